@@ -1,0 +1,28 @@
+"""A text is a list of parts: literals, citations of recorded texts, and private texts."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass, field
+
+
+def sha256_hex(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hmac_hex(key: bytes, text: str) -> str:
+    return hmac.digest(key, text.encode(), "sha256").hex()
+
+
+@dataclass(frozen=True, slots=True)
+class PrivateText:
+    """A text kept in the store alone. The ledger holds only `digest`."""
+
+    digest: str
+    key: bytes = field(repr=False)
+    text: str = field(repr=False)
+
+    @classmethod
+    def hide(cls, text: str) -> "PrivateText":
+        key = secrets.token_bytes(32)
+        return cls(hmac_hex(key, text), key, text)
