@@ -1,10 +1,13 @@
 """What the runner asks of a model server."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
-from ledger_core import Monitor
+from ledger_core import Monitor, RunBroken
+
+TEMPLATE_SETTINGS = {"enable_thinking": False}
 
 
 class Message(TypedDict):
@@ -35,6 +38,30 @@ class Server(Monitor, Protocol):
         """The body of a chat completion request, exactly as `send` will send it."""
 
     def send(self, request: str) -> tuple[int, str]:
-        """One attempt: the status and the raw reply, in vLLM's shape, `prompt_token_ids` included."""
+        """One attempt: the status and the raw reply, in vLLM's shape, `prompt_token_ids` included.
+
+        Raises SendFailed when no reply came.
+        """
 
     def close(self) -> None: ...
+
+
+class SendFailed(RunBroken):
+    """An attempt that brought no reply. `sent` is False only when the request certainly never left."""
+
+    def __init__(self, cause: str, *, sent: bool) -> None:
+        super().__init__(cause)
+        self.sent = sent
+
+
+def chat_request(model: str, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
+    body = {
+        "model": model,
+        "messages": list(messages),
+        "max_tokens": max_tokens,
+        "temperature": 0,
+        "cache_salt": salt,
+        "return_token_ids": True,
+        "chat_template_kwargs": TEMPLATE_SETTINGS,
+    }
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":"))
