@@ -1,0 +1,164 @@
+"""Reading a ledger's folder: `000000.jsonl`, `000001.jsonl`, … and `checkpoint`."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ledger_core.chain.canonical import MAX_LINE_BYTES
+from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
+from ledger_core.chain.event import Event
+from ledger_core.chain.line import checked_event
+from ledger_core.chain.merkle import leaf_hash
+from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
+
+CHECKPOINT = "checkpoint"
+NEXT_CHECKPOINT = ".checkpoint.new"
+FILE_BYTES = 8_388_608
+
+_LINES_FILE = re.compile(r"[0-9]{6}\.jsonl")
+_BATCH_BYTES = 1 << 20
+_BATCH_LINES = 1000
+
+
+class VerificationFailed(LedgerError):
+    def __init__(self, ledger: Path, file: str, line: int | None, cause: str) -> None:
+        super().__init__(ledger, file, line, cause)
+        self.ledger, self.file, self.line, self.cause = ledger, file, line, cause
+
+    def __str__(self) -> str:
+        return f"{self.ledger}: {self.file}{f' line {self.line}' if self.line else ''}: {self.cause}"
+
+
+class Place(NamedTuple):
+    """Where a line is, and the hash that it had."""
+
+    file: str
+    line: int
+    offset: int
+    hash: str
+
+
+def failure_at(folder: Path, file: str, line: int | None, error: LedgerError) -> LedgerError:
+    failure = VerificationFailed(folder, file, line, str(error))
+    return NeedsNewerRelease(str(failure)) if isinstance(error, NeedsNewerRelease) else failure
+
+
+def find_ledgers(path: Path | str) -> list[Path]:
+    """`path` if it is a ledger's folder, or else the ledgers in it. A broken one counts too."""
+    path = Path(path)
+    try:
+        if not path.is_dir():
+            problem = "is a file; give the ledger's folder" if path.exists() else "does not exist"
+            raise BadInput(f"no ledger at {path}: it {problem}")
+        inside = sorted(child for child in path.iterdir() if is_ledger(child))
+        found = [path, *inside] if is_ledger(path) else inside
+    except OSError as error:
+        raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
+    if not found:
+        raise BadInput(f"no ledger at {path}: neither it nor a folder in it has 000000.jsonl or a checkpoint")
+    return found
+
+
+def is_ledger(folder: Path) -> bool:
+    return folder.is_dir() and any(
+        _LINES_FILE.fullmatch(entry.name) or (entry.name == CHECKPOINT and not entry.is_dir())
+        for entry in folder.iterdir()
+    )
+
+
+def file_name(index: int) -> str:
+    return f"{index:06}.jsonl"
+
+
+def line_files(folder: Path) -> list[str]:
+    try:
+        names = sorted(p.name for p in folder.iterdir() if p.suffix == ".jsonl" and p.name[0] != ".")
+    except OSError as error:
+        raise BadInput(f"cannot read {folder}: {error.strerror}") from None
+    for index, name in enumerate(names):
+        if not _LINES_FILE.fullmatch(name):
+            raise VerificationFailed(
+                folder, ascii(name), None, "this file is no part of a ledger; move it out"
+            )
+        if name != file_name(index):
+            raise VerificationFailed(folder, file_name(index), None, "the file is missing")
+    return names
+
+
+@contextmanager
+def open_file(folder: Path, name: str) -> Iterator[BinaryIO]:
+    path = folder / name
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # Reading a pipe would never end.
+            raise VerificationFailed(folder, name, None, "not a regular file")
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise VerificationFailed(folder, name, None, "the file is missing") from None
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    with file:
+        yield file
+
+
+def read_checkpoint(folder: Path) -> Checkpoint:
+    with open_file(folder, CHECKPOINT) as file:
+        raw = file.read(MAX_CHECKPOINT_BYTES + 1)
+    try:
+        return Checkpoint.parse(raw)
+    except BadInput as error:
+        raise failure_at(folder, CHECKPOINT, None, error) from None
+
+
+def without_ending(raw: bytes) -> bytes:
+    return raw[:-2] if raw.endswith(b"\r\n") else raw[:-1]
+
+
+class LineBatches:
+    """A file's whole lines from where it stands, endings kept, in batches of bounded size."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.rest = b""
+        """What follows the last whole line: a half-written line, or the start of one that is too long."""
+
+    def __iter__(self) -> Iterator[list[bytes]]:
+        batch: list[bytes] = []
+        size = 0
+        while (raw := self._file.readline(MAX_LINE_BYTES + 2)).endswith(b"\n"):
+            batch.append(raw)
+            size += len(raw)
+            if size >= _BATCH_BYTES or len(batch) >= _BATCH_LINES:
+                yield batch
+                batch, size = [], 0
+        self.rest = raw
+        if batch:
+            yield batch
+
+    def check_rest(self, *, is_last_file: bool) -> None:
+        if len(self.rest) > MAX_LINE_BYTES + 1:
+            raise BadInput(f"the line is over the limit of {MAX_LINE_BYTES:,} bytes")
+        if self.rest and not is_last_file:
+            raise BadInput("the line is cut short, and another file follows")
+
+
+def read_line(folder: Path, place: Place) -> bytes:
+    with open_file(folder, place.file) as file:
+        file.seek(place.offset)
+        line = without_ending(file.readline(MAX_LINE_BYTES + 2))
+    if leaf_hash(line).hex() != place.hash:
+        raise VerificationFailed(folder, place.file, place.line, "the line has changed since it was verified")
+    return line
+
+
+def read_event(folder: Path, place: Place) -> Event:
+    """Fetches one verified event again."""
+    return checked_event(read_line(folder, place))
+
+
+def stamp(status: os.stat_result) -> tuple[int, int, int, int]:
+    """Differs once a file is written or replaced. A program can set mtime back, but not ctime."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,111 @@
+"""Ed25519 keys, written as C2SP signed-note keys: `name+keyid+base64(0x01 ‖ key)`."""
+
+import binascii
+import hashlib
+import os
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from ledger_core.errors import BadInput
+
+_ED25519 = b"\x01"
+_PRIVATE = "PRIVATE+KEY+"
+_MAX_NAME = 128
+_FIELD = 2**255 - 19
+_ORDER_8_Y = 0x05FC536D880238B13933C6D305ACDFD5F098EFF289F4C345B027B2C28F95E826
+_SMALL_ORDER_Y = frozenset({0, 1, _FIELD - 1, _ORDER_8_Y, _FIELD - _ORDER_8_Y})
+
+
+def to_base64(raw: bytes) -> str:
+    return binascii.b2a_base64(raw, newline=False).decode()
+
+
+def from_base64(text: object, what: str, length: int | None = None) -> bytes:
+    """Takes only the one canonical spelling, so that no second encoding is also valid."""
+    if isinstance(text, str):
+        try:
+            raw = binascii.a2b_base64(text)
+        except ValueError:
+            pass
+        else:
+            if to_base64(raw) == text and length in (None, len(raw)):
+                return raw
+    size = f" of {length} bytes" if length else ""
+    raise BadInput(f"{what} is not canonical base64{size}")
+
+
+@dataclass(frozen=True, slots=True)
+class VerifierKey:
+    text: str
+    name: str
+    id: bytes
+    public: bytes
+    _key: Ed25519PublicKey = field(repr=False, compare=False)
+
+    def signed(self, message: bytes, signature: bytes) -> bool:
+        try:
+            self._key.verify(signature, message)
+        except InvalidSignature:
+            return False
+        return True
+
+
+@lru_cache(maxsize=1024)
+def verifier_key(text: str) -> VerifierKey:
+    """Raises BadInput for a malformed or weak key. Never echoes it: it may be a private one."""
+    if text.startswith(_PRIVATE):
+        raise BadInput("that is a private key; give its verifier key, and keep this one secret")
+    parts = text.split("+", 2)
+    if len(parts) != 3:
+        raise BadInput("a verifier key has the form name+keyid+base64")
+    name, key_id, encoded = parts
+    _check_name(name)
+    raw = from_base64(encoded, "the verifier key's last part", 33)
+    if raw[:1] != _ED25519:
+        raise BadInput("the verifier key is not an Ed25519 key")
+    if key_id != _key_id(name, raw).hex():
+        raise BadInput("the verifier key's id does not match its name and public key")
+    y = int.from_bytes(raw[1:], "little") % 2**255
+    if y >= _FIELD or y in _SMALL_ORDER_Y:
+        raise BadInput("the key is of small order or not canonically encoded: anyone could sign for it")
+    return VerifierKey(
+        text, name, bytes.fromhex(key_id), raw[1:], Ed25519PublicKey.from_public_bytes(raw[1:])
+    )
+
+
+class SigningKey:
+    def __init__(self, name: str, seed: bytes) -> None:
+        _check_name(name)
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        raw = _ED25519 + self._key.public_key().public_bytes_raw()
+        self.verifier = verifier_key(f"{name}+{_key_id(name, raw).hex()}+{to_base64(raw)}")
+
+    @classmethod
+    def generate(cls, name: str) -> "SigningKey":
+        return cls(name, os.urandom(32))
+
+    @classmethod
+    def from_secret(cls, secret: str) -> "SigningKey":
+        parts = secret.removeprefix(_PRIVATE).split("+", 2)
+        if not secret.startswith(_PRIVATE) or len(parts) != 3:
+            raise BadInput("not a private key")
+        return cls(parts[0], from_base64(parts[2], "the private key", 33)[1:])
+
+    def secret(self) -> str:
+        seed = to_base64(_ED25519 + self._key.private_bytes_raw())
+        return f"{_PRIVATE}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
+
+    def sign(self, message: bytes) -> bytes:
+        return self._key.sign(message)
+
+
+def _check_name(name: str) -> None:
+    if not (0 < len(name) <= _MAX_NAME and name.isprintable()) or " " in name or "+" in name:
+        raise BadInput(f"a key's name is 1 to {_MAX_NAME} printable characters, with no space and no +")
+
+
+def _key_id(name: str, raw: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + b"\n" + raw).digest()[:4]

@@ -1,0 +1,160 @@
+"""One signed line: `{"body":{…},"sig":"…"}`. Everything that can be checked without its neighbours."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from ledger_core.chain.canonical import MAX_LINE_BYTES, canonical, parse_canonical
+from ledger_core.chain.event import Event
+from ledger_core.chain.keys import SigningKey, from_base64, to_base64, verifier_key
+from ledger_core.chain.merkle import leaf_hash
+from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
+
+FORMAT = 1
+
+Linked = tuple[Event, str | None]
+"""An event and its `prev`."""
+
+_DOMAIN = b"science-engine/event/v1\n"
+_BODY_START = len('{"body":')
+_BODY_END = -len(',"sig":""}') - 88
+_LINE_KEYS = frozenset({"body", "sig"})
+_BODY_KEYS = frozenset({"data", "experiment", "prev", "seq", "signer", "time", "type"})
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z", re.ASCII)
+_TYPE = re.compile(r"[a-z][a-z0-9_.-]{0,99}/[1-9][0-9]{0,8}")
+_WORTH_A_THREAD = 32
+
+
+def sign_line(
+    key: SigningKey, seq: int, prev: str | None, type: str, experiment: str | None, data: dict[str, Any]
+) -> tuple[bytes, Event]:
+    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits."""
+    body = {
+        "data": data,
+        "experiment": experiment,
+        "prev": prev,
+        "seq": seq,
+        "signer": key.verifier.text,
+        "time": datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z",
+        "type": type,
+    }
+    encoded = canonical({"body": body})[_BODY_START:-1]
+    line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
+    if len(line) > MAX_LINE_BYTES:
+        raise BadInput(f"{len(line):,} bytes is over the limit of {MAX_LINE_BYTES:,} for a line")
+    _check_fields(body)
+    return line, _event(orjson.loads(encoded), line)
+
+
+def check_line(line: bytes) -> Linked:
+    """Checks form and signature. Raises BadInput with the cause."""
+    if not line:
+        raise BadInput("the line is empty")
+    parsed = parse_canonical(line)
+    if type(parsed) is not dict or parsed.keys() != _LINE_KEYS or type(parsed["body"]) is not dict:
+        raise BadInput('a line must be {"body":{…},"sig":"…"}')
+    body = parsed["body"]
+    if body.get("seq") == 0:
+        _check_format(body.get("data"))
+    _check_fields(body)
+    signature = from_base64(parsed["sig"], "the signature", 64)
+    if not verifier_key(body["signer"]).signed(_DOMAIN + line[_BODY_START:_BODY_END], signature):
+        raise BadInput("the signature does not match: the line was changed after it was signed")
+    return _event(body, line), body["prev"]
+
+
+def check_lines(lines: Sequence[bytes]) -> Iterator[Linked]:
+    """`check_line` on each, in order, on two cores.
+
+    A signature check releases the GIL. The caller's thread takes a line itself whenever its next
+    result is not ready, so neither thread holds the GIL for long, and neither waits.
+    """
+    if len(lines) < _WORTH_A_THREAD:
+        yield from map(check_line, lines)
+        return
+    results: list[Linked | Exception | None] = [None] * len(lines)
+    unclaimed = iter(range(len(lines)))
+
+    def check(index: int) -> None:
+        try:
+            results[index] = check_line(lines[index])
+        except Exception as error:
+            results[index] = error
+
+    def check_unclaimed() -> None:
+        for index in unclaimed:
+            check(index)
+
+    second = threading.Thread(target=check_unclaimed)
+    second.start()
+    for index in range(len(lines)):
+        while (result := results[index]) is None:
+            if (claimed := next(unclaimed, None)) is None:
+                second.join()
+            else:
+                check(claimed)
+        if isinstance(result, Exception):
+            raise result
+        yield result
+
+
+def checked_event(line: bytes) -> Event:
+    """The event in a line that was checked before."""
+    try:
+        return _event(orjson.loads(line)["body"], line)
+    except (ValueError, KeyError, TypeError):
+        raise LedgerError("a line that was read earlier is now damaged") from None
+
+
+def _event(body: dict[str, Any], line: bytes) -> Event:
+    return Event(
+        body["seq"],
+        body["time"],
+        body["type"],
+        body["experiment"],
+        body["signer"],
+        body["data"],
+        leaf_hash(line).hex(),
+    )
+
+
+def _check_format(data: object) -> None:
+    # Before anything else: a later format may shape or sign its lines another way.
+    version = data.get("format") if isinstance(data, dict) else None
+    if type(version) is int and version != FORMAT:
+        raise NeedsNewerRelease(
+            f"the ledger is in format {version} and this release reads format {FORMAT}: "
+            "it needs a newer release"
+        )
+
+
+def _check_fields(body: dict[str, Any]) -> None:
+    if body.keys() != _BODY_KEYS:
+        raise BadInput(f"a body has exactly the fields {', '.join(sorted(_BODY_KEYS))}")
+    if type(body["seq"]) is not int or body["seq"] < 0:
+        raise BadInput("seq must be a whole number from 0")
+    if not isinstance(body["data"], dict):
+        raise BadInput("data must be an object")
+    if not isinstance(body["signer"], str) or len(body["signer"]) > 256:
+        raise BadInput("signer must be a verifier key")
+    if not (isinstance(body["type"], str) and _TYPE.fullmatch(body["type"])):
+        raise BadInput("type must be a name and a version, such as call.finished/1")
+    for name in ("experiment", "prev"):
+        if body[name] is not None and not isinstance(body[name], str):
+            raise BadInput(f"{name} must be a string or null")
+    if not _is_time(body["time"]):
+        raise BadInput("time must be UTC in RFC 3339 form, such as 2026-01-31T12:00:00.000000Z")
+
+
+def _is_time(text: object) -> bool:
+    if not (isinstance(text, str) and _TIME.fullmatch(text)):
+        return False
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,269 @@
+"""Verifying a folder. Takes no lock, writes nothing, and relies on nothing but the folder.
+
+1. Read the checkpoint. A writer replaces it last, so the lines that it covers are already there.
+2. For each line: canonical form and signature; then link, authority and lifecycle.
+3. At event 0, the pinned owner. At each checkpoint's size, its root and signature.
+4. No checkpoint may reach past the last line.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ledger_core.chain.checkpoint import Checkpoint
+from ledger_core.chain.event import Event, Rules
+from ledger_core.chain.fold import Chain
+from ledger_core.chain.folder import (
+    CHECKPOINT,
+    NEXT_CHECKPOINT,
+    LineBatches,
+    Place,
+    VerificationFailed,
+    failure_at,
+    file_name,
+    line_files,
+    open_file,
+    read_checkpoint,
+    read_event,
+    stamp,
+    without_ending,
+)
+from ledger_core.chain.keys import verifier_key
+from ledger_core.chain.line import check_lines
+from ledger_core.chain.merkle import Tree
+from ledger_core.chain.verification import Verification, WriteInProgress
+from ledger_core.errors import LedgerError, Refused
+
+__all__ = ["LedgerReader", "Place", "Verification", "VerificationFailed", "read_event"]
+
+OnEvent = Callable[[Event, Place], object]
+Progress = Callable[[int, int], object]
+"""Called with the events read so far and the events expected."""
+
+_KEPT = "the kept checkpoint"
+_FIRST_CHECKPOINT_WAIT_S = 3
+
+
+class _FileRead:
+    """How much of one file was read, and enough to tell whether those bytes are still the same."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.offset = 0
+        self.lines = 0
+        self.digest = hashlib.sha256()
+        self.stamp: tuple[int, ...] | None = None
+
+    def has_changed(self, folder: Path) -> bool:
+        if stamp((folder / self.name).stat()) == self.stamp:
+            return False
+        with open_file(folder, self.name) as file:
+            before = _settled_stamp(os.fstat(file.fileno()))
+            digest, left = hashlib.sha256(), self.offset
+            while left and (block := file.read(min(left, 1 << 20))):
+                digest.update(block)
+                left -= len(block)
+        if digest.digest() != self.digest.digest():
+            return True
+        self.stamp = before
+        return False
+
+
+def _settled_stamp(status: os.stat_result) -> tuple[int, ...] | None:
+    """None while a second write could still fall in the same tick of the file system's clock."""
+    tick_ns = 50_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9
+    return stamp(status) if time.time_ns() - status.st_ctime_ns > tick_ns else None
+
+
+class LedgerReader:
+    """Verifies a ledger as it grows, in bounded memory. `rules` takes in each event. Not thread-safe."""
+
+    def __init__(
+        self,
+        folder: Path | str,
+        rules: Rules,
+        *,
+        key: str | None = None,
+        kept_checkpoint: str | bytes | None = None,
+    ) -> None:
+        self.folder = Path(folder)
+        self._pinned = None if key is None else verifier_key(key.strip())
+        if isinstance(kept_checkpoint, str):
+            kept_checkpoint = kept_checkpoint.encode()
+        self._kept = None if kept_checkpoint is None else Checkpoint.parse(kept_checkpoint)
+        self._chain = Chain(rules)
+        self._files: list[_FileRead] = []
+        self._headline: str | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._kept_holds = False
+        # The next checkpoint may end among lines already read, so their hashes and signers wait here.
+        self._covered = Tree()
+        self._uncovered: list[tuple[bytes, str]] = []
+
+    def is_stale(self) -> bool:
+        """Whether bytes already read were changed, replaced or removed. If so, start a new reader."""
+        return self._changed_file() is not None
+
+    def advance(self, on_event: OnEvent | None = None, progress: Progress | None = None) -> Verification:
+        """Verifies what is new. Raises VerificationFailed, NeedsNewerRelease, or BadInput if unreadable."""
+        if changed := self._changed_file():
+            raise VerificationFailed(self.folder, changed, None, "the file has changed since it was verified")
+        checkpoint = self._read_checkpoint()
+        if checkpoint != self._checkpoint and checkpoint.size <= self._chain.size:
+            self._cover_lines_read(checkpoint)
+        self._check_kept()
+        names = line_files(self.folder)
+        if not names:
+            raise VerificationFailed(self.folder, file_name(0), None, "the file is missing")
+        torn = 0
+        for index in range(max(len(self._files) - 1, 0), len(names)):
+            if index == len(self._files):
+                self._files.append(_FileRead(names[index]))
+            torn = self._read_file(
+                self._files[index], checkpoint, index == len(names) - 1, on_event, progress
+            )
+        for which, expected in (("the checkpoint", checkpoint), (_KEPT, self._kept)):
+            if expected and expected.size > self._chain.size:
+                cause = (
+                    f"{which} covers {expected.size} lines and only {self._chain.size} whole lines are here: "
+                    "the tail was cut, or a file is missing"
+                )
+                raise VerificationFailed(self.folder, names[-1], self._files[-1].lines + 1, cause)
+        return self._verification(checkpoint, torn)
+
+    def _changed_file(self) -> str | None:
+        name = CHECKPOINT
+        try:
+            if self._checkpoint:
+                now = read_checkpoint(self.folder)
+                if now.size <= self._checkpoint.size and now != self._checkpoint:
+                    return name
+            for read in self._files:
+                name = read.name
+                if read.has_changed(self.folder):
+                    return name
+        except (OSError, LedgerError):
+            return name
+        return None
+
+    def _read_checkpoint(self) -> Checkpoint:
+        # A folder that is being written for the first time has its checkpoint waiting beside the lines.
+        deadline = time.monotonic() + _FIRST_CHECKPOINT_WAIT_S
+        while (
+            not os.path.exists(self.folder / CHECKPOINT)  # noqa: PTH110 (Path.exists can raise)
+            and os.path.exists(self.folder / NEXT_CHECKPOINT)  # noqa: PTH110
+            and time.monotonic() < deadline
+        ):
+            time.sleep(0.01)
+        return read_checkpoint(self.folder)
+
+    def _read_file(
+        self,
+        read: _FileRead,
+        checkpoint: Checkpoint,
+        is_last: bool,
+        on_event: OnEvent | None,
+        progress: Progress | None,
+    ) -> int:
+        """Returns the length of the half-written line at the file's end."""
+        chain = self._chain
+        with open_file(self.folder, read.name) as file:
+            status = os.fstat(file.fileno())
+            if read.offset == 0:
+                read.stamp = _settled_stamp(status)
+            file.seek(read.offset)
+            batches = LineBatches(file)
+            for batch in batches:
+                checked = check_lines([without_ending(raw) for raw in batch])
+                for raw in batch:
+                    try:
+                        event, prev = next(checked)
+                        chain.check(event, prev)
+                        if event.seq == 0:
+                            self._check_opening(event)
+                    except LedgerError as error:
+                        raise failure_at(self.folder, read.name, read.lines + 1, error) from None
+                    chain.apply(event)
+                    offset = read.offset
+                    read.offset += len(raw)
+                    read.lines += 1
+                    read.digest.update(raw)
+                    if on_event:
+                        on_event(event, Place(read.name, read.lines, offset, event.hash))
+                    self._meet_checkpoints(event, checkpoint)
+                if progress:
+                    progress(chain.size, max(chain.size, checkpoint.size))
+        try:
+            batches.check_rest(is_last_file=is_last)
+            if batches.rest and chain.sealed:
+                raise Refused("the ledger was sealed before these bytes")
+        except LedgerError as error:
+            raise failure_at(self.folder, read.name, read.lines + 1, error) from None
+        return len(batches.rest)
+
+    def _check_opening(self, event: Event) -> None:
+        if self._pinned and verifier_key(event.signer).public != self._pinned.public:
+            raise Refused(f"the ledger's owner is {event.signer}, not the key given, {self._pinned.text}")
+        self._headline = event.data.get("headline")
+
+    def _meet_checkpoints(self, event: Event, checkpoint: Checkpoint) -> None:
+        if event.seq >= checkpoint.size:
+            self._uncovered.append((bytes.fromhex(event.hash), event.signer))
+        elif event.seq + 1 == checkpoint.size:
+            self._cover(checkpoint, self._chain.tree.copy(), event.signer)
+            self._uncovered.clear()
+        if self._kept:
+            self._check_kept()
+
+    def _cover_lines_read(self, checkpoint: Checkpoint) -> None:
+        count = checkpoint.size - self._covered.size
+        if count <= 0 or self._covered.size + len(self._uncovered) != self._chain.size:
+            raise VerificationFailed(
+                self.folder, CHECKPOINT, None, "it does not match the lines already read"
+            )
+        tree = self._covered.copy()
+        for leaf, _ in self._uncovered[:count]:
+            tree.add(leaf)
+        self._cover(checkpoint, tree, self._uncovered[count - 1][1])
+        del self._uncovered[:count]
+
+    def _cover(self, checkpoint: Checkpoint, tree: Tree, signer: str) -> None:
+        try:
+            checkpoint.check(self._chain.origin, tree, signer)
+        except Refused as error:
+            raise failure_at(self.folder, CHECKPOINT, None, error) from None
+        self._checkpoint, self._covered = checkpoint, tree
+
+    def _check_kept(self) -> None:
+        if self._kept is None or self._kept_holds or not self._chain.size:
+            return
+        try:
+            self._kept.check_origin(self._chain.origin)
+            if self._kept.size <= self._chain.size:
+                self._chain.check_checkpoint(self._kept)
+                self._kept_holds = True
+        except Refused as error:
+            read = self._files[-1]
+            raise VerificationFailed(
+                self.folder, read.name, read.lines, f"against {_KEPT}: {error}"
+            ) from None
+
+    def _verification(self, checkpoint: Checkpoint, torn: int) -> Verification:
+        chain = self._chain
+        past = chain.size - checkpoint.size
+        return Verification(
+            ledger=self.folder,
+            owner=chain.owner,
+            origin=chain.origin,
+            size=chain.size,
+            covered=checkpoint.size,
+            checkpoint=checkpoint.text,
+            sealed=chain.sealed,
+            keys=tuple(chain.keys.values()),
+            headline=self._headline,
+            in_progress=WriteInProgress(past, torn) if past or torn else None,
+            owner_pinned=self._pinned is not None,
+            kept_size=self._kept.size if self._kept else None,
+        )

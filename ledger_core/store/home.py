@@ -1,0 +1,103 @@
+"""What stays on this machine, outside any checkout: private keys, stores, locks."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from ledger_core.chain.checkpoint import ORIGIN_PREFIX
+from ledger_core.chain.keys import SigningKey, verifier_key
+from ledger_core.errors import BadInput
+
+
+def home() -> Path:
+    if chosen := os.environ.get("SCIENCE_ENGINE_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_config_path
+
+    return user_config_path("science-engine", appauthor=False)
+
+
+def store_url() -> str | None:
+    url = os.environ.get("SCIENCE_ENGINE_STORE", "").strip()
+    if url and not url.startswith(("postgresql://", "postgres://")):
+        raise BadInput("SCIENCE_ENGINE_STORE must be a postgresql:// URL, or unset for SQLite")
+    return url or None
+
+
+def ledger_home(root: Path, origin: str) -> Path:
+    """Named after the ledger and not its folder, so that it is found again after a move."""
+    return root / "stores" / origin.removeprefix(ORIGIN_PREFIX)[:32]
+
+
+def folder_id(folder: Path) -> str:
+    """Tells two copies of one ledger apart."""
+    return hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+
+
+def make_private_folder(path: Path) -> None:
+    if not path.is_dir():
+        make_private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(path.parent)
+
+
+def make_private_file(path: Path) -> None:
+    # Closing any descriptor of an open SQLite file would drop this process's locks on it.
+    if not path.exists():
+        make_private_folder(path.parent)
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        sync_folder(path.parent)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Durable, all or nothing, and readable by its owner alone."""
+    make_private_folder(path.parent)
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class HeldKeys:
+    """The private keys on this machine, one file each."""
+
+    def __init__(self, root: Path) -> None:
+        self.folder = root / "keys"
+        self._loaded: dict[str, SigningKey] = {}
+
+    def keep(self, key: SigningKey) -> str:
+        write_private(self._path(key.verifier.text), key.secret().encode() + b"\n")
+        return key.verifier.text
+
+    def find(self, key: str) -> SigningKey | None:
+        if key not in self._loaded:
+            path = self._path(key)
+            try:
+                found = SigningKey.from_secret(path.read_text("utf-8-sig").strip())
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            except (BadInput, UnicodeDecodeError):
+                raise BadInput(f"{path} is damaged: it is not a private key") from None
+            if found.verifier.text != key:
+                raise BadInput(f"{path} does not hold the private key of {key}")
+            self._loaded[key] = found
+        return self._loaded[key]
+
+    def _path(self, key: str) -> Path:
+        verifier = verifier_key(key)
+        return self.folder / f"{verifier.id.hex()}-{verifier.public[:12].hex()}.key"

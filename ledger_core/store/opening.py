@@ -1,0 +1,119 @@
+"""Finding the store that belongs to a folder, and starting a new ledger."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ledger_core.chain.checkpoint import ORIGIN_PREFIX, Checkpoint
+from ledger_core.chain.folder import is_ledger
+from ledger_core.chain.keyring import OPENED, ROLES, keys_after
+from ledger_core.chain.keys import SigningKey
+from ledger_core.chain.line import FORMAT, sign_line
+from ledger_core.chain.merkle import Tree
+from ledger_core.errors import BadInput, Refused
+from ledger_core.store.home import HeldKeys, folder_id, home, store_url, write_private
+from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.sqlite import SQLiteStore, store_path
+from ledger_core.store.streams import Store
+
+
+class Site:
+    """One folder, and where this machine keeps its store. The settings are read once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = PublishedFolder(folder.resolve())
+        self.root = home()
+        self.url = store_url()
+        self.keys = HeldKeys(self.root)
+        self._origin_note = self.root / "folders" / folder_id(folder) / "origin"
+        self.snapshot_path = self._origin_note.with_name("snapshot")
+        if self.root.is_relative_to(self.folder.path):
+            raise BadInput(
+                f"SCIENCE_ENGINE_HOME holds private keys, so it cannot be inside the ledger {folder}"
+            )
+
+    def origin(self) -> str | None:
+        """Of the ledger in the folder; or, if that is gone, of the one that the store holds for it."""
+        if first := self.folder.first_event():
+            return ORIGIN_PREFIX + first.hash
+        if self.url:
+            from ledger_core.store.postgres import origin_named
+
+            return origin_named(self.url, self.folder.path.name)
+        noted = self._noted_origin()
+        return noted if noted and store_path(self.root, noted, self.folder.path).exists() else None
+
+    def open_store(self, *, create: bool, headline: str | None) -> Store:
+        """The caller holds the folder's lock."""
+        origin = self.origin()
+        if origin is None:
+            if is_ledger(self.folder.path):
+                raise Refused(f"{self.folder.path} has lost its first line, and no store here holds it")
+            if not create:
+                raise BadInput(f"no ledger at {self.folder.path}")
+            origin = self._create(headline)
+        store = self.connect(origin)
+        try:
+            if self.url:
+                self._claim_name(self.url, origin)
+            elif origin != self._noted_origin():
+                write_private(self._origin_note, origin.encode())
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    def connect(self, origin: str) -> Store:
+        if self.url is None:
+            return SQLiteStore(self.root, origin, self.folder.path)
+        from ledger_core.store.postgres import PostgresStore
+
+        return PostgresStore(self.url, self.root, origin)
+
+    def _create(self, headline: str | None) -> str:
+        if any(is_ledger(child) for child in self.folder.path.iterdir()):
+            raise BadInput(f"{self.folder.path} is a folder of ledgers: name a ledger's own folder inside it")
+        if others := sorted(p.name for p in self.folder.path.iterdir() if not p.name.startswith(".")):
+            raise BadInput(f"a new ledger needs an empty folder, and {self.folder.path} holds {others[0]!r}")
+        keys = {role: SigningKey.generate(role) for role in ROLES}
+        data: dict[str, Any] = {
+            "format": FORMAT,
+            "keys": [{"key": key.verifier.text, "role": role} for role, key in keys.items()],
+        }
+        if headline is not None:
+            data["headline"] = headline
+        line, event = sign_line(keys["owner"], 0, None, OPENED, None, data)
+        keys_after({}, event)
+        origin = ORIGIN_PREFIX + event.hash
+        for key in keys.values():
+            self.keys.keep(key)
+        store = self.connect(origin)
+        try:
+            store.save(
+                0, [line], Checkpoint.sign(keys["owner"], origin, Tree(1, [bytes.fromhex(event.hash)]))
+            )
+        finally:
+            store.close()
+        if self.url:
+            from ledger_core.store.postgres import claim_name
+
+            # Of machines that start one ledger at the same moment, one wins and the rest join it.
+            return claim_name(self.url, self.folder.path.name, origin)
+        return origin
+
+    def _claim_name(self, url: str, origin: str) -> None:
+        from ledger_core.store.postgres import claim_name
+
+        name = self.folder.path.name
+        if (holder := claim_name(url, name, origin)) != origin:
+            raise Refused(
+                f"the PostgreSQL store already holds another ledger named {name!r} ({holder}). "
+                f"Rename {self.folder.path} to keep both, or move it away to join the stored one."
+            )
+
+    def _noted_origin(self) -> str | None:
+        try:
+            noted = self._origin_note.read_text("ascii", "replace")
+        except FileNotFoundError:
+            return None
+        return noted if re.fullmatch(f"{ORIGIN_PREFIX}[0-9a-f]{{64}}", noted) else None

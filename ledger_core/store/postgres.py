@@ -1,0 +1,254 @@
+"""The store for teams. Any number of machines, and any number of ledgers, share one database."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from eventsourcing.persistence import PersistenceError
+
+from ledger_core.chain.merkle import leaf_hash
+from ledger_core.chain.texts import PrivateText
+from ledger_core.errors import BadInput, Refused
+from ledger_core.store.locks import Lock, forget_descriptor, keep_from_children
+from ledger_core.store.private import PrivateFile
+from ledger_core.store.streams import SCHEMA, Store, check_schema
+
+try:
+    import psycopg
+    from eventsourcing.postgres import ConnectionPool, PostgresAggregateRecorder, PostgresDatastore
+    from psycopg.conninfo import conninfo_to_dict
+    from psycopg.rows import DictRow, dict_row
+except ImportError:
+    raise BadInput("a PostgreSQL store needs the extra: pip install 'science-engine[postgres]'") from None
+
+_WHERE = "in PostgreSQL"
+_TABLES = f"""
+    CREATE TABLE science_engine.ledgers (name text PRIMARY KEY, origin text NOT NULL);
+    CREATE TABLE science_engine.private_texts (
+        origin text, digest text, key bytea NOT NULL, text bytea NOT NULL, PRIMARY KEY (origin, digest));
+    CREATE TABLE science_engine.version AS SELECT {SCHEMA} AS version;
+"""
+# A commit must be on disk whatever the server's default, and a machine that vanishes must lose its locks.
+_SESSION = """
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
+"""
+_CLIENT = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
+
+Connection = psycopg.Connection[Any]
+
+
+def address(url: str) -> str:
+    """The server and database, without the user or password."""
+    settings = _settings(url)
+    return (
+        f"postgresql://{settings.get('host', '')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
+    )
+
+
+def origin_named(url: str, name: str) -> str | None:
+    with _session(url) as connection:
+        if not _schema(connection):
+            return None
+        row = connection.execute(
+            "SELECT origin FROM science_engine.ledgers WHERE name = %s", [name]
+        ).fetchone()
+        return row[0] if row else None
+
+
+def claim_name(url: str, name: str, origin: str) -> str:
+    """The origin of the ledger that has this name now: `origin`, unless another came first."""
+    with _session(url) as connection:
+        connection.execute(
+            "INSERT INTO science_engine.ledgers VALUES (%s, %s) ON CONFLICT DO NOTHING", [name, origin]
+        )
+    return origin_named(url, name) or origin
+
+
+class PostgresStore(Store):
+    failures = (PersistenceError, psycopg.Error)
+
+    def __init__(self, url: str, root: Path, origin: str) -> None:
+        super().__init__(origin)
+        self._url = url
+        self.where = address(url)
+        self._earlier_texts = PrivateFile(root, origin)
+        # The datastore takes only five settings, so its pool is given all of the URL's instead.
+        self._datastore = PostgresDatastore(
+            "", "", "", "", "", schema="science_engine", originator_id_type="text"
+        )
+        self._datastore.pool = ConnectionPool(
+            kwargs={**_settings(url), "autocommit": True, "row_factory": dict_row},
+            connection_class=psycopg.Connection[DictRow],
+            min_size=1,
+            timeout=2,
+            open=False,
+            configure=_configure,
+            check=ConnectionPool.check_connection,
+        )
+        try:
+            with _session(url) as connection:
+                # Processes that open a new database at the same moment would race to create its tables.
+                connection.execute("SELECT pg_advisory_lock(%s)", [_lock_id("tables")])
+                self.recorder = recorder = PostgresAggregateRecorder(self._datastore)
+                if not _schema(connection):
+                    connection.execute("CREATE SCHEMA IF NOT EXISTS science_engine")
+                    recorder.create_table()
+                    connection.execute(_TABLES)
+        except BaseException:
+            self.close()
+            raise
+
+    def describe(self, failure: Exception) -> str:
+        return _without_password(self._url, failure)
+
+    def is_as_left(self, size: int, head: str | None) -> bool:
+        return [leaf_hash(line).hex() for line in self.lines(size - 1, 1)] == [head]
+
+    def reopen(self) -> None:
+        """The pool reconnects by itself."""
+
+    def set_aside(self, label: str) -> str:
+        with self._datastore.transaction(commit=True) as cursor:
+            cursor.execute(
+                "UPDATE science_engine.stored_events SET originator_id = %s || originator_id "
+                "WHERE originator_id IN (%s, %s)",
+                [f"{label}/", self.origin, self._checkpoints],
+            )
+        return f"the stream {label}/{self.origin} of {self.where}"
+
+    def keep_private(self, texts: Sequence[PrivateText]) -> None:
+        with self._datastore.transaction(commit=True) as cursor:
+            cursor.executemany(
+                "INSERT INTO science_engine.private_texts VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
+                [(self.origin, text.digest, text.key, text.text.encode()) for text in texts],
+            )
+
+    def private_text(self, digest: str) -> PrivateText | None:
+        with self._datastore.get_connection() as connection:
+            return _private_text(connection, self.origin, digest) or self._earlier_texts.lookup(digest)
+
+    def try_lock(self, name: str) -> Lock | None:
+        lock = _AdvisoryLock(_connect(self._url))
+        try:
+            query = "SELECT 1 WHERE pg_try_advisory_lock(%s)"
+            if lock.connection.execute(query, [_lock_id(f"{self.origin}/{name}")]).fetchone():
+                return lock
+        except BaseException:
+            lock.release()
+            raise
+        lock.release()
+        return None
+
+    def close(self) -> None:
+        self._datastore.close()
+        self._earlier_texts.close()
+
+
+class SharedPrivateTexts:
+    """Reads only, and connects only if a text is asked for."""
+
+    def __init__(self, url: str, origin: str) -> None:
+        self._url, self._origin = url, origin
+        self._connection: Connection | None = None
+        self._has_tables = False
+
+    def lookup(self, digest: str) -> PrivateText | None:
+        with _explained(self._url):
+            if self._connection is None:
+                self._connection = _connect(self._url)
+                self._has_tables = bool(_schema(self._connection))
+            return _private_text(self._connection, self._origin, digest) if self._has_tables else None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+
+class _AdvisoryLock:
+    """Lasts as long as a connection of its own."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._descriptor: int | None = connection.fileno()
+        keep_from_children(self._descriptor)
+
+    def is_held(self) -> bool:
+        try:
+            self.connection.execute("SELECT 1")
+        except psycopg.Error:
+            self.release()
+            return False
+        return True
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            forget_descriptor(self._descriptor)
+            self._descriptor = None
+            with suppress(psycopg.Error):  # Closing frees it too, but only a moment later.
+                self.connection.execute("SELECT pg_advisory_unlock_all()")
+            self.connection.close()
+
+
+def _private_text(connection: Connection, origin: str, digest: str) -> PrivateText | None:
+    query = "SELECT key, text FROM science_engine.private_texts WHERE origin = %s AND digest = %s"
+    row = connection.cursor(row_factory=dict_row).execute(query, [origin, digest]).fetchone()
+    return PrivateText(digest, row["key"], row["text"].decode()) if row else None
+
+
+def _schema(connection: Connection) -> int:
+    if connection.execute("SELECT to_regclass('science_engine.version')").fetchall()[0][0] is None:
+        return 0
+    schema: int = connection.execute("SELECT version FROM science_engine.version").fetchall()[0][0]
+    check_schema(schema, _WHERE)
+    return schema
+
+
+def _lock_id(name: str) -> int:
+    digest = hashlib.sha256(f"science-engine/{name}".encode(errors="surrogatepass")).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def _settings(url: str) -> dict[str, Any]:
+    # The driver's own complaint would quote the URL. A stray @ or / would turn a password into a host name.
+    with suppress(psycopg.Error, UnicodeError):
+        if re.fullmatch(r"[a-z]+://([^@/]*@)?[^@]*", url):
+            return {**_CLIENT, **conninfo_to_dict(url)}
+    raise BadInput(
+        "SCIENCE_ENGINE_STORE is not a valid URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "with any @, / or % in the password percent-encoded."
+    )
+
+
+def _configure(connection: Connection) -> None:
+    connection.execute(_SESSION)
+
+
+def _connect(url: str) -> Connection:
+    connection = psycopg.connect(**_settings(url), autocommit=True)
+    _configure(connection)
+    return connection
+
+
+@contextmanager
+def _session(url: str) -> Iterator[Connection]:
+    with _explained(url), _connect(url) as connection:
+        yield connection
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except PostgresStore.failures as error:
+        raise Refused(f"the store {address(url)} failed: {_without_password(url, error)}") from None
+
+
+def _without_password(url: str, failure: Exception) -> str:
+    message = " ".join(str(failure).split())
+    password = _settings(url).get("password")
+    return unquote(message).replace(password, "***") if password else message

@@ -1,0 +1,189 @@
+"""The writers' side of a ledger's folder. Every file is opened afresh, since git replaces files."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger_core.chain.canonical import MAX_LINE_BYTES
+from ledger_core.chain.checkpoint import Checkpoint
+from ledger_core.chain.event import Event
+from ledger_core.chain.folder import (
+    CHECKPOINT,
+    FILE_BYTES,
+    NEXT_CHECKPOINT,
+    LineBatches,
+    failure_at,
+    file_name,
+    line_files,
+    open_file,
+    read_checkpoint,
+    stamp,
+    without_ending,
+)
+from ledger_core.chain.line import check_line
+from ledger_core.errors import BadInput, LedgerError
+from ledger_core.store.home import sync_folder
+from ledger_core.store.locks import FileLock
+
+_LOCK = ".lock"
+_GIT_FILES = {
+    ".gitattributes": "# Signed bytes: git must neither convert nor merge them.\n* -text -merge\n",
+    ".gitignore": f"{_LOCK}\n{NEXT_CHECKPOINT}\n!*.jsonl\n!{CHECKPOINT}\n",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """The folder's last whole line, and where the next one goes."""
+
+    last: Event | None
+    file: int
+    offset: int
+
+    @property
+    def size(self) -> int:
+        return self.last.seq + 1 if self.last else 0
+
+
+class PublishedFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._watched: tuple[str, ...] = ()
+        self._stamps: list[tuple[int, ...]] = []
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock.acquire(self.path, wait=True)
+        except OSError:  # Windows and NFS cannot lock a folder itself.
+            lock = FileLock.acquire(self.path / _LOCK, wait=True)
+        assert lock
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remember(self) -> None:
+        names = line_files(self.path)
+        self._watched = (str(self.path), *(str(self.path / name) for name in names[-1:]))
+        self._stamps = [stamp(os.stat(path)) for path in self._watched]  # noqa: PTH116
+
+    def is_as_remembered(self) -> bool:
+        try:
+            return [stamp(os.stat(path)) for path in self._watched] == self._stamps  # noqa: PTH116
+        except OSError:
+            return False
+
+    def first_event(self) -> Event | None:
+        names = line_files(self.path) if self.path.is_dir() else []
+        return self._first_event_of(names[0]) if names else None
+
+    def checkpoint(self) -> Checkpoint | None:
+        return read_checkpoint(self.path) if (self.path / CHECKPOINT).exists() else None
+
+    def tail(self) -> Tail:
+        names = line_files(self.path)
+        if not names:
+            return Tail(None, 0, 0)
+        last, end = self._last_event_of(names[-1])
+        if last is None and len(names) > 1:
+            last, _ = self._last_event_of(names[-2])
+        return Tail(last, len(names) - 1, end)
+
+    def lines_from(self, seq: int) -> Iterator[tuple[str, int, list[bytes]]]:
+        """Batches from event `seq` on, each with its file and its first line's number there."""
+        names = line_files(self.path)
+        start, skip = 0, seq
+        for index in reversed(range(1, len(names))):
+            if (first := self._first_event_of(names[index])) and first.seq <= seq:
+                start, skip = index, seq - first.seq
+                break
+        for name in names[start:]:
+            number = 1
+            with open_file(self.path, name) as file:
+                batches = LineBatches(file)
+                for batch in batches:
+                    if skip < len(batch):
+                        yield name, number + skip, [without_ending(raw) for raw in batch[skip:]]
+                    skip = max(skip - len(batch), 0)
+                    number += len(batch)
+            try:
+                batches.check_rest(is_last_file=name == names[-1])
+            except BadInput as error:
+                raise failure_at(self.path, name, number, error) from None
+
+    def write(self, tail: Tail, batches: Iterable[list[bytes]], checkpoint: Checkpoint | None) -> None:
+        """Lines first, checkpoint last, so that a reader never finds a checkpoint ahead of its lines."""
+        waiting = self.path / NEXT_CHECKPOINT
+        for name, content in _GIT_FILES.items():
+            with suppress(FileNotFoundError):
+                if (self.path / name).stat().st_size:
+                    continue
+            (self.path / name).write_bytes(content.encode())
+        if checkpoint:
+            self._write_at(waiting, 0, checkpoint.text.encode())
+        index, offset = tail.file, tail.offset
+        for batch in batches:
+            index, offset = self._append(index, offset, batch)
+        if checkpoint:
+            waiting.replace(self.path / CHECKPOINT)
+            sync_folder(self.path)
+
+    def _append(self, index: int, offset: int, lines: list[bytes]) -> tuple[int, int]:
+        path = self.path / file_name(index)
+        size = offset
+        if offset and offset + sum(map(len, lines)) + len(lines) >= FILE_BYTES:
+            # Every publisher must cut at the same line, so the CRs of a Windows checkout do not count.
+            size -= path.read_bytes().count(b"\r\n", 0, offset)
+        fitting = 0
+        while fitting < len(lines) and size < FILE_BYTES:
+            size += len(lines[fitting]) + 1
+            fitting += 1
+        content = b"".join(line + b"\n" for line in lines[:fitting])
+        self._write_at(path, offset, content)
+        if offset == 0:
+            sync_folder(self.path)
+        if fitting < len(lines):
+            return self._append(index + 1, 0, lines[fitting:])
+        return index, offset + len(content)
+
+    @staticmethod
+    def _write_at(path: Path, offset: int, content: bytes) -> None:
+        with path.open("a+b") as file:
+            file.seek(offset)
+            torn = file.read(MAX_LINE_BYTES + 2)
+            if not content.startswith(torn):  # Half a line that no store here holds.
+                file.truncate(offset)
+                torn = b""
+            file.write(content[len(torn) :])
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _first_event_of(self, name: str) -> Event | None:
+        with open_file(self.path, name) as file:
+            raw = file.readline(MAX_LINE_BYTES + 2)
+        try:
+            return check_line(without_ending(raw))[0] if raw.endswith(b"\n") else None
+        except LedgerError as error:
+            raise failure_at(self.path, name, 1, error) from None
+
+    def _last_event_of(self, name: str) -> tuple[Event | None, int]:
+        with open_file(self.path, name) as file:
+            size = file.seek(0, os.SEEK_END)
+            for window in (1 << 14, 1 << 20, 2 * MAX_LINE_BYTES + 4):
+                start = file.seek(max(size - window, 0))
+                block = file.read(size - start)
+                end = block.rfind(b"\n") + 1
+                begin = block.rfind(b"\n", 0, max(end - 1, 0)) + 1
+                if begin or not start:
+                    break
+            try:
+                if len(block) - end > MAX_LINE_BYTES + 1 or (start and not begin):
+                    raise BadInput(f"a line at the file's end is over the limit of {MAX_LINE_BYTES:,} bytes")
+                return (check_line(without_ending(block[begin:end]))[0] if end else None), start + end
+            except LedgerError as error:
+                file.seek(0)
+                raise failure_at(self.path, name, sum(map(len, LineBatches(file))), error) from None

@@ -1,0 +1,84 @@
+"""The default store: one SQLite file for each copy of a ledger, under the user's own folder."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from eventsourcing.persistence import PersistenceError
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+
+from ledger_core.chain.texts import PrivateText
+from ledger_core.errors import Refused
+from ledger_core.store.home import folder_id, ledger_home, make_private_file, make_private_folder
+from ledger_core.store.locks import FileLock, Lock
+from ledger_core.store.private import PrivateFile
+from ledger_core.store.streams import SCHEMA, Store, check_schema
+
+
+def store_path(root: Path, origin: str, folder: Path) -> Path:
+    return ledger_home(root, origin) / f"lines-{folder_id(folder)}.db"
+
+
+class SQLiteStore(Store):
+    """Open it under the folder's lock: processes that create tables at the same moment would race."""
+
+    failures = (PersistenceError, sqlite3.Error)
+
+    def __init__(self, root: Path, origin: str, folder: Path) -> None:
+        super().__init__(origin)
+        self._path = store_path(root, origin, folder)
+        self._locks = root / "folders" / folder_id(folder)
+        self._private = PrivateFile(root, origin)
+        self.where = str(self._path)
+        self._open()
+
+    def _open(self) -> None:
+        make_private_file(self._path)
+        self._inode = self._path.stat().st_ino
+        self._datastore = SQLiteDatastore(
+            self._path.as_uri(), lock_timeout=60, pool_size=1, max_overflow=0, originator_id_type="text"
+        )
+        self.recorder = recorder = SQLiteApplicationRecorder(self._datastore)
+        try:
+            with self._datastore.get_connection(commit=True) as connection, connection.cursor() as cursor:
+                cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+                schema = cursor.execute("PRAGMA user_version").fetchall()[0][0]
+                check_schema(schema, self.where)
+                if not schema:
+                    statements = [*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"]
+                    cursor.executescript(f"BEGIN; {'; '.join(statements)}; COMMIT")
+        except self.failures as error:
+            raise Refused(
+                f"cannot open the store {self.where}: {error}. If it is damaged, `rebuild` makes a new one."
+            ) from None
+
+    def is_as_left(self, size: int, head: str | None) -> bool:
+        return self._is_same_file()
+
+    def _is_same_file(self) -> bool:
+        try:
+            return os.stat(self.where).st_ino == self._inode  # noqa: PTH116 (on every append)
+        except FileNotFoundError:
+            return False
+
+    def reopen(self) -> None:
+        if not self._is_same_file():
+            self.close()
+            self._open()
+
+    def keep_private(self, texts: Sequence[PrivateText]) -> None:
+        self._private.keep(texts)
+
+    def private_text(self, digest: str) -> PrivateText | None:
+        return self._private.lookup(digest)
+
+    def try_lock(self, name: str) -> Lock | None:
+        make_private_folder(self._locks)
+        digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()
+        return FileLock.acquire(self._locks / f"{digest[:32]}.lock", wait=False)
+
+    def close(self) -> None:
+        self._datastore.close()
+        self._private.close()

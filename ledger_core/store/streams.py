@@ -1,0 +1,90 @@
+"""A ledger in an `eventsourcing` recorder: one stream of signed lines, and one of their checkpoints.
+
+Rows hold the published bytes under constant topics, so nothing stored names any of our code.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from eventsourcing.persistence import AggregateRecorder, IntegrityError, StoredEvent
+
+from ledger_core.chain.checkpoint import Checkpoint
+from ledger_core.chain.texts import PrivateText
+from ledger_core.errors import NeedsNewerRelease
+from ledger_core.store.locks import Lock
+
+SCHEMA = 1
+_BATCH = 200
+
+
+def check_schema(schema: int, where: str) -> None:
+    if schema > SCHEMA:
+        raise NeedsNewerRelease(f"the store {where} has schema {schema}: it needs a newer release")
+
+
+class Store(ABC):
+    """Not thread-safe: the writer's lock guards it."""
+
+    where: str
+    """For messages. Holds no password."""
+    recorder: AggregateRecorder
+    failures: tuple[type[Exception], ...]
+    """What the database's driver raises."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self._checkpoints = f"{origin}/checkpoints"
+
+    def save(self, start: int, lines: Sequence[bytes], checkpoint: Checkpoint | None = None) -> bool:
+        """All or nothing, and durable on return. False if another writer got there first."""
+        rows = [StoredEvent(self.origin, seq, "line", line) for seq, line in enumerate(lines, start)]
+        if checkpoint:
+            rows.append(
+                StoredEvent(self._checkpoints, checkpoint.size, "checkpoint", checkpoint.text.encode())
+            )
+        try:
+            self.recorder.insert_events(rows)
+        except IntegrityError:
+            return False
+        return True
+
+    def lines(self, start: int, limit: int = _BATCH) -> list[bytes]:
+        rows = self.recorder.select_events(self.origin, gt=start - 1, lte=start + limit - 1)
+        return [row.state for row in rows]
+
+    def batches(self, start: int, end: int) -> Iterator[list[bytes]]:
+        while start < end and (batch := self.lines(start, min(_BATCH, end - start))):
+            yield batch
+            start += len(batch)
+
+    def size(self) -> int:
+        rows = self.recorder.select_events(self.origin, desc=True, limit=1)
+        return rows[0].originator_version + 1 if rows else 0
+
+    def checkpoint(self, size: int) -> Checkpoint | None:
+        """The largest that covers at most `size` lines."""
+        rows = self.recorder.select_events(self._checkpoints, lte=size, desc=True, limit=1)
+        return Checkpoint.parse(rows[0].state) if rows else None
+
+    def describe(self, failure: Exception) -> str:
+        return str(failure)
+
+    @abstractmethod
+    def is_as_left(self, size: int, head: str | None) -> bool:
+        """Cheaply: False if the store was swapped or rolled back since it held these lines."""
+
+    @abstractmethod
+    def reopen(self) -> None:
+        """Follows a store that was deleted or set aside."""
+
+    @abstractmethod
+    def keep_private(self, texts: Sequence[PrivateText]) -> None: ...
+
+    @abstractmethod
+    def private_text(self, digest: str) -> PrivateText | None: ...
+
+    @abstractmethod
+    def try_lock(self, name: str) -> Lock | None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

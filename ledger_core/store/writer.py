@@ -1,0 +1,303 @@
+"""Appending to a ledger. An append that returned is on disk."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic, Self
+
+from ledger_core.chain.checkpoint import Checkpoint
+from ledger_core.chain.event import Event, Role
+from ledger_core.chain.fold import R
+from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord
+from ledger_core.chain.keys import SigningKey, verifier_key
+from ledger_core.chain.line import checked_event, sign_line
+from ledger_core.chain.texts import PrivateText
+from ledger_core.errors import BadInput, LedgerError, Refused
+from ledger_core.store.locks import Lock
+from ledger_core.store.opening import Site
+from ledger_core.store.replica import Progress, Replica
+from ledger_core.store.streams import Store
+
+_PUBLISH_AFTER_S = 0.75
+_SNAPSHOT_WHILE_OPEN = 5000
+_SNAPSHOT_AT_CLOSE = 50
+
+_log = logging.getLogger(__name__)
+
+
+class Writer(Generic[R]):
+    """Thread-safe. Any number of processes may write one ledger at once."""
+
+    def __init__(
+        self,
+        folder: Path | str,
+        rules_factory: Callable[[], R],
+        *,
+        create: bool = False,
+        headline: str | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.folder = Path(folder)
+        self._site = site = Site(self.folder)
+        self._mutex = threading.RLock()
+        self._timer: threading.Timer | None = None
+        self._locks: list[Lock] = []
+        self._store: Store | None = None
+        self._closed = self._unpublished = self._must_reconcile = False
+        try:
+            with self._guarded():
+                if (
+                    not create
+                    and not site.folder.path.joinpath("000000.jsonl").exists()
+                    and not site.origin()
+                ):
+                    raise BadInput(f"no ledger at {self.folder}")
+                with site.folder.locked():
+                    self._store = site.open_store(create=create, headline=headline)
+                    self._replica = Replica(
+                        site.folder, self._store, site.keys, rules_factory, site.snapshot_path
+                    )
+                    self._replica.reconcile(progress)
+                if not self._replica.chain.size:
+                    raise Refused(f"no ledger at {self.folder}, and its store is empty")
+        except BaseException:
+            if self._store:
+                self._store.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def append(
+        self,
+        type: str,
+        experiment: str | None,
+        data: dict[str, Any],
+        *,
+        private: Sequence[PrivateText] = (),
+        checkpoint: bool = True,
+    ) -> Event:
+        """Checks, signs and stores one event. If this raises Refused or BadInput, it was not appended.
+
+        With `checkpoint=False` the folder and the checkpoint follow within about a second.
+        """
+        with self._guarded():
+            if not checkpoint and self._is_level():
+                event = self._try_append(type, experiment, data, private, checkpoint=False)
+                if event:
+                    return event
+            with self._site.folder.locked():
+                self._reconcile()
+                while not (event := self._try_append(type, experiment, data, private, checkpoint=checkpoint)):
+                    self._replica.catch_up()
+                if checkpoint:
+                    self._publish_or_warn(self._publish)
+            return event
+
+    def state(self) -> R:
+        """The rules, caught up with store and folder. Only this writer's own methods change them."""
+        with self._guarded():
+            self._refresh()
+            return self._replica.chain.rules
+
+    def holds(self, role: Role) -> bool:
+        with self._guarded():
+            self._refresh()
+            return self._held_key(role) is not None
+
+    def signer(self, role: Role) -> str:
+        with self._guarded():
+            self._refresh()
+            return self._key_for(role).verifier.text
+
+    def keys(self) -> list[KeyRecord]:
+        with self._guarded():
+            self._refresh()
+            return list(self._replica.chain.keys.values())
+
+    def event(self, seq: int) -> Event:
+        with self._guarded():
+            if seq >= self._replica.chain.size:
+                self._refresh()
+            if not 0 <= seq < self._replica.chain.size:
+                raise BadInput(f"{self.folder} has no event {seq}")
+            return checked_event(self._replica.store.lines(seq, 1)[0])
+
+    def events(self, start: int = 0) -> Iterator[Event]:
+        """From `start` to the last event there is when the iteration begins."""
+        with self._guarded():
+            self._refresh()
+            batches = self._replica.store.batches(start, self._replica.chain.size)
+        while True:
+            with self._guarded():
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield from map(checked_event, batch)
+
+    def private_text(self, digest: str) -> PrivateText | None:
+        with self._guarded():
+            return self._replica.store.private_text(digest)
+
+    def try_lock(self, name: str) -> Lock | None:
+        """None if anyone who shares the store holds it. Freed on release, on close, or if the holder dies."""
+        with self._guarded():
+            lock = self._replica.store.try_lock(name)
+            if lock:
+                self._locks = [*(held for held in self._locks if held.is_held()), lock]
+            return lock
+
+    def add_key(self, key: str, role: Role) -> Event:
+        return self.append(KEY_ADDED, None, {"key": verifier_key(key).text, "role": role})
+
+    def rotate_key(self, old: str, new: str | None = None) -> Event:
+        """Replaces `old` with `new`, or with a fresh key that this machine keeps."""
+        with self._guarded():
+            name = verifier_key(old).name
+            if new is None:
+                self.signer("owner")
+                new = self._site.keys.keep(SigningKey.generate(name))
+            return self.append(KEY_ROTATED, None, {"old": old, "new": verifier_key(new).text})
+
+    def revoke_key(self, key: str) -> Event:
+        return self.append(KEY_REVOKED, None, {"key": verifier_key(key).text})
+
+    def seal(self) -> Event:
+        return self.append(SEALED, None, {})
+
+    def publish(self) -> int:
+        """Brings folder and store level, and returns the number of events. Needs no key."""
+        with self._guarded(), self._site.folder.locked():
+            self._reconcile()
+            return self._replica.chain.size
+
+    def close(self) -> None:
+        with self._mutex:
+            if self._closed:
+                return
+            try:
+                if self._timer:
+                    self._timer.cancel()
+                with self._guarded():
+                    if self._unpublished:
+                        self.publish()
+                    self._replica.save_snapshot(after=_SNAPSHOT_AT_CLOSE)
+            finally:
+                self._closed = True
+                for lock in self._locks:
+                    lock.release()
+                self._replica.store.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """One thread at a time, and a message in place of any failure of disk or database."""
+        with self._mutex:
+            if self._closed:
+                raise Refused(f"the writer of {self.folder} is closed")
+            try:
+                yield
+            except OSError as error:
+                raise Refused(f"cannot write {error.filename or self.folder}: {error.strerror}") from None
+            except Exception as error:
+                if self._store is None or not isinstance(error, self._store.failures):
+                    raise
+                raise Refused(
+                    f"the store {self._store.where} failed: {self._store.describe(error)}"
+                ) from None
+
+    def _is_level(self) -> bool:
+        replica = self._replica
+        if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
+            return False
+        return replica.store.is_as_left(replica.chain.size, replica.chain.head)
+
+    def _refresh(self) -> None:
+        if not self._is_level() or self._replica.store.size() != self._replica.chain.size:
+            self.publish()
+
+    def _reconcile(self) -> None:
+        self._must_reconcile = True
+        self._replica.reconcile()
+        self._must_reconcile = self._unpublished = False
+
+    def _try_append(
+        self,
+        type: str,
+        experiment: str | None,
+        data: dict[str, Any],
+        private: Sequence[PrivateText],
+        *,
+        checkpoint: bool,
+    ) -> Event | None:
+        """None if another writer appended first."""
+        chain, store = self._replica.chain, self._replica.store
+        if chain.sealed:
+            raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
+        key = self._key_for(chain.role(type))
+        line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
+        try:
+            chain.check(event, chain.head)
+        except Refused:
+            if store.size() > chain.size:  # It was judged on old news.
+                return None
+            raise
+        covering = None
+        if checkpoint:
+            tree = chain.tree.copy()
+            tree.add(bytes.fromhex(event.hash))
+            covering = Checkpoint.sign(key, chain.origin, tree)
+        if private:
+            store.keep_private(private)
+        self._unpublished = True
+        # A driver that retries after a lost reply meets its own line.
+        if not store.save(event.seq, [line], covering) and store.lines(event.seq, 1) != [line]:
+            return None
+        self._replica.take(event)
+        if self._timer is None and not checkpoint:
+            self._timer = threading.Timer(_PUBLISH_AFTER_S, self._publish_later)
+            self._timer.start()
+        return event
+
+    def _publish(self) -> None:
+        self._replica.publish()
+        self._unpublished = False
+        self._replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
+
+    def _publish_later(self) -> None:
+        def lock_and_publish() -> None:
+            with self._site.folder.locked():
+                self._publish()
+
+        with self._mutex:
+            self._timer = None
+            if self._unpublished and not self._closed:
+                self._publish_or_warn(lock_and_publish)
+
+    def _publish_or_warn(self, publish: Callable[[], None]) -> None:
+        """The events are safe in the store. The next append, or the close, publishes or raises."""
+        try:
+            with self._guarded():
+                publish()
+        except LedgerError as error:
+            self._must_reconcile = True
+            _log.warning("Stored, but not yet published: %s", error)
+
+    def _held_key(self, role: Role) -> SigningKey | None:
+        for record in reversed(self._replica.chain.keys.values()):
+            if record.role == role and record.retired is None and (key := self._site.keys.find(record.key)):
+                return key
+        return None
+
+    def _key_for(self, role: Role) -> SigningKey:
+        if key := self._held_key(role):
+            return key
+        raise Refused(
+            f"this step needs a current {role} key of {self.folder}, and {self._site.keys.folder} has none. "
+            "Write to a ledger of your own, or run `python -m ledger_core key new` and have the owner run "
+            f"`python -m ledger_core key add KEY --role {role}`."
+        )
