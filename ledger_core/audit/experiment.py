@@ -1,0 +1,146 @@
+"""The audit of one experiment: a fold over its verified events."""
+
+from array import array
+from dataclasses import dataclass
+from datetime import datetime
+
+from ledger_core.audit import receipt
+from ledger_core.audit.comparison import differences
+from ledger_core.audit.complaints import Complaints
+from ledger_core.audit.freeze import Freeze
+from ledger_core.audit.run import RunAudit
+from ledger_core.audit.texts import AtHand, Fetch, Texts
+from ledger_core.chain.event import Event
+from ledger_core.errors import LedgerError
+from ledger_core.experiment.models import events
+from ledger_core.experiment.models.fields import Label
+from ledger_core.experiment.models.findings import Findings
+from ledger_core.experiment.models.plan import Plan
+
+_JOURNAL = (
+    events.CallStarted,
+    events.CallFinished,
+    events.AnswerRecorded,
+    events.CallFailed,
+    events.CountersRead,
+    events.RunStarted,
+    events.RunEnded,
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    label: Label
+    disagreements: list[str]
+    checked: list[str]
+    not_checked: list[str]
+
+
+class ExperimentAudit:
+    def __init__(self, fetch: Fetch, at_hand: AtHand | None = None) -> None:
+        self.texts = Texts(fetch, at_hand)
+        self.plan: Plan | None = None
+        self.data: events.DataRecorded | None = None
+        self.freeze: Freeze | None = None
+        self.timestamp: datetime | None = None
+        """The time that the freeze's token states, if the token is of that freeze."""
+        self.analysis: Findings | None = None
+        self.audits: list[tuple[Event, events.Audited]] = []
+        self._fetch = fetch
+        self._preflight_passed = self._running = False
+        self._run: RunAudit | None = None
+        self._journal = array("q")
+        self._disclosures_seen = 0
+        self._disagreements = Complaints()
+
+    def apply(self, event: Event, data: events.EventData) -> None:
+        if isinstance(data, events.RunStarted):
+            self._running = True
+        if not isinstance(data, _JOURNAL):
+            self._take_step(event, data)
+        elif self._running:
+            self._journal.append(event.seq)
+            self._running = not isinstance(data, events.RunEnded)
+            self._feed(event.seq, data)
+
+    def run(self) -> RunAudit | None:
+        """The run so far. Texts disclosed since it began are read now, by going over its journal again."""
+        if self._journal and self._disclosures_seen != self.texts.disclosures:
+            for seq in self._journal:
+                event = self._fetch(seq)
+                self._feed(seq, events.EVENT_TYPES[event.type].model_validate(event.data))
+        return self._run
+
+    def report(self) -> Report | None:
+        """None until the analysis is recorded."""
+        if self.analysis is None:
+            return None
+        run = self.run()
+        disagreements = self._disagreements.sentences()
+        if run is None or run.findings is None:
+            return Report("NOT EVALUABLE", disagreements or ["The analysis is of no finished run."], [], [])
+        disagreements += [*run.disagreements.sentences(), *differences(self.analysis, run.findings)]
+        label = "NOT EVALUABLE" if disagreements else run.findings.label
+        others = Complaints()
+        for event, audit in self.audits:
+            if audit.label != label:
+                others.add(
+                    audit.label,
+                    f"The audit at event {event.seq} recorded {audit.label}, and this one reaches {label}.",
+                )
+            elif audit.disagreements and not disagreements:
+                others.add(
+                    "found",
+                    f"The audit at event {event.seq} recorded a disagreement that this one cannot see.",
+                )
+        disagreements += others.sentences()
+        timestamped = self.timestamp is not None
+        return Report(
+            "NOT EVALUABLE" if disagreements else label,
+            disagreements,
+            list(receipt.checked(run, timestamped=timestamped)),
+            list(receipt.not_checked(run, timestamped=timestamped)),
+        )
+
+    def _feed(self, seq: int, data: events.EventData) -> None:
+        try:
+            if isinstance(data, events.RunStarted) and self.freeze:
+                self._disclosures_seen = self.texts.disclosures
+                self._run = RunAudit(self.freeze, self.texts, preflight_passed=self._preflight_passed)
+            if self._run:
+                self._run.apply(seq, data)
+        except LedgerError:
+            raise
+        except Exception as error:
+            # A key's holder can sign anything. Only the error's kind is told, since it may quote a text.
+            self._run = None
+            self._disagreements.add(
+                "nonsense", f"The run cannot be followed past event {seq} ({type(error).__name__})."
+            )
+
+    def _take_step(self, event: Event, data: events.EventData) -> None:
+        match data:
+            case events.TextRecorded() | events.TextDisclosed():
+                self.texts.add(event.seq, data)
+            case events.Preregistered() | events.Amended():
+                self.plan = data.plan
+            case events.DataRecorded():
+                self.data = data
+            case events.PreflightRecorded():
+                self._preflight_passed = self._preflight_passed or data.failure is None
+            case events.Frozen() if self.plan and self.data:
+                self.freeze = Freeze(
+                    event.seq, event.hash, event.time, event.signer, data, self.plan, self.data
+                )
+            case events.Timestamped() if self.freeze:
+                self.timestamp = self.freeze.stamped_at(data.token)
+                if self.timestamp is None:
+                    self._disagreements.add(
+                        "timestamp", f"The timestamp at event {event.seq} is not of the freeze."
+                    )
+            case events.Released():
+                self.freeze = self.timestamp = None
+            case events.Analysed():
+                self.analysis = data.findings
+            case events.Audited():
+                self.audits.append((event, data))

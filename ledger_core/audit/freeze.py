@@ -1,0 +1,110 @@
+"""What the freeze fixed, and whether it is what the ledger recorded."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ledger_core.audit.complaints import Complaints
+from ledger_core.audit.texts import Texts
+from ledger_core.chain.canonical import canonical
+from ledger_core.chain.texts import sha256_hex
+from ledger_core.chain.timestamp import claimed_time
+from ledger_core.errors import Refused
+from ledger_core.experiment.models.events import DataRecorded, Frozen, IdentityItem, RecordedFile
+from ledger_core.experiment.models.fields import Private
+from ledger_core.experiment.models.plan import Plan
+
+_MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
+
+
+@dataclass(frozen=True)
+class Freeze:
+    seq: int
+    hash: str
+    time: str
+    signer: str
+    frozen: Frozen
+    plan: Plan
+    data: DataRecorded
+
+    def value(self, subject: str, name: str) -> str | None:
+        items = self.frozen.identity
+        return next((item.value for item in items if (item.subject, item.name) == (subject, name)), None)
+
+    @property
+    def block_size(self) -> int | None:
+        stated = self.value("server", "block size") or ""
+        return int(stated) or None if stated.isascii() and stated.isdigit() and len(stated) < 10 else None
+
+    @property
+    def keeps_only_previous(self) -> bool:
+        return self.value("server", "cache keeps") == "previous"
+
+    def unhashed(self, subject: str) -> list[str]:
+        hashed = {i.name for i in self.frozen.identity if i.subject == subject and i.basis == "hashed"}
+        return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
+
+    def is_identity(self, identity: list[IdentityItem] | None) -> bool:
+        return identity is not None and set(identity) == set(self.frozen.identity)
+
+    def stamped_at(self, token: str) -> datetime | None:
+        """The time that a token states, or None if it is no timestamp of this freeze."""
+        try:
+            return claimed_time(base64.b64decode(token), bytes.fromhex(self.hash))
+        except (Refused, ValueError):
+            return None
+
+
+def _digest_of(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def check_identity(freeze: Freeze, faults: Complaints) -> None:
+    plan = freeze.plan
+    for subject, name, planned in (
+        ("model", "name", plan.model.name),
+        ("model", "revision", plan.model.revision),
+        ("server", "kind", plan.server.kind),
+    ):
+        if planned is not None and freeze.value(subject, name) != planned:
+            faults.add(f"{subject} {name}", f"The frozen {subject} {name} is not the plan's.")
+    for subject in plan.require_hashed:
+        if missing := freeze.unhashed(subject):
+            faults.add(subject, f"The plan requires a hashed {subject}; not hashed: {', '.join(missing)}.")
+
+
+def check_contents(freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:
+    frozen, data = freeze.frozen, freeze.data
+    stated: dict[tuple[str, str], str] = {}
+    for item in frozen.identity:
+        if stated.setdefault((item.subject, item.name), item.value) != item.value:
+            disagreements.add("twice", f"The freeze states two values for one item of the {item.subject}.")
+    corpus = freeze.plan.corpus
+    if corpus and (len(data.files), len(data.questions)) != (corpus.files, corpus.questions):
+        disagreements.add(
+            "shape",
+            f"The plan has {corpus.files:,} files and {corpus.questions:,} questions, "
+            f"and the frozen data {len(data.files):,} and {len(data.questions):,}.",
+        )
+    questions = data.model_dump(include={"questions"})["questions"]
+    digests: dict[str, str | None] = {
+        "questions": _digest_of([question["text"] for question in questions]),
+        "expected answers": _digest_of([question["expected"] for question in questions]),
+    }
+    for number, file in enumerate(data.files, 1):
+        content = texts.read(file.content)
+        digests[f"file {number}"] = _file_digest(file, content)
+        if content is not None and len(content.encode()) != file.bytes:
+            disagreements.add("size", f"File {number} does not have its recorded size.")
+    for name, digest in digests.items():
+        if digest is not None and stated.get(("data", name)) != digest:
+            disagreements.add("digest", f"The frozen digest of {name} is not that of the recorded data.")
+
+
+def _file_digest(file: RecordedFile, content: str | None) -> str | None:
+    match file.content:
+        case [Private(hmac=digest)]:
+            return digest
+    return None if content is None else sha256_hex(content)

@@ -1,0 +1,71 @@
+"""What an audit checked, and what it could not."""
+
+from collections.abc import Iterator
+
+from ledger_core.audit.run import RunAudit
+
+
+def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
+    plan, tally = run.plan, run.evidence.tally
+    yield "The chain: every line's form, link, signature and place in the lifecycle, and the checkpoint."
+    yield "The freeze against the recorded plan and data, and the identity at both ends of the run."
+    if timestamped:
+        yield "That the timestamp is of this freeze."
+    yield f"That every arm answered the {run.questions:,} frozen questions once, from its own calls."
+    yield from _counted(
+        (tally["recounted"], "Token counts, taken again from the raw replies", "call"),
+        (tally["requests read"], "The model and salt, against the raw requests", "call"),
+        (
+            tally["refusals"],
+            "That each refusal has a refusal's status, and no usage that can be read",
+            "call",
+        ),
+        (tally["regraded"], "Grades, given again against the frozen key", "answer"),
+        (tally["traced"], "That each answer is the reply to the frozen question and its file", "answer"),
+        (run.reuse.recomputed, "Expected reuse, recomputed from the prompts' token ids", "call"),
+        (len(run.calls) - run.reuse.unsalted, "Cached tokens against each arm's policy and salts", "call"),
+    )
+    if any(arm.kind == "specialists" and arm.cache != "nothing" for arm in plan.arms):
+        yield "That specialists with a cache were charged for loading every file."
+    if plan.server.counters_bind:
+        yield "The server's counters against the journal's sums."
+    yield "Totals, rule, predictions and label, against the analysis and every earlier audit."
+
+
+def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
+    plan, tally = run.plan, run.evidence.tally
+    yield from _counted(
+        (tally["answers private"], "Grades: the audit could not regrade private texts", "answer"),
+        (tally["replies private"], "Token counts: the raw replies are private", "call"),
+        (tally["requests private"], "What was asked: the requests are private", "call"),
+        (run.reuse.not_recomputed, "Expected reuse: without token ids it was only held to a ceiling", "call"),
+        (tally["counted by caller"], "Token counts that the caller supplied, and no reply", "call"),
+        (tally["caller differs"], "Why the caller's counts differ from the usage in the reply", "call"),
+        (tally["never sent"], "That calls recorded as never sent did not reach the server", "call"),
+        (run.reuse.unsalted, "Reuse: with no salts, arms and runs may have shared the cache", "call"),
+        (tally["salts unseen"], "That the recorded salt was sent: the request does not show it", "call"),
+    )
+    if plan.grader == "own/1":
+        yield "Grades: they come from the author's own grader, and were not recomputed."
+    if not plan.uses_runner:
+        yield "That the agents' answers follow from their calls: the agents are the author's own code."
+    if plan.server.shared:
+        yield "The server's counters: the server is shared, so a call left out of the journal would not show."
+    elif not plan.server.counters:
+        yield "The server's counters: it has none, so a call left out of the journal would not show."
+    if not plan.server.cache_report:
+        yield "Cached tokens: the server has no cache report, so unreported reuse counts as processed."
+    for subject in ("model", "server"):
+        if run.freeze.unhashed(subject):
+            yield f"The identity of the {subject}: it is claimed, not hashed."
+    if timestamped:
+        yield "Who issued the timestamp: that needs the authority's root certificate."
+    else:
+        yield "When the plan was frozen: the freeze has no timestamp."
+    yield "That the replies came from the model, and that every run was recorded: no ledger can show that."
+
+
+def _counted(*rows: tuple[int, str, str]) -> Iterator[str]:
+    for count, sentence, noun in rows:
+        if count:
+            yield f"{sentence} ({count:,} {noun}{'s' * (count != 1)})."

@@ -1,0 +1,85 @@
+"""What a raw request or reply says. Anything may be in one, so nothing here raises."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import orjson
+
+_VOCABULARIES = (("prompt", "completion"), ("input", "output"))
+
+
+class Counts(NamedTuple):
+    prompt: int
+    cached: int | None
+    completion: int
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        # Servers also send what only a lenient parser takes: -Infinity, half a surrogate pair.
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, dict) else None
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    try:
+        for step in path:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def prompt_text(request: dict[str, Any]) -> str:
+    """The messages of a chat request, as one text."""
+    messages = request.get("messages")
+    contents = [dig(message, "content") for message in messages] if isinstance(messages, list) else []
+    return "\n".join(content for content in contents if isinstance(content, str))
+
+
+class Reply:
+    def __init__(self, raw: str) -> None:
+        whole = json_object(raw)
+        if whole is not None:
+            self._documents = [whole]
+            return
+        lines = (line[5:] for line in re.split(r"\r\n|\r|\n", raw) if line.startswith("data:"))
+        chunks = [chunk for line in lines if (chunk := json_object(line)) is not None]
+        self._documents = [
+            part for chunk in chunks for part in (chunk.get("response"), chunk) if isinstance(part, dict)
+        ]
+
+    def counts(self) -> Counts | None:
+        usages = [usage for part in self._documents if isinstance(usage := part.get("usage"), dict) and usage]
+        for usage in usages[-1:]:
+            for read, written in _VOCABULARIES:
+                prompt, completion = usage.get(f"{read}_tokens"), usage.get(f"{written}_tokens")
+                if _is_count(prompt) and _is_count(completion):
+                    cached = dig(usage, f"{read}_tokens_details", "cached_tokens")
+                    return Counts(
+                        usage[f"{read}_tokens"],
+                        cached if _is_count(cached) else None,
+                        usage[f"{written}_tokens"],
+                    )
+        return None
+
+    def models(self) -> set[str]:
+        return {model for part in self._documents if isinstance(model := part.get("model"), str) and model}
+
+    def token_ids(self) -> list[int] | None:
+        ids = dig(self._documents, 0, "prompt_token_ids")
+        return ids if isinstance(ids, list) and set(map(type, ids)) <= {int} else None
+
+    def content(self) -> str:
+        content = dig(self._documents, 0, "choices", 0, "message", "content")
+        return content if isinstance(content, str) else ""

@@ -1,0 +1,127 @@
+"""The fold from one experiment's events to its view."""
+
+from array import array
+from dataclasses import replace
+
+from ledger_core.audit.experiment import ExperimentAudit
+from ledger_core.audit.texts import AtHand, Fetch
+from ledger_core.chain.event import Event
+from ledger_core.experiment.models import events
+from ledger_core.experiment.models.plan import Plan
+from ledger_core.experiment.progress import Progress
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.figures import arm_views
+from ledger_core.projections.steps import Note, PlanVersion, Preflight, RecordedAudit, Rehearsal, Request
+
+_MANY = (events.CallStarted, events.CallFinished, events.AnswerRecorded)
+
+
+class History:
+    def __init__(self, ledger: str, name: str, fetch: Fetch, at_hand: AtHand | None) -> None:
+        self._ledger, self._name, self._fetch = ledger, name, fetch
+        self._audit = ExperimentAudit(fetch, at_hand)
+        self._seqs = array("q")
+        self._plans: list[PlanVersion] = []
+        self._notes: list[Note] = []
+        self._rehearsals: list[Rehearsal] = []
+        self._preflights: list[Preflight] = []
+        self._readings: list[int] = []
+        self._rehearsed: Plan | None = None
+        self._withdrawal: Note | None = None
+        self._times: dict[str, str] = {}
+        self._last_time = ""
+        self._analysed_seq = 0
+        self._view: ExperimentView | None = None
+        self._viewed_as: object = None
+
+    def apply(self, event: Event, data: events.EventData) -> None:
+        self._seqs.append(event.seq)
+        self._last_time = event.time
+        self._audit.apply(event, data)
+        if not isinstance(data, _MANY):
+            self._take_step(event.seq, event.time, data)
+
+    def view(self, progress: Progress, place: int | None, covered: int) -> ExperimentView:
+        """`covered` is how many of the ledger's events its checkpoint covers."""
+        audits = self._audit.audits
+        analysed = self._audit.analysis is not None and self._analysed_seq < covered
+        audited = bool(audits) and audits[0][0].seq < covered
+        state = (len(self._seqs), place, analysed, audited)
+        if self._view is None or state != self._viewed_as:
+            self._view, self._viewed_as = self._build(progress, place, analysed, audited), state
+        return self._view
+
+    def _build(self, progress: Progress, place: int | None, analysed: bool, audited: bool) -> ExperimentView:
+        audit = self._audit
+        run, plan = audit.run(), audit.plan or self._rehearsed
+        assert plan is not None  # the lifecycle admits no other first event
+        report = audit.report() if analysed else None
+        return ExperimentView(
+            ledger=self._ledger,
+            name=self._name,
+            hash=progress.hash or None,
+            stage="analysed" if progress.stage == "audited" and not audited else progress.stage,
+            plan=plan,
+            history=tuple(self._plans),
+            notes=tuple(self._notes),
+            withdrawal=self._withdrawal,
+            rehearsals=tuple(self._rehearsals),
+            preflights=tuple(self._preflights),
+            request=self._request(progress, place),
+            data=audit.data,
+            freeze=audit.freeze,
+            timestamp=audit.timestamp,
+            started=self._times.get(events.RunStarted.TYPE),
+            ended=self._times.get(events.RunEnded.TYPE),
+            last_time=self._last_time,
+            readings=tuple(self._readings),
+            arms=arm_views(run) if run else {},
+            calls=tuple(run.calls) if run else (),
+            findings=run.findings if run and report else None,
+            report=report,
+            label=report.label if report and audited else None,
+            analysed_label=audit.analysis.label if audit.analysis and audited else None,
+            audits=tuple(
+                RecordedAudit(event.seq, event.time, event.signer, **dict(data))
+                for event, data in (audit.audits if audited else [])
+            ),
+            seqs=tuple(self._seqs),
+            fetch=self._fetch,
+            texts=audit.texts,
+        )
+
+    def _request(self, progress: Progress, place: int | None) -> Request | None:
+        if (time := self._times.get(events.Queued.TYPE)) is None:
+            return None
+        if place is not None:
+            return Request("waiting", place, time, None)
+        match progress.stage:
+            case "withdrawn":
+                return Request("cancelled", None, time, None)
+            case "preregistered" | "frozen":
+                return Request("claimed", None, time, progress.claimed_by)
+        return Request("done" if progress.stage == "audited" else "running", None, time, progress.claimed_by)
+
+    def _take_step(self, seq: int, time: str, data: events.EventData) -> None:
+        match data:
+            case events.Preregistered():
+                self._plans.append(PlanVersion(seq, time, data.plan, None))
+            case events.Amended():
+                self._plans.append(PlanVersion(seq, time, data.plan, data.reason))
+            case events.NoteAdded():
+                self._notes.append(Note(seq, time, data.note))
+            case events.Withdrawn():
+                self._withdrawal = Note(seq, time, data.reason)
+            case events.RehearsalStarted():
+                self._rehearsed = data.plan
+                self._rehearsals.append(Rehearsal(seq, time, data.questions))
+            case events.RehearsalEnded():
+                self._rehearsals[-1] = replace(self._rehearsals[-1], ended=True, fault=data.fault)
+            case events.PreflightRecorded():
+                self._preflights.append(Preflight(seq, time, data.proved, data.failure))
+            case events.CountersRead():
+                self._readings.append(seq)
+            case events.Queued() | events.RunStarted() | events.RunEnded():
+                self._times[data.TYPE] = time
+            case events.Analysed():
+                self._analysed_seq = seq

@@ -1,0 +1,86 @@
+"""One ledger as a reader sees it, kept up as it grows."""
+
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger_core.audit.texts import AtHand
+from ledger_core.chain.event import Event
+from ledger_core.chain.folder import Place, file_name, read_event
+from ledger_core.chain.verification import Verification
+from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.errors import LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.experiment.parsing import parse
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.history import History
+
+
+@dataclass(frozen=True, eq=False)
+class LedgerView:
+    """Either `verification` and the experiments, or `failure` and none."""
+
+    name: str
+    folder: Path
+    verification: Verification | None
+    failure: LedgerError | None
+    experiments: tuple[ExperimentView, ...] = ()
+
+
+class _Places:
+    """Where each verified line is, packed: a long ledger has too many for an object each."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._numbers = array("q")
+        self._hashes = bytearray()
+
+    def add(self, place: Place) -> None:
+        self._numbers.extend((int(place.file.partition(".")[0]), place.line, place.offset))
+        self._hashes += bytes.fromhex(place.hash)
+
+    def fetch(self, seq: int) -> Event:
+        file, line, offset = self._numbers[3 * seq : 3 * seq + 3]
+        digest = self._hashes[32 * seq : 32 * seq + 32].hex()
+        return read_event(self._folder, Place(file_name(file), line, offset, digest))
+
+
+class LedgerProjection:
+    """Not thread-safe. After a failure, or once stale, it is spent: make a new one."""
+
+    def __init__(
+        self, name: str, folder: Path, *, only: str | None = None, at_hand: AtHand | None = None
+    ) -> None:
+        self._name, self._folder, self._only, self._at_hand = name, folder, only, at_hand
+        self._lifecycle = Lifecycle()
+        self._reader = LedgerReader(folder, self._lifecycle)
+        self._places = _Places(folder)
+        self._histories: dict[str, History] = {}
+
+    def is_stale(self) -> bool:
+        return self._reader.is_stale()
+
+    def advance(self, progress: Progress | None = None) -> LedgerView:
+        try:
+            verification = self._reader.advance(self._take, progress)
+            states = self._lifecycle.experiments
+            waiting = sorted(
+                (state.queued_seq or 0, name) for name, state in states.items() if state.is_waiting
+            )
+            places = {name: place for place, (_, name) in enumerate(waiting, 1)}
+            experiments = tuple(
+                history.view(states[name], places.get(name), verification.covered)
+                for name, history in self._histories.items()
+            )
+        except LedgerError as failure:
+            return LedgerView(self._name, self._folder, None, failure.with_traceback(None))
+        return LedgerView(self._name, self._folder, verification, None, experiments)
+
+    def _take(self, event: Event, place: Place) -> None:
+        self._places.add(place)
+        name = event.experiment
+        if name is None or self._only not in (None, name):
+            return
+        if name not in self._histories:
+            self._histories[name] = History(self._name, name, self._places.fetch, self._at_hand)
+        self._histories[name].apply(event, parse(event))

@@ -1,0 +1,69 @@
+"""The parts of an experiment's view. `seq` is the event's; `time` is its signer's word."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ledger_core.experiment.models.fields import Label
+from ledger_core.experiment.models.plan import Plan
+
+
+@dataclass(frozen=True)
+class PlanVersion:
+    seq: int
+    time: str
+    plan: Plan
+    reason: str | None
+    """None for the first."""
+
+
+@dataclass(frozen=True)
+class Note:
+    seq: int
+    time: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    seq: int
+    time: str
+    questions: int
+    ended: bool = False
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Preflight:
+    seq: int
+    time: str
+    proved: list[str]
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class RecordedAudit:
+    seq: int
+    time: str
+    signer: str
+    label: Label
+    disagreements: list[str]
+    checked: list[str]
+    not_checked: list[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    state: Literal["waiting", "claimed", "running", "done", "cancelled"]
+    place: int | None
+    """From 1, among the ledger's waiting requests."""
+    time: str
+    worker: str | None
+
+
+@dataclass(frozen=True)
+class Link:
+    relation: Literal["repeats", "extends", "repeated by", "extended by"]
+    name: str
+    """The other experiment, as the citing plan names it."""
+    target: str | None
+    """Its id, if it is in this library."""
