@@ -14,8 +14,7 @@ def differences(recorded: Findings, own: Findings) -> Iterator[str]:
         for theirs, ours in zip(recorded.arms, own.arms, strict=True):
             yield from _totals(theirs, ours)
     if own.faults and not recorded.faults:
-        # A run's own fault is the author's wording, which a receipt does not repeat.
-        yield "The analysis found no fault in a run that has one."
+        yield f"The analysis found no fault, and there is one: {own.faults[0]}"
     elif recorded.faults and not own.faults:
         yield "The analysis names a fault that the journal does not show."
     else:

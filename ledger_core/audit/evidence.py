@@ -35,6 +35,7 @@ class Evidence:
             if arm.kind == "specialists" and arm.cache != "nothing"
         }
         self._unread_loads: Counter[str] = Counter()
+        self._without_ids: int | None = None
         self.tally: Counter[str] = Counter()
         """How many of each thing were, or could not be, checked."""
         for file in self._data.files:
@@ -126,6 +127,11 @@ class Evidence:
         return correct
 
     def run_completed(self) -> None:
+        """What a run that broke off may honestly lack."""
+        if self._without_ids:
+            self._disagreements.add(
+                "ids", f"The reply at event {self._without_ids} lacks its prompt's token ids."
+            )
         for arm, unloaded in self._unloaded.items():
             if (missing := len(unloaded) - self._unread_loads[arm]) > 0:
                 self._disagreements.add(
@@ -194,9 +200,7 @@ class Evidence:
             self._last[call.arm, call.question] = last._replace(content=reply.content())
         ids = reply.token_ids()
         if ids is None or len(ids) != counts.prompt:
-            self._disagreements.add(
-                "ids", f"The reply at event {seq} lacks a token id for each prompt token."
-            )
+            self._without_ids = self._without_ids or seq
             return None
         return ids
 

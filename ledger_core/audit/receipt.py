@@ -10,23 +10,23 @@ def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     yield "The chain: every line's form, link, signature and place in the lifecycle, and the checkpoint."
     yield "The freeze against the recorded plan and data, and the identity at both ends of the run."
     if timestamped:
-        yield "That the timestamp is of this freeze."
-    yield f"That every arm answered the {run.questions:,} frozen questions once, from its own calls."
+        yield "Whether the timestamp is of this freeze."
+    yield f"Whether every arm answered the {run.questions:,} frozen questions once, from its own calls."
     yield from _counted(
         (tally["recounted"], "Token counts, taken again from the raw replies", "call"),
         (tally["requests read"], "The model and salt, against the raw requests", "call"),
         (
             tally["refusals"],
-            "That each refusal has a refusal's status, and no usage that can be read",
+            "Whether each refusal has a refusal's status, and no usage that can be read",
             "call",
         ),
         (tally["regraded"], "Grades, given again against the frozen key", "answer"),
-        (tally["traced"], "That each answer is the reply to the frozen question and its file", "answer"),
+        (tally["traced"], "Whether each answer is the reply to the frozen question and its file", "answer"),
         (run.reuse.recomputed, "Expected reuse, recomputed from the prompts' token ids", "call"),
         (len(run.calls) - run.reuse.unsalted, "Cached tokens against each arm's policy and salts", "call"),
     )
     if any(arm.kind == "specialists" and arm.cache != "nothing" for arm in plan.arms):
-        yield "That specialists with a cache were charged for loading every file."
+        yield "Whether specialists with a cache were charged for loading every file."
     if plan.server.counters_bind:
         yield "The server's counters against the journal's sums."
     yield "Totals, rule, predictions and label, against the analysis and every earlier audit."

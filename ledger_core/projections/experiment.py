@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from fractions import Fraction
 from typing import Literal
 
 from ledger_core.audit.costs import Call, crossing
@@ -161,6 +162,11 @@ class ExperimentView:
             return None
         ours, theirs = self.arms[arm].curve, self.arms[baseline].curve
         return crossing(ours[: len(theirs)], theirs)
+
+    def ratio(self, arm: str, baseline: str) -> Fraction | None:
+        """Of processed tokens, so far."""
+        divisor = self.arms[baseline].totals.processed_tokens if self.arms else 0
+        return Fraction(self.arms[arm].totals.processed_tokens, divisor) if divisor else None
 
     def question(self, number: int) -> QuestionView:
         if self.data is None or not 1 <= number <= self.questions:

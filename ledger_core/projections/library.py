@@ -2,11 +2,12 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
+from ledger_core.audit.texts import AtHand
 from ledger_core.chain.folder import find_ledgers, stamp
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput
@@ -18,7 +19,15 @@ from ledger_core.projections.steps import Link
 class Library:
     """Verified views of the ledgers in a folder, or of one ledger. It writes nothing, and holds no key."""
 
-    def __init__(self, path: Path | str = "events") -> None:
+    def __init__(
+        self,
+        path: Path | str = "events",
+        *,
+        only: str | None = None,
+        at_hand: Callable[[Path], AtHand] | None = None,
+    ) -> None:
+        """`only` names the one experiment wanted. `at_hand` gives a folder's private texts: never for a page."""
+        self._only, self._at_hand = only, at_hand
         self.path = Path(path)
         self.ledgers: tuple[LedgerView, ...] = ()
         self.absence: BadInput | None = None
@@ -38,6 +47,8 @@ class Library:
                 folders, self.absence = find_ledgers(self.path), None
             except BadInput as absence:
                 folders, self.absence = [], absence
+            if self._only and "/" in self._only:
+                folders = [folder for folder in folders if _name_of(folder) == self._only.rpartition("/")[0]]
             for known in (self._sound, self._failed):
                 for gone in known.keys() - folders:
                     del known[gone]
@@ -48,7 +59,7 @@ class Library:
         """By `EXPERIMENT` or `LEDGER/EXPERIMENT`."""
         if self.absence:
             raise self.absence
-        return find_in(self.ledgers, name, self.path)
+        return _find(self.ledgers, name, self.path)
 
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
         if folder in self._sound:
@@ -61,7 +72,9 @@ class Library:
         if failed and failed[0] == files:
             view = failed[1]
         else:
-            projection = LedgerProjection(ledger_name(folder), folder)
+            at_hand = self._at_hand(folder) if self._at_hand else None
+            only = self._only and self._only.rpartition("/")[2]
+            projection = LedgerProjection(_name_of(folder), folder, only=only, at_hand=at_hand)
             view = projection.advance(progress)
             if view.failure is None:
                 self._sound[folder] = projection
@@ -70,11 +83,11 @@ class Library:
         return view
 
 
-def ledger_name(folder: Path) -> str:
+def _name_of(folder: Path) -> str:
     return folder.name if folder.name not in ("", "..") else folder.resolve().name
 
 
-def find_in(ledgers: Iterable[LedgerView], name: str, path: Path) -> ExperimentView:
+def _find(ledgers: Sequence[LedgerView], name: str, path: Path) -> ExperimentView:
     in_ledger, _, experiment = name.rpartition("/")
     ledgers = [ledger for ledger in ledgers if in_ledger in ("", ledger.name)]
     known = [view for ledger in ledgers for view in ledger.experiments]

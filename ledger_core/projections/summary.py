@@ -1,0 +1,93 @@
+"""An experiment as plain JSON values, for `list`, `show` and `audit`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ledger_core.experiment import wording
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.figures import ArmView
+
+
+def brief(view: ExperimentView) -> dict[str, Any]:
+    answered, due = view.progress
+    return {
+        "ledger": view.ledger,
+        "experiment": view.name,
+        "stage": view.stage,
+        "label": view.label,
+        "recorded_label": view.recorded_label,
+        "reason": view.reason,
+        "caveats": view.caveats,
+        "question": view.plan.question,
+        "model": view.plan.model.name,
+        "report_by": view.plan.report_by,
+        "overdue": view.is_overdue(),
+        "queue_state": view.request.state if view.request else None,
+        "queue_place": view.request.place if view.request else None,
+        "answers": answered,
+        "answers_due": due,
+        "rehearsals": len(view.rehearsals),
+        "repeats": [link.target or link.name for link in view.links if link.relation == "repeats"],
+        "hash": view.hash,
+    }
+
+
+def full(view: ExperimentView) -> dict[str, Any]:
+    return {
+        **brief(view),
+        "disagreements": view.disagreements,
+        "faults": view.findings.faults if view.findings and view.label else [],
+        "arms": {name: _arm(arm) for name, arm in view.arms.items()},
+        "checks": [
+            {
+                "kind": wording.check_title(scored.check).lower(),
+                **scored.check.model_dump(),
+                **scored.result.model_dump(),
+                "sentence": scored.sentence,
+            }
+            for scored in view.checks
+        ],
+        "predictions": [
+            {
+                "prediction": scored.prediction.model_dump(),
+                **(scored.result.model_dump() if scored.result else {"met": None, "figure": None}),
+                "sentence": scored.sentence,
+            }
+            for scored in view.predictions
+        ],
+        "plan": view.plan.model_dump(),
+        "history": [{**asdict(version), "plan": version.plan.model_dump()} for version in view.history],
+        "notes": [asdict(note) for note in view.notes],
+        "withdrawal": view.withdrawal and asdict(view.withdrawal),
+        "links": [asdict(link) for link in view.links],
+        "preflights": [asdict(preflight) for preflight in view.preflights],
+        "freeze": view.freeze
+        and {
+            "seq": view.freeze.seq,
+            "time": view.freeze.time,
+            "timestamp": view.timestamp and view.timestamp.isoformat(),
+            **view.freeze.frozen.model_dump(include={"identity", "notes"}),
+        },
+        "audits": [asdict(audit) for audit in view.audits],
+    }
+
+
+def receipt(view: ExperimentView) -> dict[str, Any]:
+    """What an audit says now, whether or not one has been signed."""
+    assert view.report is not None
+    return {
+        "ledger": view.ledger,
+        "experiment": view.name,
+        **asdict(view.report),
+        "reason": view.audit_reason,
+        "caveats": view.caveats,
+    }
+
+
+def _arm(view: ArmView) -> dict[str, Any]:
+    return {
+        **view.totals.model_dump(exclude={"name"}),
+        "held_tokens": view.held_tokens,
+        "one_file": asdict(view.one_file),
+        "two_file": asdict(view.two_file),
+    }

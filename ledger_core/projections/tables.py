@@ -1,0 +1,97 @@
+"""Calls, answers and experiments as flat tables."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.summary import brief
+
+_WHERE = {"ledger": str, "experiment": str}
+_CALL = {
+    "seq": int,
+    "arm": str,
+    "question": int,
+    "purpose": str,
+    "slot": int,
+    "model": str,
+    "outcome": str,
+    **{f"{kind}_tokens": int for kind in ("prompt", "cached", "completion", "processed")},
+    "microseconds": int,
+}
+_ANSWER = {"seq": int, "arm": str, "question": int, "correct": bool, "raised": bool}
+_EXPERIMENT = {
+    **dict.fromkeys(
+        ("stage", "label", "recorded_label", "reason", "caveats", "question", "model", "report_by"), str
+    ),
+    "overdue": bool,
+    "queue_state": str,
+    **dict.fromkeys(("queue_place", "answers", "answers_due", "rehearsals"), int),
+    "repeats": str,
+    "hash": str,
+}
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, type]
+    """Any cell may also be None."""
+    rows: Iterator[tuple[Any, ...]]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def csv(self) -> str:
+        out = io.StringIO()
+        writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(self.columns)
+        writer.writerows(map(_as_text, row) for row in self.rows)
+        return out.getvalue()
+
+
+def calls(views: Iterable[ExperimentView], *, texts: bool = False) -> Table:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for view in views:
+            for call in view.calls:
+                raw = (view.text(call.seq, "request"), view.text(call.end_seq, "reply")) if texts else ()
+                yield view.ledger, view.name, *(getattr(call, column) for column in _CALL), *raw
+
+    return Table({**_WHERE, **_CALL, **({"request": str, "reply": str} if texts else {})}, rows())
+
+
+def answers(views: Iterable[ExperimentView]) -> Table:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for view in views:
+            questions = view.data.questions if view.data else []
+            for answer in (answer for arm in view.arms.values() for answer in arm.answers):
+                question = questions[answer.question - 1]
+                yield (
+                    view.ledger,
+                    view.name,
+                    *(getattr(answer, column) for column in _ANSWER),
+                    len(question.files),
+                    view.texts.read(question.text),
+                    view.texts.read(question.expected),
+                    view.text(answer.seq, "answer"),
+                )
+
+    return Table({**_WHERE, **_ANSWER, "files": int, "text": str, "expected": str, "answer": str}, rows())
+
+
+def experiments(views: Iterable[ExperimentView]) -> Table:
+    columns = {**_WHERE, **_EXPERIMENT}
+    cells = ([summary[column] for column in columns] for summary in map(brief, views))
+    return Table(
+        columns, (tuple(" ".join(cell) if isinstance(cell, list) else cell for cell in row) for row in cells)
+    )
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    is_risky = isinstance(cell, str) and (
+        cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)
+    )
+    return f"'{cell}" if is_risky else cell
