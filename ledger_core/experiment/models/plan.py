@@ -250,7 +250,7 @@ class Plan(Record):
         if self.model.others:
             yield "model.others: applies only to your own agents"
         if self.server.kind == "other" or self.server != Server(kind=self.server.kind):
-            yield 'server: the runner needs "vllm" or "embedded" to itself, with counters, cache report and salts'
+            yield 'server: the runner needs "vllm" or "embedded", and no other key'
         if self.faults != Faults():
             yield "faults: applies only to your own agents; the runner never retries"
         if self.grader == "own/1":

@@ -1,0 +1,16 @@
+"""Gathers the commands. Each imports what it needs when it runs."""
+
+import typer
+
+from ledger_core.cli import plans, steps
+
+app = typer.Typer(
+    help="Check, read and write ledgers of preregistered experiments.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for commands in (plans, steps):
+    commands.register(app)

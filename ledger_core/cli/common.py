@@ -1,0 +1,15 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+EVENTS = Path("events")
+
+PathArgument = Annotated[Path, typer.Argument(help="A ledger's folder, or a folder of ledgers.")]
+ExperimentArgument = Annotated[str, typer.Argument(help="Its name, or LEDGER/EXPERIMENT.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+LedgerOption = Annotated[
+    Path | None, typer.Option(help="The ledger's folder.", show_default="events/mine", metavar="FOLDER")
+]

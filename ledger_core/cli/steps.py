@@ -1,0 +1,66 @@
+"""Commands that take one step of a recorded experiment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger_core.cli.common import EVENTS, ExperimentArgument, PathArgument
+from ledger_core.terminal import say
+
+if TYPE_CHECKING:
+    from ledger_core import Experiment
+
+
+def register(app: typer.Typer) -> None:
+    for command in (annotate, withdraw, analyse, disclose):
+        app.command()(command)
+
+
+def annotate(
+    experiment: ExperimentArgument,
+    note: Annotated[str, typer.Option(help="What to add.")],
+    path: PathArgument = EVENTS,
+) -> None:
+    """Add a note. It changes neither the plan nor the label."""
+    with _opened(experiment, path) as found:
+        found.annotate(note)
+        say(f"Annotated {found.name}.")
+
+
+def withdraw(
+    experiment: ExperimentArgument,
+    reason: Annotated[str, typer.Option(help="Why it will not run.")],
+    path: PathArgument = EVENTS,
+) -> None:
+    """Withdraw a plan that has not run. It stays listed."""
+    with _opened(experiment, path) as found:
+        found.withdraw(reason)
+        say(f"Withdrew {found.name}.")
+
+
+def analyse(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None:
+    """Analyse a run that has ended, or whose process has died."""
+    with _opened(experiment, path) as found:
+        found.analyse()
+        say(f"Analysed {found.name}. For its label: python -m ledger_core audit {experiment} {path} --sign")
+
+
+def disclose(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None:
+    """Publish an experiment's private texts, for good. Needs the owner's key."""
+    with _opened(experiment, path) as found:
+        say(f"Disclosed {found.disclose():,} texts of {found.name}.")
+
+
+@contextmanager
+def _opened(name: str, path: Path) -> Iterator["Experiment"]:
+    from ledger_core import Ledger
+    from ledger_core.projections.library import Library
+
+    library = Library(path).refresh()
+    view = library.find(name)
+    folder = next(ledger.folder for ledger in library.ledgers if ledger.name == view.ledger)
+    with Ledger(folder, create=False) as ledger:
+        yield ledger.experiment(view.name)

@@ -1,0 +1,46 @@
+"""The graders that a plan can name. A released one never changes."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
+
+_SIGN = r"(?:(?<![^\W_])[-−])?"
+_PLAIN = re.compile(_SIGN + r"[0-9]+(?:\.[0-9]+)?")
+_GROUPED = re.compile(_SIGN + r"(?:[0-9]{1,3}(?:,[0-9]{3}(?![0-9]))+|[0-9]+)(?:\.[0-9]+)?")
+
+
+def _exact(answer: str, expected: str) -> bool:
+    return answer.strip() == expected.strip()
+
+
+def _numbers(answer: str, expected: str) -> bool:
+    def read(pattern: re.Pattern[str], text: str) -> list[Decimal]:
+        return [Decimal(found.replace(",", "").replace("−", "-")) for found in pattern.findall(text)]
+
+    return any(read(pattern, answer) == read(pattern, expected) != [] for pattern in (_PLAIN, _GROUPED))
+
+
+def _contains(answer: str, expected: str) -> bool:
+    def plain(text: str) -> str:
+        return " ".join(text.casefold().split())
+
+    wanted = [plain(line) for line in expected.split("\n") if line.strip()]
+    text, position = plain(answer), 0
+    for value in wanted:
+        found = re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])").search(text, position)
+        if found is None:
+            return False
+        position = found.end()
+    return bool(wanted)
+
+
+_GRADERS: dict[str, Callable[[str, str], bool]] = {
+    "exact/1": _exact,
+    "numbers/1": _numbers,
+    "contains/1": _contains,
+}
+
+
+def grade(grader: str, answer: str, expected: str) -> bool:
+    return _GRADERS[grader](unicodedata.normalize("NFC", answer), unicodedata.normalize("NFC", expected))

@@ -1,0 +1,223 @@
+"""The order of an experiment's steps: one fold, used both to append and to verify."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from ledger_core.chain.canonical import canonical
+from ledger_core.chain.event import Event, Role
+from ledger_core.errors import Refused
+from ledger_core.experiment.models import events as e
+from ledger_core.experiment.parsing import model_for, parse
+from ledger_core.experiment.progress import BEFORE_THE_RUN, REGISTERED, Progress, Stage
+
+_SNAPSHOT_VERSION = 1
+
+_STAGES: dict[str, tuple[Stage, ...]] = {
+    e.Preregistered.TYPE: ("rehearsed",),
+    e.Amended.TYPE: ("preregistered",),
+    e.DataRecorded.TYPE: ("preregistered",),
+    e.Frozen.TYPE: ("preregistered",),
+    e.Timestamped.TYPE: ("frozen",),
+    e.RunStarted.TYPE: ("frozen",),
+    e.CountersRead.TYPE: ("running",),
+    e.RunEnded.TYPE: ("running",),
+    e.Analysed.TYPE: ("ended",),
+    e.Audited.TYPE: ("analysed", "audited"),
+    e.NoteAdded.TYPE: REGISTERED,
+    **dict.fromkeys(
+        (e.Withdrawn.TYPE, e.Queued.TYPE, e.Claimed.TYPE, e.Released.TYPE), ("preregistered", "frozen")
+    ),
+    **dict.fromkeys(
+        (e.RehearsalStarted.TYPE, e.RehearsalEnded.TYPE, e.PreflightRecorded.TYPE), BEFORE_THE_RUN
+    ),
+    **dict.fromkeys(
+        (e.CallStarted.TYPE, e.CallFinished.TYPE, e.CallFailed.TYPE, e.AnswerRecorded.TYPE),
+        (*BEFORE_THE_RUN, "running"),
+    ),
+    **dict.fromkeys((e.TextRecorded.TYPE, e.TextDisclosed.TYPE), ("rehearsed", *REGISTERED)),
+}
+_STAGE_AFTER: dict[str, Stage] = {
+    e.Preregistered.TYPE: "preregistered",
+    e.Released.TYPE: "preregistered",
+    e.Frozen.TYPE: "frozen",
+    e.Withdrawn.TYPE: "withdrawn",
+    e.RunStarted.TYPE: "running",
+    e.RunEnded.TYPE: "ended",
+    e.Analysed.TYPE: "analysed",
+    e.Audited.TYPE: "audited",
+}
+_FIXED = "a plan and its data are fixed once frozen; add a note instead"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+class Lifecycle:
+    def __init__(self) -> None:
+        self.experiments: dict[str, Progress] = {}
+
+    def role(self, event_type: str) -> Role:
+        return model_for(event_type).ROLE
+
+    def check(self, event: Event) -> None:
+        data = parse(event)
+        if event.experiment is None:
+            raise Refused(f"{event.type} must name an experiment")
+        state = self.experiments.get(event.experiment)
+        if state is None:
+            if not isinstance(data, e.Preregistered | e.RehearsalStarted):
+                raise Refused(f"{event.experiment} has not been preregistered")
+            state = Progress(event.seq)
+        objection = (
+            _out_of_stage(event, state) or _in_journal(data, state) or self._in_steps(event, data, state)
+        )
+        if objection:
+            raise Refused(f"{event.experiment}: {objection}")
+
+    def apply(self, event: Event) -> None:
+        name, data = str(event.experiment), event.data
+        state = self.experiments.get(name) or self.experiments.setdefault(name, Progress(event.seq))
+        match event.type:
+            case e.CallStarted.TYPE:
+                state.open_calls.add(event.seq)
+            case e.CallFinished.TYPE | e.CallFailed.TYPE:
+                state.open_calls.remove(data["call"])
+            case e.Preregistered.TYPE | e.Amended.TYPE:
+                plan = e.Preregistered(plan=data["plan"]).plan
+                state.hash = state.hash or event.hash
+                state.plan_seq, state.plan_sha256 = event.seq, digest(data["plan"])
+                state.arms = [arm.name for arm in plan.arms]
+                state.repeats = [citation.hash for citation in plan.repeats if citation.hash]
+            case e.DataRecorded.TYPE:
+                state.data_seq, state.questions = event.seq, len(data["questions"])
+            case e.Frozen.TYPE:
+                state.freeze_seq, state.design, state.timestamped = event.seq, data["design"], False
+            case e.Timestamped.TYPE:
+                state.timestamped = True
+            case e.PreflightRecorded.TYPE:
+                state.preflight_failed = data["failure"] is not None
+            case e.Queued.TYPE:
+                state.queued_seq = event.seq
+            case e.Claimed.TYPE:
+                state.claimed_by = event.signer
+            case e.Released.TYPE:
+                state.claimed_by = None
+            case e.RehearsalStarted.TYPE:
+                state.rehearsing, state.rehearsal_questions = True, data["questions"]
+                state.rehearsal_arms = [arm["name"] for arm in data["plan"]["arms"]]
+            case e.RehearsalEnded.TYPE:
+                state.rehearsing = False
+                state.open_calls.clear()
+        if event.type in _STAGE_AFTER:
+            state.stage = _STAGE_AFTER[event.type]
+            # Calls left open by a preflight that was killed can never finish.
+            state.open_calls.clear()
+
+    def snapshot(self) -> bytes:
+        states = [[name, asdict(state)] for name, state in self.experiments.items()]
+        return orjson.dumps([_SNAPSHOT_VERSION, states], default=sorted)
+
+    def restore(self, snapshot: bytes) -> None:
+        try:
+            version, states = orjson.loads(snapshot)
+            if version != _SNAPSHOT_VERSION:
+                raise ValueError("a snapshot of another release")
+            self.experiments = {
+                name: Progress(**{**state, "open_calls": set(state["open_calls"])}) for name, state in states
+            }
+        except (TypeError, KeyError) as error:
+            raise ValueError("not a snapshot of the lifecycle") from error
+
+    def _in_steps(self, event: Event, data: e.EventData, state: Progress) -> str | None:
+        if state.rehearsing and (event.type in _STAGE_AFTER or isinstance(data, e.RehearsalStarted)):
+            return "a rehearsal is under way"
+        if isinstance(data, e.Frozen | e.RunStarted):
+            if state.preflight_failed:
+                return "its last preflight failed"
+            if state.claimed_by not in (None, event.signer):
+                return "another worker has claimed it"
+        match data:
+            case e.Amended() | e.DataRecorded() if state.freeze_seq is not None:
+                return _FIXED
+            case e.Amended() | e.DataRecorded() if state.claimed_by is not None:
+                return "a worker has claimed it"
+            case e.Preregistered() | e.Amended() | e.RehearsalStarted() if data.plan.name != event.experiment:
+                return f"the plan is named {data.plan.name}"
+            case e.RehearsalEnded() if not state.rehearsing:
+                return "no rehearsal is under way"
+            case e.Timestamped() if state.timestamped:
+                return "its freeze is already timestamped"
+            case e.Queued() if state.queued_seq is not None:
+                return "it is already queued"
+            case e.Queued() | e.Frozen() if state.data_seq is None:
+                return "its questions have not been recorded"
+            case e.Claimed() if not state.is_waiting:
+                return "it is not waiting in the queue"
+            case e.Released() if state.claimed_by is None:
+                return "no worker has claimed it"
+            case e.Frozen() if (data.plan_sha256, data.data) != (state.plan_sha256, state.data_seq):
+                return "the freeze is not of its current plan and data"
+            case e.Frozen():
+                return self._unnamed_repeat(event, state)
+        return None
+
+    def _unnamed_repeat(self, event: Event, state: Progress) -> str | None:
+        twins = {
+            other.hash: name
+            for name, other in self.experiments.items()
+            if other is not state and other.design == event.data["design"] and state.hash not in other.repeats
+        }
+        if twins and state.freeze_seq is None and twins.keys().isdisjoint(state.repeats):
+            return must_name(list(twins.values())[-1])
+        return None
+
+
+def must_name(twin: str) -> str:
+    return f'it has the same arms and data as {twin}, so its plan must say repeats = "{twin}"'
+
+
+def _out_of_stage(event: Event, state: Progress) -> str | None:
+    allowed = _STAGES[event.type]
+    if state.stage in allowed:
+        return None
+    if state.stage == "withdrawn":
+        return "it was withdrawn, and stays listed under this name"
+    if event.type == e.Preregistered.TYPE:
+        return "it is already preregistered; amend it, or choose another name"
+    if event.type in (e.Amended.TYPE, e.DataRecorded.TYPE) and state.freeze_seq is not None:
+        return _FIXED
+    return f"it is {state.stage}, and {event.type} needs it {' or '.join(allowed)}"
+
+
+def _in_journal(data: e.EventData, state: Progress) -> str | None:
+    match data:
+        case e.CallFinished() | e.CallFailed():
+            return None if data.call in state.open_calls else f"no call is open at seq {data.call}"
+        case e.CallStarted() if data.purpose == "preflight":
+            if state.stage == "running" or data.arm is not None or data.question is not None:
+                return "a preflight call comes before the run, and has no arm or question"
+        case e.CallStarted() if (data.purpose == "load") != (data.question is None):
+            return "a load call has no question, and every other call of an arm has one"
+        case e.CallStarted() | e.AnswerRecorded():
+            return _outside_the_plan(data.arm, data.question, state)
+        case e.CountersRead() | e.RunEnded(fault=None) if state.open_calls:
+            return f"the call at seq {min(state.open_calls)} is still open"
+    return None
+
+
+def _outside_the_plan(arm: str | None, question: int | None, state: Progress) -> str | None:
+    if state.rehearsing:
+        arms, questions = state.rehearsal_arms, state.rehearsal_questions
+    elif state.stage == "running":
+        arms, questions = state.arms, state.questions
+    else:
+        return "an arm's calls and answers belong in a run or a rehearsal"
+    if arm not in arms:
+        return f"no arm is named {arm} (the arms are {', '.join(arms)})"
+    if question is not None and question > questions:
+        return f"there is no question {question}, only {questions}"
+    return None

@@ -1,0 +1,107 @@
+"""One HTTP attempt of the user's agent: what is sent, what is journalled, what the agent gets back."""
+
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import httpx
+import orjson
+
+from ledger_core.recording.usage import json_object
+
+if TYPE_CHECKING:
+    from ledger_core.recording.run import Run
+
+_COUNTED = ("/completions", "/responses", "/embeddings")
+_FREE = ("/tokenize", "/detokenize")
+_NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "UnsupportedProtocol"}
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+_SHORTEST_SECRET = 8
+
+
+def library_of(request: httpx.Request) -> ModuleType:
+    """httpx, or its fork httpx2, which the OpenAI SDK also takes and whose classes do not mix with it."""
+    return sys.modules[type(request).__module__.partition(".")[0]]
+
+
+def model_call(request: httpx.Request) -> dict[str, Any] | None:
+    """The body of a request that runs a model; None for any other, which passes unrecorded."""
+    path = request.url.path.rstrip("/")
+    if request.method != "POST" or path.endswith(_FREE):
+        return None
+    body = json_object(request.content)
+    return body if body is not None and ("model" in body or path.endswith(_COUNTED)) else None
+
+
+class Attempt:
+    def __init__(self, run: "Run", request: httpx.Request, body: dict[str, Any]) -> None:
+        path = request.url.path.rstrip("/")
+        self.turn = run._current_turn()
+        if not path.endswith(_COUNTED):
+            run._stop("the transport counts only completions, responses and embeddings; use run.call")
+        if run.plan.server.salts:
+            body["cache_salt"] = run.salt()
+        options = body.get("stream_options") or {}
+        self._hides_usage = bool(
+            body.get("stream") and path.endswith("/completions") and not options.get("include_usage")
+        )
+        if self._hides_usage:
+            body["stream_options"] = {**options, "include_usage": True}
+        content = orjson.dumps(body)
+        self._library = library_of(request)
+        self.request: httpx.Request = self._library.Request(
+            "POST",
+            request.url,
+            headers=_without_length(request.headers),
+            content=content,
+            extensions=request.extensions,
+        )
+        self._received, self._passed_on = bytearray(), 0
+        self.call = run._call_in(self.turn, body, content.decode())
+
+    def receive(self, chunk: bytes, *, last: bool = False) -> bytes:
+        """Keeps the chunk, and returns what the agent may read of the reply now."""
+        self._received += chunk
+        end = len(self._received) if last else self._received.rfind(b"\n") + 1
+        ready, self._passed_on = bytes(self._received[self._passed_on : end]), end
+        if self._hides_usage and b'"usage"' in ready:
+            # Code that did not ask for usage does not expect a chunk with no choices.
+            return b"\n".join(line for line in ready.split(b"\n") if not _is_usage_chunk(line))
+        return ready
+
+    def finish(self, status: int) -> None:
+        reply = self._received.decode(errors="replace")
+        if status >= 300:  # An error may quote the key that it refused.
+            keys = [self.request.headers.get(name, "").split(" ")[-1] for name in _KEY_HEADERS]
+            for secret in (*keys, *(value for _, value in self.request.url.params.multi_items())):
+                if len(secret) >= _SHORTEST_SECRET:
+                    reply = reply.replace(secret, "[removed]")
+        self.call.finish(reply, status=status)
+
+    def fail(self, error: BaseException) -> None:
+        name = type(error).__name__
+        if self.call.is_open and not isinstance(error, KeyboardInterrupt):
+            what = (
+                "it timed out" if "Timeout" in name or name == "CancelledError" else "the connection failed"
+            )
+            self.call.fail(f"{what} ({name})", sent=name not in _NEVER_SENT)
+
+    def response(self, original: httpx.Response, **body: Any) -> httpx.Response:
+        """The reply for the agent; its body is already decoded."""
+        response: httpx.Response = self._library.Response(
+            original.status_code,
+            headers=_without_length(original.headers),
+            extensions=original.extensions,
+            **body,
+        )
+        return response
+
+
+def _without_length(headers: httpx.Headers) -> list[tuple[bytes, bytes]]:
+    stale = (b"content-length", b"content-encoding", b"transfer-encoding")
+    return [(name, value) for name, value in headers.raw if name.lower() not in stale]
+
+
+def _is_usage_chunk(line: bytes) -> bool:
+    chunk = json_object(line[5:]) if line.startswith(b"data:") else None
+    return chunk is not None and chunk.get("choices") == [] and chunk.get("usage") is not None

@@ -1,0 +1,133 @@
+"""Puts the questions to the user's own agents, and knows whose turn each call belongs to."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+import orjson
+
+from ledger_core.experiment.models.plan import Plan
+from ledger_core.recording.apparatus import Apparatus
+from ledger_core.recording.data import Dataset
+from ledger_core.recording.journal import Call
+from ledger_core.recording.log import Log
+from ledger_core.recording.run_journal import RunJournal
+from ledger_core.recording.transport import AsyncTransport, Transport
+
+
+@dataclass(eq=False)
+class Turn:
+    """One arm at one question, or loading. It closes the streams that its agent left open."""
+
+    arm: str
+    question: int | None
+    streams: ExitStack = field(default_factory=ExitStack)
+    async_streams: AsyncExitStack = field(default_factory=AsyncExitStack)
+
+
+_turn: ContextVar[Turn | None] = ContextVar("turn", default=None)
+
+
+class Run(RunJournal):
+    """An agent takes a question's text and returns its answer. If it raises, the answer is wrong."""
+
+    def __init__(
+        self, log: Log, plan: Plan, data: Dataset, apparatus: Apparatus, *, rehearsal: bool = False
+    ) -> None:
+        super().__init__(log, plan, data, apparatus, rehearsal=rehearsal)
+        self._salts = {arm.name: secrets.token_hex(16) for arm in plan.arms if arm.cache != "nothing"}
+        self._turns: set[Turn] = set()
+
+    def answer(self, arm: str, question: int, agent: Callable[[str], str]) -> bool:
+        """Puts one question, numbered from 1. Call it from as many threads as you like."""
+        with self._taking(Turn(arm, question)):
+            try:
+                answer: str | Exception = agent(self.questions[question - 1].text)
+            except Exception as error:
+                answer = error
+        return self.record_answer(arm, question, answer)
+
+    async def answer_async(self, arm: str, question: int, agent: Callable[[str], Awaitable[str]]) -> bool:
+        with self._taking(Turn(arm, question)) as turn:
+            async with turn.async_streams:
+                try:
+                    answer: str | Exception = await agent(self.questions[question - 1].text)
+                except Exception as error:
+                    answer = error
+        return await asyncio.to_thread(self.record_answer, arm, question, answer)
+
+    def answer_all(self, arm: str, agent: Callable[[str], str], *, threads: int = 1) -> None:
+        """Puts every question to one arm, then reads the counters if no other arm is at work."""
+        numbers = range(1, len(self.questions) + 1)
+        if threads == 1:
+            for number in numbers:
+                self.answer(arm, number, agent)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(lambda number: self.answer(arm, number, agent), numbers))
+        with self._lock:
+            if not self._open:
+                self.read_counters()
+
+    @contextmanager
+    def loading(self, arm: str) -> Iterator[None]:
+        """Calls made inside are charged to the arm, before its first question."""
+        with self._taking(Turn(arm, None)):
+            yield
+
+    def call(self, request: Mapping[str, Any]) -> Call:
+        """Journals a request that the agent is about to send itself."""
+        return self._call_in(self._current_turn(), request, orjson.dumps(dict(request)).decode())
+
+    def salt(self) -> str:
+        """The `cache_salt` that keeps the current arm to its cache policy. The transport adds it itself."""
+        return self._salts.get(self._current_turn().arm) or secrets.token_hex(16)
+
+    def transport(self, inner: httpx.BaseTransport | None = None) -> Transport:
+        """For `httpx.Client(transport=...)`: journals each attempt, and sends it through `inner`."""
+        return Transport(self, inner)
+
+    def async_transport(self, inner: httpx.AsyncBaseTransport | None = None) -> AsyncTransport:
+        return AsyncTransport(self, inner)
+
+    def _call_in(self, turn: Turn, request: Mapping[str, Any], text: str) -> Call:
+        return self.start_call(
+            turn.arm,
+            text,
+            question=turn.question,
+            purpose="load" if turn.question is None else "question",
+            salt=request.get("cache_salt"),
+            model=request.get("model"),
+        )
+
+    def _current_turn(self) -> Turn:
+        with self._lock:
+            if (turn := _turn.get()) in self._turns and turn:
+                return turn
+            # A thread that the agent started has no context, but with one turn there is no doubt.
+            if turn is None and len(self._turns) == 1:
+                return next(iter(self._turns))
+            self._stop(
+                "a call was made outside run.answer and run.loading, so no arm could be charged "
+                "(an agent's own threads need contextvars.copy_context().run)"
+            )
+
+    @contextmanager
+    def _taking(self, turn: Turn) -> Iterator[Turn]:
+        with self._lock:
+            self._require_unanswered(turn.arm, turn.question)
+            self._turns.add(turn)
+        token = _turn.set(turn)
+        try:
+            with turn.streams:
+                yield turn
+        finally:
+            _turn.reset(token)
+            with self._lock:
+                self._turns.remove(turn)

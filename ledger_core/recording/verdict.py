@@ -1,0 +1,47 @@
+"""Has an experiment audited in a process of its own, from the published folder."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from ledger_core.errors import Refused
+from ledger_core.experiment.models.fields import Label
+
+_INSTALLED_AT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: Label
+    reason: str
+    caveats: list[str]
+    disagreements: list[str]
+    checked: list[str]
+    not_checked: list[str]
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.label}.", self.reason, *self.caveats])
+
+
+def audit_apart(folder: Path, experiment: str, *, sign: bool) -> Verdict:
+    # The child must import this very copy of the package, wherever the caller's script is.
+    start = (
+        f"import runpy, sys; sys.path.append({str(_INSTALLED_AT)!r}); "
+        "runpy.run_module('ledger_core', run_name='__main__')"
+    )
+    command = [sys.executable, "-P", "-c", start, "audit", experiment, str(folder), "--json"]
+    done = subprocess.run(
+        [*command, "--sign"] if sign else command,
+        capture_output=True,
+        encoding="utf-8",
+        stdin=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+    )
+    try:
+        receipt = json.loads(done.stdout)
+        return Verdict(**{field.name: receipt[field.name] for field in fields(Verdict)})
+    except (ValueError, KeyError):
+        raise Refused(f"the audit of {experiment} did not finish: {done.stderr.strip()}") from None

@@ -1,0 +1,63 @@
+"""What every command shares: safe output, a progress bar, and errors as messages."""
+
+import io
+import json
+import os
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from ledger_core.errors import LedgerError
+
+if TYPE_CHECKING:
+    import typer
+    from rich.progress import Progress
+
+# Control characters and direction overrides, with which a ledger's text could redraw the screen.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    print(clean(text), file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def emit_json(value: Any) -> None:
+    print(json.dumps(value, indent=2), flush=True)
+
+
+def progress_bar() -> "Progress":
+    """On standard error, and only when that is a terminal. Descriptions are not read as markup."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def run_app(app: "typer.Typer", name: str = "python -m runner") -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name=name)
+    except LedgerError as error:
+        if "--json" in sys.argv:
+            emit_json({"error": str(error)})
+        say(str(error), error=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | os.PathLike) else ""
+        say(f"{place}{error.strerror or error}", error=True)
+        sys.exit(2)
