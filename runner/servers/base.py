@@ -1,11 +1,13 @@
 """What the runner asks of a model server."""
 
 import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
-from ledger_core import Monitor, RunBroken
+from ledger_core import BadInput, Monitor, RunBroken
 
 TEMPLATE_SETTINGS = {"enable_thinking": False}
 
@@ -65,3 +67,11 @@ def chat_request(model: str, messages: Sequence[Message], *, salt: str, max_toke
         "chat_template_kwargs": TEMPLATE_SETTINGS,
     }
     return json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+
+
+def number_setting(variable: str, *, default: float) -> float:
+    text = os.environ.get(variable) or str(default)
+    with suppress(ValueError):
+        if 0 < float(text) < 10**9:
+            return float(text)
+    raise BadInput(f"{variable} must be a number above 0, not {text!r}")

@@ -13,6 +13,7 @@ from runner.servers.reuse import Reuse
 @dataclass(frozen=True)
 class Reply:
     text: str
+    model: str | None
     prompt_ids: list[int]
     cached_tokens: int | None
     completion_tokens: int
@@ -38,7 +39,7 @@ def ask(
     except SendFailed as failure:
         call.fail(str(failure), sent=failure.sent)
         raise
-    text, prompt_ids = _read(raw)
+    text, model, prompt_ids = _read(raw)
     expected = reuse.expect(salt, prompt_ids) if reuse and prompt_ids else None
     usage = call.finish(raw, status=status, expected_cached_tokens=expected)
     if usage is None:
@@ -46,25 +47,28 @@ def ask(
     if prompt_ids is None:
         raise RunBroken(
             "a reply lacks prompt_token_ids, so its reuse cannot be checked: "
-            "the server must support return_token_ids, as vLLM does from 0.10.2"
+            "the server must support return_token_ids, so upgrade vLLM"
         )
     if len(prompt_ids) != usage.prompt_tokens:
         raise RunBroken(f"a reply counts {usage.prompt_tokens} prompt tokens but lists {len(prompt_ids)}")
     if text is None:
         raise RunBroken("a reply is malformed: it has token counts but no message")
-    return Reply(text, prompt_ids, usage.cached_tokens, usage.completion_tokens)
+    return Reply(text, model, prompt_ids, usage.cached_tokens, usage.completion_tokens)
 
 
-def _read(raw: str) -> tuple[str | None, list[int] | None]:
+def _read(raw: str) -> tuple[str | None, str | None, list[int] | None]:
     try:
         reply = orjson.loads(raw)
     except orjson.JSONDecodeError:
-        return None, None
-    text = prompt_ids = None
+        return None, None, None
+    text = model = prompt_ids = None
     match reply:
         case {"choices": [{"message": {"content": str() | None as content}}, *_]}:
             text = content or ""
     match reply:
         case {"prompt_token_ids": list() as ids} if set(map(type, ids)) == {int}:
             prompt_ids = ids
-    return text, prompt_ids
+    match reply:
+        case {"model": str() as named}:
+            model = named
+    return text, model, prompt_ids

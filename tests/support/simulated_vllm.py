@@ -22,7 +22,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 MODEL = "simulated/model"
-MISHAPS = ("hang", "drop", "dead engine", "queue full", "not json", "no usage", "no choices", "no token ids")
+MISHAPS = (
+    *("hang", "drop", "dead engine", "queue full", "key echoed"),
+    *("not json", "no usage", "no choices", "no token ids"),
+)
 _PIECE = re.compile(r"<\|\w+\|>| ?[^\W\d_]{1,8}|.", re.DOTALL)
 
 
@@ -129,9 +132,9 @@ class SimulatedVllm:
         self.reply_model = self.root = name
 
     def foreign_call(self):
-        self._evaluate(chat_ids([{"role": "user", "content": "Someone else's question"}]), None, 3)
+        self.evaluate(chat_ids([{"role": "user", "content": "Someone else's question"}]), None, 3)
 
-    def _evaluate(self, prompt, salt, generated):
+    def evaluate(self, prompt, salt, generated):
         """Returns the cached tokens. A call's blocks are released last first, and the oldest are evicted."""
         size, salt = self.block_size, salt if self.honours_salt else None
         keys = [hash(salt)]
@@ -237,10 +240,12 @@ class SimulatedVllm:
             )
         if mishap == "queue full":
             return _error(503, "ServiceUnavailableError", "The queue is full.")
+        if mishap == "key echoed":  # as some proxies do
+            return _error(403, "PermissionDeniedError", f"The key {self.api_key} has expired.")
         if mishap == "dead engine":
             return _error(500, "InternalServerError", "EngineCore encountered an issue.")
         pieces = [*_PIECE.findall(self.answer(request["messages"])), ""][:most]  # "" ends the turn
-        cached = self._evaluate(prompt, salt, len(pieces))
+        cached = self.evaluate(prompt, salt, len(pieces))
         if mishap == "hang":
             self.hanging.set()
             self._released.wait()

@@ -1,0 +1,61 @@
+"""`python -m runner serve`."""
+
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ledger_core import BadInput, Refused, terminal
+from runner.servers.launch import Launched, changed, launch
+
+SECONDS_BETWEEN_LOOKS = 30
+
+
+def register(app: typer.Typer) -> None:
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(serve)
+
+
+def serve(
+    context: typer.Context,
+    model: Annotated[
+        str, typer.Argument(help="A Hugging Face model, or a folder. Write it before any flag.")
+    ],
+    revision: Annotated[str | None, typer.Option(help="The model's commit, branch or tag.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    attestation: Annotated[
+        Path | None, typer.Option(help="Also write the attestation here, for a runner on another machine.")
+    ] = None,
+) -> None:
+    """Start your own vLLM with the right flags, on hashed files. Other flags go to vLLM."""
+    if model.startswith("-"):
+        raise BadInput("write the model first: python -m runner serve MODEL [flags]")
+    if attestation and (attestation.is_dir() or not attestation.parent.is_dir()):
+        raise BadInput(f"--attestation {attestation}: name a file in a folder that exists")
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+            signal.signal(stop, signal.default_int_handler)
+    terminal.say(f"Fetching and hashing {model} and vLLM, then starting it.")
+    with (
+        suppress(KeyboardInterrupt),
+        launch(model, revision, port=port, words=context.args, show_log=True) as launched,
+    ):
+        for item in launched.attestation.items:
+            terminal.say(f"{item.subject} {item.name} ({item.basis}): {item.value}")
+        if attestation:
+            launched.attestation.portable().write(attestation)
+            terminal.say(f"On another machine, copy {attestation} and give it as --attestation.")
+        terminal.say(f"Ready: python -m runner run PLAN.toml --server {launched.url}   (Ctrl-C stops it)")
+        sys.stdout.flush()
+        _watch(launched)
+
+
+def _watch(launched: Launched) -> None:
+    """A runner on another machine cannot look at the files, so the server must not outlive a change."""
+    while not (names := changed(launched.attestation)):
+        with suppress(subprocess.TimeoutExpired):
+            raise Refused(f"vLLM stopped with status {launched.process.wait(SECONDS_BETWEEN_LOOKS)}")
+    raise Refused(f"stopped vLLM, since attested files changed ({', '.join(names)}): start it again")

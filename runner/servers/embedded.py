@@ -1,0 +1,205 @@
+"""A real model in this process, for a machine with no GPU. It answers in vLLM's shape."""
+
+import json
+import os
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ledger_core import BadInput, Counters, IdentityItem, Refused
+from runner.servers import locate
+from runner.servers.base import TEMPLATE_SETTINGS, Limits, Message, chat_request, number_setting
+from runner.servers.hashing import Installation, Measurement, claimed, hashed
+from runner.servers.reuse import reusable, shared_length
+
+PROGRAM = ["torch", "transformers", "tokenizers", "safetensors"]
+BYTES_IN_A_FLOAT = 4
+
+
+class EmbeddedServer:
+    """Each salt has a key-value cache that holds its last prompt. The least recently used go first."""
+
+    def __init__(self, model: str, revision: str) -> None:
+        try:
+            import torch
+            import transformers
+        except ImportError as error:
+            raise BadInput(
+                f"the embedded server needs {error.name or 'torch and transformers'}: "
+                "install it with pip install 'science-engine[embedded]'"
+            ) from None
+        cache_bytes = number_setting("SCIENCE_ENGINE_CACHE_GIB", default=2) * 2**30
+        self._torch, self._transformers = torch, transformers
+        self._name, self._revision = model, revision
+        transformers.logging.disable_progress_bar()
+        folder = _fetch(model, revision)
+        self._commit = locate.commit_of(folder)
+        packages = [Path(package) for package in locate.package_folders(PROGRAM)]
+        self._measurement = Measurement.of(Installation(model=folder, tokenizer=folder, packages=packages))
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self._model = transformers.AutoModelForCausalLM.from_pretrained(
+                folder, dtype=torch.float32, trust_remote_code=False
+            )
+        except Exception as error:  # transformers has no common base for what it raises
+            raise Refused(f"cannot load model {model}: {error}") from None
+        config = self._model.config
+        if set(getattr(config, "layer_types", None) or ()) - {"full_attention"}:
+            raise Refused(f"{model} has sliding-window or Mamba layers: choose a model with full attention")
+        ends = self._model.generation_config.eos_token_id
+        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._capacity = int(cache_bytes // _bytes_for_a_token(config))
+        self._limits = Limits(config.max_position_embeddings, 1, "previous", self._capacity)
+        self._slots: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
+        self._meter = _Meter()
+        self._model.register_forward_pre_hook(self._meter.observe, with_kwargs=True)
+
+    def identity(self) -> list[IdentityItem]:
+        self._measurement = self._measurement.refreshed()
+        version = f"transformers {self._transformers.__version__}, torch {self._torch.__version__}"
+        return [
+            (hashed if self._commit else claimed)("model", "name", self._name),
+            (hashed if self._commit else claimed)("model", "revision", self._revision),
+            *([hashed("model", "commit", self._commit)] if self._commit else []),
+            *self._measurement.items,
+            hashed("server", "kind", "embedded"),
+            hashed("server", "version", version),
+            hashed("server", "device", locate.processor()),
+            hashed("server", "flags", "float32, greedy"),
+            hashed("server", "block size", str(self._limits.block_size)),
+            hashed("server", "cache keeps", self._limits.keeps),
+        ]
+
+    def counters(self) -> Counters:
+        return self._meter.counters()
+
+    def limits(self) -> Limits:
+        return self._limits
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._encode(text))
+
+    def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
+        return self._encode(
+            self._tokenizer.apply_chat_template(
+                list(messages), tokenize=False, add_generation_prompt=True, **TEMPLATE_SETTINGS
+            )
+        )
+
+    def request(self, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
+        return chat_request(self._name, messages, salt=salt, max_tokens=max_tokens)
+
+    def send(self, request: str) -> tuple[int, str]:
+        body = json.loads(request)
+        prompt, most = self.prompt_ids(body["messages"]), body["max_tokens"]
+        if len(prompt) + most > self._limits.window:
+            excess = f"{len(prompt)} + {most} tokens pass the maximum context length, {self._limits.window}"
+            return _error(400, "BadRequestError", excess)
+        try:
+            cached, generated = self._generate(body["cache_salt"], prompt, most)
+        except (RuntimeError, MemoryError) as error:
+            return _error(500, "InternalServerError", f"{type(error).__name__}: {error}")
+        text = self._tokenizer.decode(generated, skip_special_tokens=True)
+        choice = {
+            "index": 0,
+            "message": {"role": "assistant", "content": text},
+            "finish_reason": "stop" if generated[-1] in self._ends else "length",
+            "token_ids": generated,
+        }
+        usage = {
+            "prompt_tokens": len(prompt),
+            "total_tokens": len(prompt) + len(generated),
+            "completion_tokens": len(generated),
+            "prompt_tokens_details": {"cached_tokens": cached},
+        }
+        reply = {"object": "chat.completion", "model": self._name, "choices": [choice], "usage": usage}
+        reply_text = json.dumps(
+            {**reply, "prompt_token_ids": prompt}, ensure_ascii=False, separators=(",", ":")
+        )
+        return 200, reply_text
+
+    def close(self) -> None:
+        self._slots.clear()
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _generate(self, salt: str, prompt: list[int], most: int) -> tuple[int, list[int]]:
+        # Taken out until the call succeeds, so that a failure leaves no half-written cache.
+        previous, cache = self._slots.pop(salt, None) or ([], self._transformers.DynamicCache())
+        cached = reusable(shared_length(previous, prompt), len(prompt), self._limits.block_size)
+        _cut_back(cache, cached)
+        held = sum(len(ids) for ids, _ in self._slots.values())
+        while self._slots and held + len(prompt) + most > self._capacity:
+            held -= len(self._slots.popitem(last=False)[1][0])
+        self._meter.start_request()
+        generated: list[int] = []
+        with self._torch.inference_mode():
+            while not generated or (len(generated) < most and generated[-1] not in self._ends):
+                unread = self._torch.tensor([generated[-1:] or prompt[cached:]])
+                output = self._model(
+                    input_ids=unread, past_key_values=cache, use_cache=True, logits_to_keep=1
+                )
+                generated.append(int(output.logits[0, -1].argmax()))
+        _cut_back(cache, len(prompt))
+        self._slots[salt] = prompt, cache
+        return cached, generated
+
+
+class _Meter:
+    """Counts from the tensors that enter the model, so that it can contradict the replies."""
+
+    def __init__(self) -> None:
+        self._totals: Counter[str] = Counter()
+        self._reading_prompt = False
+        self._life = os.urandom(8).hex()
+
+    def start_request(self) -> None:
+        self._reading_prompt = True
+
+    def observe(self, _model: Any, _positional: Any, inputs: dict[str, Any]) -> None:
+        fed = inputs["input_ids"].numel()
+        if self._reading_prompt:
+            kept = inputs["past_key_values"].get_seq_length()
+            # Reading the prompt yields the first token of the reply.
+            self._totals.update(requests=1, prompt=kept + fed, cached=kept, completion=1)
+        else:
+            self._totals.update(completion=fed)
+        self._reading_prompt = False
+
+    def counters(self) -> Counters:
+        return Counters(
+            prompt_tokens=self._totals["prompt"],
+            cached_tokens=self._totals["cached"],
+            completion_tokens=self._totals["completion"],
+            requests=self._totals["requests"],
+            preemptions=0,
+            process_start=self._life,
+        )
+
+
+def _fetch(model: str, revision: str) -> Path:
+    if Path(model).is_dir():
+        raise Refused(
+            f"model.name: {model} is a folder here, and the embedded server takes a Hugging Face name"
+        )
+    try:
+        return locate.snapshot(model, revision)
+    except Exception as error:  # the hub's errors differ by release and by HTTP library
+        raise Refused(f"cannot fetch model {model} at revision {revision}: {error}") from None
+
+
+def _cut_back(cache: Any, length: int) -> None:
+    if excess := cache.get_seq_length() - length:
+        cache.crop(-excess)
+
+
+def _bytes_for_a_token(config: Any) -> int:
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int(2 * config.num_hidden_layers * heads * width * BYTES_IN_A_FLOAT)
+
+
+def _error(status: int, kind: str, message: str) -> tuple[int, str]:
+    return status, json.dumps({"error": {"message": message, "type": kind, "param": None, "code": status}})

@@ -1,0 +1,60 @@
+"""Opens the server that a plan names, and no other."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from ledger_core import BadInput, Plan, Refused
+from runner.servers.attestation import Attestation
+from runner.servers.base import Server
+from runner.servers.embedded import EmbeddedServer
+from runner.servers.launch import launch
+from runner.servers.vllm import VllmServer
+
+
+@contextmanager
+def open_server(plan: Plan, url: str | None, attestation_path: Path | None = None) -> Iterator[Server]:
+    """With no `url`, a plan for vLLM has the user's own started, attested, and stopped afterwards."""
+    model, revision = plan.model.name, plan.model.revision
+    if plan.agents is None or revision is None:
+        raise BadInput(f"{plan.name} is a plan for your own agents: run it from your code, with ledger_core")
+    with ExitStack() as stack:
+        server: Server
+        if plan.server.kind == "embedded":
+            _check_embedded_can_serve(plan, url, attestation_path)
+            server = stack.enter_context(closing(EmbeddedServer(model, revision)))
+        else:
+            if url is None:
+                if attestation_path:
+                    raise BadInput("an attestation describes a running server: give its --server URL too")
+                window = f"--max-model-len={plan.agents.window}"
+                launched = stack.enter_context(launch(model, revision, defaults=[window]))
+                url, api_key = launched.url, launched.api_key
+            else:
+                api_key = None
+            attestation = Attestation.read(Path(attestation_path)) if attestation_path else None
+            server = stack.enter_context(
+                closing(VllmServer(url, model, revision, attestation, api_key=api_key))
+            )
+            server.identity()  # refuses another model, revision or process
+        if plan.agents.window > (window_served := server.limits().window):
+            remedy = " or raise vLLM's --max-model-len" if plan.server.kind == "vllm" else ""
+            raise Refused(
+                f"agents.window is {plan.agents.window} tokens, but the server's own is {window_served}: "
+                f"lower it{remedy}"
+            )
+        yield server
+
+
+def _check_embedded_can_serve(plan: Plan, url: str | None, attestation_path: Path | None) -> None:
+    if url is not None or attestation_path is not None:
+        raise BadInput(
+            f'{plan.name} names server.kind = "embedded", and a run never moves to another server: '
+            'leave out --server and --attestation, or write a plan with kind = "vllm"'
+        )
+    for arm in plan.arms:
+        if arm.kind == "generalist" and arm.cache == "everything":
+            raise Refused(
+                f"arm {arm.name} is a generalist with the whole cache, but the embedded server keeps only a "
+                'slot\'s last prompt: use server.kind = "vllm", or give the arm cache = "previous"'
+            )

@@ -1,0 +1,122 @@
+"""vLLM over HTTP."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from ledger_core import IdentityItem, Refused, VllmMonitor
+from runner.servers.attestation import Attestation, confirms, is_alias
+from runner.servers.base import TEMPLATE_SETTINGS, Limits, Message, SendFailed, chat_request, number_setting
+from runner.servers.hashing import claimed
+from runner.servers.locate import commit_of
+
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_HEADERS = {"Content-Type": "application/json"}
+
+
+class VllmServer(VllmMonitor):
+    """With no attestation given, it uses the one that `serve` left on this machine, if any."""
+
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        revision: str | None = None,
+        attestation: Attestation | None = None,
+        *,
+        api_key: str | None = None,
+    ) -> None:
+        seconds = number_setting("SCIENCE_ENGINE_TIMEOUT", default=600)
+        super().__init__(url, model)
+        self._timeout = httpx.Timeout(seconds, connect=30)
+        self._revision, self._attestation = revision, attestation
+        self._secrets = [api_key, os.environ.get("VLLM_API_KEY", "").strip(), self.client.base_url.password]
+        self._secrets += self.client.params.values()
+        if api_key:
+            self.client.headers["Authorization"] = f"Bearer {api_key}"
+
+    def served_names(self) -> list[str]:
+        try:
+            return [str(card["id"]) for card in self.get("/v1/models").json()["data"]]
+        except (ValueError, KeyError, TypeError):
+            raise Refused("the server's /v1/models is not a list of models; is it vLLM?") from None
+
+    def identity(self) -> list[IdentityItem]:
+        if is_alias(self.model):
+            raise Refused(f"{self.model} marks one launch of the server: name the model itself in the plan")
+        items, names = super().identity(), self.served_names()
+        self._attestation = self._attestation or Attestation.on_this_machine(names)
+        if self._attestation:
+            self._attestation.check_describes(names, self.counters().process_start)
+            items += self._attestation.identity(self.model, self._revision)
+        elif self._revision:
+            if commit := commit_of(Path(str(self.model_card().get("root")))):
+                confirms(commit, self.model, self._revision)
+            items.append(claimed("model", "revision", self._revision))
+        return list({(item.subject, item.name): item for item in items}.values())
+
+    def limits(self) -> Limits:
+        config = self.cache_config()
+        window, block_size = _whole(self.model_card().get("max_model_len")), _whole(config.get("block_size"))
+        if window is None:
+            raise Refused("the server's /v1/models gives no max_model_len; is it vLLM?")
+        if block_size is None:
+            raise Refused("the server's /metrics gives no block size: start it without --disable-log-stats")
+        blocks = _whole(config.get("num_gpu_blocks"))
+        room = _whole(config.get("kv_cache_size_tokens")) or (blocks and blocks * block_size)
+        return Limits(window, block_size, "everything", room)
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenize({"prompt": text, "add_special_tokens": False}))
+
+    def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
+        return self._tokenize({"messages": list(messages), "chat_template_kwargs": TEMPLATE_SETTINGS})
+
+    def request(self, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
+        return chat_request(self.model, messages, salt=salt, max_tokens=max_tokens)
+
+    def send(self, request: str) -> tuple[int, str]:
+        try:
+            response = self.client.post(
+                "/v1/chat/completions", content=request.encode(), headers=_HEADERS, timeout=self._timeout
+            )
+        except _NEVER_SENT as error:
+            raise SendFailed(f"no connection to the server ({type(error).__name__})", sent=False) from None
+        except httpx.TimeoutException:
+            cause = f"the call timed out after {self._timeout.read:g} s (SCIENCE_ENGINE_TIMEOUT)"
+            raise SendFailed(cause, sent=True) from None
+        except httpx.HTTPError as error:
+            raise SendFailed(
+                f"the connection broke in mid-call ({type(error).__name__})", sent=True
+            ) from None
+        reply = response.content.decode(errors="replace")
+        return response.status_code, reply if response.is_success else self.without_secrets(reply)
+
+    def without_secrets(self, text: str) -> str:
+        """A proxy's error page may quote the key or the address that it was given."""
+        for secret in filter(None, self._secrets):
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    def close(self) -> None:
+        self.client.close()
+
+    def _tokenize(self, body: dict[str, Any]) -> list[int]:
+        try:
+            response = self.client.post("/tokenize", json={"model": self.model, **body})
+        except httpx.HTTPError as error:
+            raise Refused(f"the vLLM server did not answer /tokenize ({type(error).__name__})") from None
+        try:
+            return [int(token) for token in response.json()["tokens"]]
+        except (ValueError, KeyError, TypeError):
+            raise Refused(
+                f"the server answered /tokenize with HTTP {response.status_code} and no tokens. It must be "
+                "reachable, and the model's chat template must exist and accept a system message"
+            ) from None
+
+
+def _whole(value: object) -> int | None:
+    return int(str(value)) or None if str(value).isdecimal() else None
