@@ -63,7 +63,7 @@ def keys_after(keys: Keyring, event: Event) -> Keyring:
         old, new = _strings(event.data, "old", "new")
         _add(keys, new, _retire(keys, old, event.seq), seq=event.seq)
     elif event.type == KEY_REVOKED:
-        _retire(keys, *_strings(event.data, "key"), seq=event.seq)
+        _retire(keys, _strings(event.data, "key")[0], event.seq)
         if not any(record.role == "owner" and record.retired is None for record in keys.values()):
             raise Refused("the last owner key cannot be revoked: rotate it, or seal the ledger")
     else:

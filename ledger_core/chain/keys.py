@@ -3,6 +3,7 @@
 import binascii
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -51,6 +52,27 @@ class VerifierKey:
         except InvalidSignature:
             return False
         return True
+
+
+SignatureCheck = Callable[[VerifierKey, bytes, bytes], bool]
+
+
+@lru_cache(maxsize=1)
+def bulk_signature_check() -> SignatureCheck:
+    """The verdicts of `VerifierKey.signed`, sooner, once libsodium is loaded.
+
+    libsodium is the stricter of the two, so only what it rejects needs a second opinion.
+    """
+    from nacl.bindings import crypto_sign_open
+    from nacl.exceptions import BadSignatureError
+
+    def signed(key: VerifierKey, message: bytes, signature: bytes) -> bool:
+        try:
+            return crypto_sign_open(signature + message, key.public) == message
+        except BadSignatureError:
+            return key.signed(message, signature)
+
+    return signed
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,15 @@ import orjson
 
 from ledger_core.chain.canonical import MAX_LINE_BYTES, canonical, parse_canonical
 from ledger_core.chain.event import Event
-from ledger_core.chain.keys import SigningKey, from_base64, to_base64, verifier_key
+from ledger_core.chain.keys import (
+    SignatureCheck,
+    SigningKey,
+    VerifierKey,
+    bulk_signature_check,
+    from_base64,
+    to_base64,
+    verifier_key,
+)
 from ledger_core.chain.merkle import leaf_hash
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 
@@ -26,7 +34,7 @@ _LINE_KEYS = frozenset({"body", "sig"})
 _BODY_KEYS = frozenset({"data", "experiment", "prev", "seq", "signer", "time", "type"})
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z", re.ASCII)
 _TYPE = re.compile(r"[a-z][a-z0-9_.-]{0,99}/[1-9][0-9]{0,8}")
-_WORTH_A_THREAD = 32
+_WORTH_A_THREAD = 100
 
 
 def sign_line(
@@ -50,7 +58,7 @@ def sign_line(
     return line, _event(orjson.loads(encoded), line)
 
 
-def check_line(line: bytes) -> Linked:
+def check_line(line: bytes, signed: SignatureCheck = VerifierKey.signed) -> Linked:
     """Checks form and signature. Raises BadInput with the cause."""
     if not line:
         raise BadInput("the line is empty")
@@ -62,7 +70,7 @@ def check_line(line: bytes) -> Linked:
         _check_format(body.get("data"))
     _check_fields(body)
     signature = from_base64(parsed["sig"], "the signature", 64)
-    if not verifier_key(body["signer"]).signed(_DOMAIN + line[_BODY_START:_BODY_END], signature):
+    if not signed(verifier_key(body["signer"]), _DOMAIN + line[_BODY_START:_BODY_END], signature):
         raise BadInput("the signature does not match: the line was changed after it was signed")
     return _event(body, line), body["prev"]
 
@@ -76,12 +84,13 @@ def check_lines(lines: Sequence[bytes]) -> Iterator[Linked]:
     if len(lines) < _WORTH_A_THREAD:
         yield from map(check_line, lines)
         return
+    signed = bulk_signature_check()
     results: list[Linked | Exception | None] = [None] * len(lines)
     unclaimed = iter(range(len(lines)))
 
     def check(index: int) -> None:
         try:
-            results[index] = check_line(lines[index])
+            results[index] = check_line(lines[index], signed)
         except Exception as error:
             results[index] = error
 

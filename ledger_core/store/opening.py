@@ -55,7 +55,7 @@ class Site:
         store = self.connect(origin)
         try:
             if self.url:
-                self._claim_name(self.url, origin)
+                self.claim_name(self.url, origin)
             elif origin != self._noted_origin():
                 write_private(self._origin_note, origin.encode())
         except BaseException:
@@ -101,7 +101,7 @@ class Site:
             return claim_name(self.url, self.folder.path.name, origin)
         return origin
 
-    def _claim_name(self, url: str, origin: str) -> None:
+    def claim_name(self, url: str, origin: str) -> None:
         from ledger_core.store.postgres import claim_name
 
         name = self.folder.path.name

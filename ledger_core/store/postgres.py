@@ -112,14 +112,13 @@ class PostgresStore(Store):
     def reopen(self) -> None:
         """The pool reconnects by itself."""
 
-    def set_aside(self, label: str) -> str:
+    def set_aside(self, label: str) -> None:
         with self._datastore.transaction(commit=True) as cursor:
             cursor.execute(
                 "UPDATE science_engine.stored_events SET originator_id = %s || originator_id "
                 "WHERE originator_id IN (%s, %s)",
                 [f"{label}/", self.origin, self._checkpoints],
             )
-        return f"the stream {label}/{self.origin} of {self.where}"
 
     def keep_private(self, texts: Sequence[PrivateText]) -> None:
         with self._datastore.transaction(commit=True) as cursor:
@@ -158,7 +157,7 @@ class SharedPrivateTexts:
         self._has_tables = False
 
     def lookup(self, digest: str) -> PrivateText | None:
-        with _explained(self._url):
+        with explained(self._url):
             if self._connection is None:
                 self._connection = _connect(self._url)
                 self._has_tables = bool(_schema(self._connection))
@@ -236,12 +235,12 @@ def _connect(url: str) -> Connection:
 
 @contextmanager
 def _session(url: str) -> Iterator[Connection]:
-    with _explained(url), _connect(url) as connection:
+    with explained(url), _connect(url) as connection:
         yield connection
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
+def explained(url: str) -> Iterator[None]:
     try:
         yield
     except PostgresStore.failures as error:

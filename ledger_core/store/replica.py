@@ -41,6 +41,7 @@ class Replica(Generic[R]):
         self.folder, self.store, self._keys = folder, store, keys
         self._rules_factory = rules_factory
         self._snapshot_path = snapshot_path
+        self._snapshot_size = 0
         self._load_snapshot()
 
     def take(self, event: Event) -> None:
@@ -173,7 +174,8 @@ class Replica(Generic[R]):
             f"The folder's head is event {tail.last.seq} ({tail.last.hash}); "
             f"the store's is event {self.chain.size - 1} ({self.chain.head}). "
             f"To go on from the folder, run `python -m ledger_core rebuild {self.folder.path}`: "
-            "it sets the store's lines aside and keeps the private texts."
+            "it sets the store's lines aside and keeps the private texts. "
+            "To go on from the store, move the folder away and run `publish` on its old path."
         )
 
     def _stored_hash(self, seq: int) -> str | None:

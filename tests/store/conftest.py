@@ -1,0 +1,49 @@
+"""Every test here that takes `folder` runs on SQLite and, under `make test-real`, on PostgreSQL."""
+
+import pytest
+
+from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SCIENCE_ENGINE_STORE", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.real)])
+def backend(request, home):
+    if request.param == "postgres":
+        request.getfixturevalue("postgres_url")
+    return request.param
+
+
+@pytest.fixture
+def folder(backend, tmp_path):
+    return tmp_path / "events" / "ledger"
+
+
+@pytest.fixture
+def lose_store(backend, home, request):
+    def lose():
+        if backend == "postgres":
+            server = request.getfixturevalue("postgres_server")
+            request.getfixturevalue("monkeypatch").setenv("SCIENCE_ENGINE_STORE", server.new_database())
+        for path in home.glob("stores/*/lines-*"):
+            path.unlink()
+
+    return lose
+
+
+@pytest.fixture
+def on_sqlite(monkeypatch):
+    """Opens a writer with a store of its own, as a colleague with a clone has."""
+    from ledger_core.store.writer import Writer
+
+    def open_writer(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.delenv("SCIENCE_ENGINE_STORE", raising=False)
+            return Writer(*arguments, **options)
+
+    return open_writer
