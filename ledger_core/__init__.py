@@ -15,6 +15,13 @@ _EXPORTS = {
     "experiment.models.findings": ("ArmTotals", "Findings"),
     "experiment.models.plan": ("Agents", "Arm", "Corpus", "Plan"),
     "experiment.statistics": ("paired_interval",),
+    "reading": (
+        "PublishedExperiment",
+        "answers_frame",
+        "calls_frame",
+        "experiments_frame",
+        "read_experiment",
+    ),
     "recording.apparatus": ("hash_files",),
     "recording.data": ("DataFile", "Dataset", "Question"),
     "recording.experiment": ("Experiment",),
@@ -53,6 +60,11 @@ if TYPE_CHECKING:
     from ledger_core.experiment.models.plan import Corpus as Corpus
     from ledger_core.experiment.models.plan import Plan as Plan
     from ledger_core.experiment.statistics import paired_interval as paired_interval
+    from ledger_core.reading import PublishedExperiment as PublishedExperiment
+    from ledger_core.reading import answers_frame as answers_frame
+    from ledger_core.reading import calls_frame as calls_frame
+    from ledger_core.reading import experiments_frame as experiments_frame
+    from ledger_core.reading import read_experiment as read_experiment
     from ledger_core.recording.apparatus import hash_files as hash_files
     from ledger_core.recording.data import DataFile as DataFile
     from ledger_core.recording.data import Dataset as Dataset

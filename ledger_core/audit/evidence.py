@@ -103,7 +103,7 @@ class Evidence:
             )
 
     def grade(self, seq: int, data: AnswerRecorded) -> bool:
-        answer = self._read(data.answer, seq)
+        answer = None if data.raised else self._read(data.answer, seq)
         if self._plan.uses_runner:
             self._check_origin(seq, data, answer)
         if data.raised:

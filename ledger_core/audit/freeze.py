@@ -103,6 +103,23 @@ def check_contents(freeze: Freeze, texts: Texts, disagreements: Complaints) -> N
             disagreements.add("digest", f"The frozen digest of {name} is not that of the recorded data.")
 
 
+def check_design(freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:
+    """A made-up design would let a repeat pass as a first run."""
+    contents = [texts.read(file.content) for file in freeze.data.files]
+    pairs = [[texts.read(each.text), texts.read(each.expected)] for each in freeze.data.questions]
+    if None in contents or any(None in pair for pair in pairs):
+        return
+    arms = [[arm.kind, arm.cache, arm.name if arm.kind == "own" else ""] for arm in freeze.plan.arms]
+    lists: list[list[Any]] = [arms, contents, pairs]
+    stated = texts.read(freeze.frozen.design)
+    if stated is None and not freeze.plan.publish_texts:
+        return
+    if stated != _digest_of([sorted(each) for each in lists]):
+        disagreements.add(
+            "design", "The frozen design is not that of the arms and data, so a repeat would not show."
+        )
+
+
 def _file_digest(file: RecordedFile, content: str | None) -> str | None:
     match file.content:
         case [Private(hmac=digest)]:

@@ -47,6 +47,8 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     )
     if plan.grader == "own/1":
         yield "Grades: they come from the author's own grader, and were not recomputed."
+    if not plan.publish_texts:
+        yield "That it is no unnamed repeat: the designs of data that is not published cannot be compared."
     if not plan.uses_runner:
         yield "That the agents' answers follow from their calls: the agents are the author's own code."
     if plan.server.shared:

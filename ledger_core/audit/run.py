@@ -8,7 +8,7 @@ from ledger_core.audit.complaints import Complaints
 from ledger_core.audit.costs import Account, Answer, Call
 from ledger_core.audit.counters import CounterCheck
 from ledger_core.audit.evidence import Evidence
-from ledger_core.audit.freeze import Freeze, check_contents, check_identity
+from ledger_core.audit.freeze import Freeze, check_contents, check_design, check_identity
 from ledger_core.audit.reuse import ReuseCheck
 from ledger_core.audit.scoring import conclude
 from ledger_core.audit.texts import Texts
@@ -41,6 +41,7 @@ class RunAudit:
         self._lost = 0
         check_identity(freeze, self._faults)
         check_contents(freeze, texts, self.disagreements)
+        check_design(freeze, texts, self.disagreements)
 
     def apply(self, seq: int, data: events.EventData) -> None:
         if isinstance(data, events.CallStarted):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import orjson
 
@@ -36,7 +36,7 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: Any) -> TypeGuard[int]:
     return type(value) is int and value >= 0
 
 
@@ -64,13 +64,11 @@ class Reply:
         for usage in usages[-1:]:
             for read, written in _VOCABULARIES:
                 prompt, completion = usage.get(f"{read}_tokens"), usage.get(f"{written}_tokens")
+                if completion is None and usage.get("total_tokens") == prompt:
+                    completion = 0
                 if _is_count(prompt) and _is_count(completion):
                     cached = dig(usage, f"{read}_tokens_details", "cached_tokens")
-                    return Counts(
-                        usage[f"{read}_tokens"],
-                        cached if _is_count(cached) else None,
-                        usage[f"{written}_tokens"],
-                    )
+                    return Counts(prompt, cached if _is_count(cached) else None, completion)
         return None
 
     def models(self) -> set[str]:

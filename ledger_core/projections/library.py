@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
@@ -10,7 +10,7 @@ from typing import Literal, Self
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.folder import find_ledgers, stamp
 from ledger_core.chain.verify import Progress
-from ledger_core.errors import BadInput
+from ledger_core.errors import BadInput, LedgerError
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerProjection, LedgerView
 from ledger_core.projections.steps import Link
@@ -26,7 +26,7 @@ class Library:
         only: str | None = None,
         at_hand: Callable[[Path], AtHand] | None = None,
     ) -> None:
-        """`only` names the one experiment wanted. `at_hand` gives a folder's private texts: never for a page."""
+        """`only` names the one experiment wanted. `at_hand` gives private texts: never on a page."""
         self._only, self._at_hand = only, at_hand
         self.path = Path(path)
         self.ledgers: tuple[LedgerView, ...] = ()
@@ -39,6 +39,11 @@ class Library:
     @property
     def experiments(self) -> list[ExperimentView]:
         return [experiment for ledger in self.ledgers for experiment in ledger.experiments]
+
+    @property
+    def failures(self) -> list[LedgerError]:
+        """Of the ledgers that do not verify; or the one that there is no ledger."""
+        return [self.absence] if self.absence else [each.failure for each in self.ledgers if each.failure]
 
     def refresh(self, progress: Progress | None = None) -> Self:
         """Reads and verifies what is new. Any thread may call it, while others read."""
@@ -59,7 +64,7 @@ class Library:
         """By `EXPERIMENT` or `LEDGER/EXPERIMENT`."""
         if self.absence:
             raise self.absence
-        return _find(self.ledgers, name, self.path)
+        return find_in(self.ledgers, name, self.path)
 
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
         if folder in self._sound:
@@ -87,7 +92,7 @@ def _name_of(folder: Path) -> str:
     return folder.name if folder.name not in ("", "..") else folder.resolve().name
 
 
-def _find(ledgers: Sequence[LedgerView], name: str, path: Path) -> ExperimentView:
+def find_in(ledgers: Iterable[LedgerView], name: str, path: Path) -> ExperimentView:
     in_ledger, _, experiment = name.rpartition("/")
     ledgers = [ledger for ledger in ledgers if in_ledger in ("", ledger.name)]
     known = [view for ledger in ledgers for view in ledger.experiments]

@@ -1,7 +1,7 @@
 """An author who holds every key and signs whatever suits them.
 
 `forge(folder)` writes an honest, SUPPORTED experiment of the runner's three arms on a simulated server.
-`forge(folder, LIES[name])` tells one lie, squares the counters and the analysis with it, and signs a clean audit.
+`forge(folder, LIES[name])` tells one lie, squares counters and analysis with it, and signs a clean audit.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import json
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import PrivateText, sha256_hex
@@ -136,11 +136,12 @@ class Author:
             self._quotes.append(json.dumps(content)[1:-1])
             self.sign(e.TextRecorded, text=self._quotes[-1])
         self._questions = len(questions)
+        arms = [[arm.kind, arm.cache, arm.name * (arm.kind == "own")] for arm in self.plan.arms]
         self.frozen = self.sign(
             e.Frozen,
             plan_sha256=_digest(plan),
             data=recorded.seq,
-            design=[recorded.hash],
+            design=[_digest([sorted(arms), sorted(files), sorted(list(each[:2]) for each in questions)])],
             identity=self.identity,
             notes=[],
         )
@@ -230,10 +231,13 @@ def run_three_arms(author, *, wrong=(), questions=QUESTIONS):
         "\n".join(f"{MARKER}{file}r{row}, {100 * file + row}" for row in range(ROWS)) for file in range(FILES)
     ]
     stream = []
+    own_data = "" if author.plan.name == NAME else author.plan.name  # or it would be a repeat
     for number in range(1, questions + 1):
         positions, row = [number % FILES, (number + 1) % FILES][: 1 + (number % 4 == 0)], number % ROWS
         names = " and ".join(f"{MARKER}{file}r{row}" for file in positions)
-        stream.append((f"What is {names}?", " ".join(str(100 * file + row) for file in positions), positions))
+        stream.append(
+            (f"What is {names}?{own_data}", " ".join(str(100 * file + row) for file in positions), positions)
+        )
     author.freeze(files, stream)
     author.start()
     author.read_counters()
@@ -253,6 +257,10 @@ def run_three_arms(author, *, wrong=(), questions=QUESTIONS):
         author.read_counters()
 
 
+def _in_common(one, other):
+    return len(list(takewhile(bool, map(int.__eq__, one, other))))
+
+
 class _Asker:
     """One arm's calls to a server that makes a token of each word."""
 
@@ -262,7 +270,7 @@ class _Asker:
     def __call__(self, question, segments, reply, slot, purpose=None):
         arm, prompt = self._arm, "\n\n".join(segments)
         ids = [zlib.crc32(word.encode()) for word in prompt.split()]
-        shared = max((len(commonprefix([ids, earlier])) for earlier in self._kept), default=0)
+        shared = max((_in_common(ids, earlier) for earlier in self._kept), default=0)
         cached = min(shared, len(ids) - 1) // BLOCK * BLOCK
         if ids not in self._kept or arm.cache == "previous":
             self._kept = {"nothing": [], "previous": [ids], "everything": [*self._kept, ids]}[arm.cache]
