@@ -11,6 +11,7 @@ from runner.servers.journal import Reply, ask
 from runner.servers.reuse import reusable, shared_length
 
 COUNTERS_PATIENCE_SECONDS = 5.0
+_SLACK = 4  # where a short filler ends, it parts from a long one a token or two early
 _FULL_ATTENTION = "a model with full attention (no sliding-window or Mamba layers)"
 
 
@@ -75,7 +76,8 @@ class _Probes:
     def prove_reuse(self, longest: int) -> list[str]:
         """Three calls, of which only the first reads a long prompt."""
         block_size = self.limits.block_size
-        salt, prefix = _new_salt(), self._prefix(max(longest, block_size))
+        one_block = block_size + _SLACK
+        salt, prefix = _new_salt(), self._prefix(max(longest, one_block))
         first = self._ask(_prompt(prefix, "A"), salt)
         _must_miss(first)
         second = self._ask(_prompt(prefix, "B"), salt)
@@ -89,12 +91,17 @@ class _Probes:
                 f"blocks of {block_size} give {expected}. Choose {_FULL_ATTENTION}, "
                 "leave out --speculative-config, and let nobody else use the server"
             )
-        _must_miss(self._ask(_prompt(self._prefix(block_size), "C"), _new_salt()))
+        third = self._ask(_prompt(self._prefix(one_block), "C"), _new_salt())
+        _must_miss(third)
+        if (unreused := shared_length(first.prompt_ids, third.prompt_ids)) < block_size:
+            raise Refused(
+                "the probes shared no whole block, so salts are unproved: lower vLLM's --block-size"
+            )
         return [
             "The server reports cached tokens.",
             f"It reused {expected} tokens of a shared prefix of {shared} with a new ending, as "
             f"blocks of {block_size} predict; the longest real prompt has {longest}.",
-            "It honours salts: a new salt reused nothing.",
+            f"It honours salts: a new salt reused none of {unreused} shared tokens.",
         ]
 
     def prove_room(self, held: int, longest: int) -> None:
@@ -150,8 +157,8 @@ def _new_salt() -> str:
 def _must_miss(reply: Reply) -> None:
     if reply.cached_tokens:
         raise Refused(
-            f"the server ignores cache_salt: a new salt reused {reply.cached_tokens} tokens, so the arms would "
-            "share one cache. Upgrade vLLM, or bypass the proxy that drops the field"
+            f"the server ignores cache_salt: a new salt reused {reply.cached_tokens} tokens, so the arms "
+            "would share one cache. Upgrade vLLM, or bypass the proxy that drops the field"
         )
 
 

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -49,7 +48,6 @@ def serve(
             launched.attestation.portable().write(attestation)
             terminal.say(f"On another machine, copy {attestation} and give it as --attestation.")
         terminal.say(f"Ready: python -m runner run PLAN.toml --server {launched.url}   (Ctrl-C stops it)")
-        sys.stdout.flush()
         _watch(launched)
 
 

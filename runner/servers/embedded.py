@@ -1,5 +1,6 @@
 """A real model in this process, for a machine with no GPU. It answers in vLLM's shape."""
 
+import inspect
 import json
 import os
 from collections import Counter, OrderedDict
@@ -52,7 +53,10 @@ class EmbeddedServer:
         self._capacity = int(cache_bytes // _bytes_for_a_token(config))
         self._limits = Limits(config.max_position_embeddings, 1, "previous", self._capacity)
         self._slots: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
-        self._meter = _Meter()
+        # transformers renamed the argument in the course of version 5.
+        renamed = "cache" in inspect.signature(self._model.forward).parameters
+        self._cache_argument = "cache" if renamed else "past_key_values"
+        self._meter = _Meter(self._cache_argument)
         self._model.register_forward_pre_hook(self._meter.observe, with_kwargs=True)
 
     def identity(self) -> list[IdentityItem]:
@@ -127,7 +131,7 @@ class EmbeddedServer:
 
     def _generate(self, salt: str, prompt: list[int], most: int) -> tuple[int, list[int]]:
         # Taken out until the call succeeds, so that a failure leaves no half-written cache.
-        previous, cache = self._slots.pop(salt, None) or ([], self._transformers.DynamicCache())
+        previous, cache = self._slots.pop(salt, ([], self._transformers.DynamicCache()))
         cached = reusable(shared_length(previous, prompt), len(prompt), self._limits.block_size)
         _cut_back(cache, cached)
         held = sum(len(ids) for ids, _ in self._slots.values())
@@ -135,12 +139,11 @@ class EmbeddedServer:
             held -= len(self._slots.popitem(last=False)[1][0])
         self._meter.start_request()
         generated: list[int] = []
+        settings = {self._cache_argument: cache, "use_cache": True, "logits_to_keep": 1}
         with self._torch.inference_mode():
             while not generated or (len(generated) < most and generated[-1] not in self._ends):
                 unread = self._torch.tensor([generated[-1:] or prompt[cached:]])
-                output = self._model(
-                    input_ids=unread, past_key_values=cache, use_cache=True, logits_to_keep=1
-                )
+                output = self._model(input_ids=unread, **settings)
                 generated.append(int(output.logits[0, -1].argmax()))
         _cut_back(cache, len(prompt))
         self._slots[salt] = prompt, cache
@@ -150,7 +153,8 @@ class EmbeddedServer:
 class _Meter:
     """Counts from the tensors that enter the model, so that it can contradict the replies."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache_argument: str) -> None:
+        self._cache_argument = cache_argument
         self._totals: Counter[str] = Counter()
         self._reading_prompt = False
         self._life = os.urandom(8).hex()
@@ -161,7 +165,7 @@ class _Meter:
     def observe(self, _model: Any, _positional: Any, inputs: dict[str, Any]) -> None:
         fed = inputs["input_ids"].numel()
         if self._reading_prompt:
-            kept = inputs["past_key_values"].get_seq_length()
+            kept = inputs[self._cache_argument].get_seq_length()
             # Reading the prompt yields the first token of the reply.
             self._totals.update(requests=1, prompt=kept + fed, cached=kept, completion=1)
         else:

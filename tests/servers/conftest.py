@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.simulated_vllm import SimulatedVllm
+
+
+@pytest.fixture
+def vllm(monkeypatch):
+    monkeypatch.delenv("VLLM_API_KEY", raising=False)
+    with SimulatedVllm() as simulated:
+        yield simulated
