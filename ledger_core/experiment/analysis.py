@@ -44,7 +44,8 @@ class Analysis:
                 self._note(departures_from_plan(self._plan, self._frozen))
                 self._note(f"at the start, {change}" for change in changes(self._frozen, data.identity))
             case e.RunEnded(fault=str(fault)):
-                self._note([fault])
+                # What stopped the run comes before the calls that it left unfinished.
+                self.faults = [fault, *(other for other in self.faults if other != fault)]
             case e.RunEnded():
                 self._note(f"at the end, {change}" for change in changes(self._frozen, data.identity or ()))
                 self._note(self._left_undone())

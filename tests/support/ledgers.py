@@ -74,3 +74,15 @@ def finished_experiment(folder, plan=None, questions=None, *, prompts=None, wron
         if audit:
             experiment.audit()
         return findings
+
+
+def published(folder):
+    """Everything that a reader of the folder can see."""
+    return b"".join(file.read_bytes() for file in sorted(folder.rglob("*")) if file.is_file()).decode()
+
+
+def recorded(folder, event_type):
+    """The data of each published event of one type."""
+    lines = b"".join(file.read_bytes() for file in sorted(folder.glob("*.jsonl"))).split(b"\n")[:-1]
+    bodies = (json.loads(line)["body"] for line in lines)
+    return [body["data"] for body in bodies if body["type"] == event_type]

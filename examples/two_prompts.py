@@ -1,0 +1,39 @@
+"""Does a terse prompt save tokens? Usage: python two_prompts.py VLLM_URL"""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+import httpx
+from openai import OpenAI
+
+import ledger_core
+
+PROMPTS = {
+    "detailed": "You are a careful calculator. Check each digit, then give the result and nothing else.",
+    "terse": "Reply with the result only.",
+}
+QUESTIONS = [(f"What is {a} + {b}?", str(a + b)) for a in range(11, 19) for b in range(2, 7)]
+
+
+def agent(client: OpenAI, model: str, prompt: str, question: str) -> str:
+    reply = client.chat.completions.create(
+        model=model,
+        messages=[{"role": "system", "content": prompt}, {"role": "user", "content": question}],
+        max_tokens=16,
+        temperature=0,
+    )
+    return (reply.choices[0].message.content or "").rpartition("=")[2]
+
+
+url = sys.argv[1]
+with ledger_core.Ledger() as ledger:
+    experiment = ledger.preregister(Path(__file__).with_suffix(".toml"))
+    experiment.freeze(QUESTIONS, server=url)
+    with experiment.run() as run:
+        http = httpx.Client(transport=run.transport())
+        client = OpenAI(base_url=f"{url}/v1", api_key=os.getenv("VLLM_API_KEY", "none"), http_client=http)
+        for arm, prompt in PROMPTS.items():
+            run.answer_all(arm, partial(agent, client, run.plan.model.name, prompt))
+    print(experiment.conclude())

@@ -1,0 +1,116 @@
+import pytest
+
+from ledger_core.experiment import wording
+from ledger_core.experiment.decision import label_of, score_check, score_prediction
+from ledger_core.experiment.models.events import CallFinished, CallStarted
+from ledger_core.experiment.models.rule import (
+    CostCheck,
+    CrossingCheck,
+    FloorCheck,
+    IsolationCheck,
+    Prediction,
+    QualityCheck,
+)
+from ledger_core.experiment.tally import Tally
+from tests.support.ledgers import MODEL, small_plan
+
+PAIR = {"arm": "lean", "baseline": "base"}
+
+
+def charge(tally, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
+    tally.add_call(
+        CallStarted.model_construct(question=question, model=model),
+        CallFinished.model_construct(
+            prompt_tokens=prompt,
+            cached_tokens=cached,
+            completion_tokens=completion,
+            microseconds=microseconds,
+        ),
+    )
+
+
+def arms(lean, base, loading=0, lean_wrong=0, base_wrong=0):
+    tallies = {name: Tally(name, small_plan(), len(base)) for name in ("lean", "base")}
+    charge(tallies["lean"], None, loading)
+    for name, costs, wrong in (("lean", lean, lean_wrong), ("base", base, base_wrong)):
+        for number, cost in enumerate(costs, 1):
+            charge(tallies[name], number, cost)
+            tallies[name].add_answer(number, number > wrong)
+    return tallies
+
+
+@pytest.mark.parametrize(("lean", "outcome"), [(30, "pass"), (31, "between"), (70, "between"), (71, "fail")])
+def test_a_ratio_meets_its_thresholds_exactly(lean, outcome):
+    check = CostCheck(**PAIR, pass_at_most=0.3, fail_above=0.7)
+    assert score_check(check, arms([lean], [100])).outcome == outcome
+
+
+def test_a_ratio_too_near_for_a_float_is_decided_and_shown_on_its_own_side():
+    check = CostCheck(**PAIR, pass_at_most="0.333333333333333333", fail_above=1)
+    result = score_check(check, arms([1], [3]))
+    assert (result.outcome, result.figure) == ("between", "1/3")
+    assert "0.3333333333333333333 times" in wording.check_sentence(check, result)
+
+
+def test_a_baseline_that_cost_nothing_decides_nothing():
+    result = score_check(CostCheck(**PAIR, pass_at_most=1, fail_above=1), arms([0], [0]))
+    assert (result.outcome, result.figure) == ("between", None)
+
+
+@pytest.mark.parametrize(
+    ("loading", "lean", "figure", "outcome"),
+    [
+        (0, [1, 1, 1, 1], "1", "pass"),
+        (18, [1, 1, 1, 1], "3", "between"),  # level at question 2, which is not under
+        (0, [1, 1, 30, 1], "4", "fail"),  # under at first, but it does not stay
+        (40, [1, 1, 1, 1], None, "fail"),
+    ],
+)
+def test_a_line_must_go_under_and_stay(loading, lean, figure, outcome):
+    result = score_check(CrossingCheck(**PAIR, pass_by=2, fail_after=3), arms(lean, [10] * 4, loading))
+    assert (result.figure, result.outcome) == (figure, outcome)
+
+
+@pytest.mark.parametrize(("wrong", "outcome"), [(0, "pass"), (1, "between"), (20, "fail")])
+def test_quality(wrong, outcome):
+    result = score_check(QualityCheck(**PAIR, margin=0.1), arms([1] * 40, [1] * 40, lean_wrong=wrong))
+    assert (result.outcome, result.paired.only_baseline, result.paired.both) == (outcome, wrong, 40 - wrong)
+
+
+def test_a_missed_floor_or_isolation_is_uninformative_unless_something_failed():
+    tallies = arms([1] * 10, [2] * 10, base_wrong=3)
+    met = score_check(FloorCheck(arm="base", at_least=0.7), tallies)
+    missed = score_check(FloorCheck(arm="base", at_least=0.71), tallies)
+    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), tallies)
+    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), tallies)
+    assert label_of([met]) == "SUPPORTED"
+    assert label_of([met, missed]) == label_of([met, leaked]) == "UNINFORMATIVE"
+    assert label_of([missed, leaked, failed]) == "NOT SUPPORTED"
+
+
+def test_prices_differ_by_model_and_time_is_in_seconds():
+    prices = [
+        {"input": 2, "cached_input": 0.5, "output": 10},
+        {"model": "small", "input": 0.1, "cached_input": 0, "output": 0.3},
+    ]
+    tally = Tally("lean", small_plan(model={"name": MODEL, "others": ["small"]}, prices=prices), 1)
+    charge(tally, 1, 1000, cached=600, completion=10, microseconds=1_500_000)
+    charge(tally, 1, 1000, completion=100, model="small")
+    assert tally.cost("price") * 10**6 == 800 + 300 + 100 + 100 + 30
+    assert tally.cost("time") == 1.5
+
+
+@pytest.mark.parametrize(
+    ("prediction", "sentence"),
+    [
+        ({"figure": "cost", "arm": "lean", "low": 3000, "high": 3000}, "3,000 to 3,000; it was 3,000. Met."),
+        ({"figure": "ratio", **PAIR, "high": 1}, "at most 1; it was 1.500. Missed."),
+        ({"figure": "crossing", **PAIR, "high": 5}, "it was never. Missed."),
+        ({"figure": "accuracy", "arm": "base", "low": 0.9}, "at least 0.9; it was 1. Met."),
+        ({"figure": "label", "label": "SUPPORTED"}, "The label: SUPPORTED. Missed."),
+    ],
+)
+def test_predictions(prediction, sentence):
+    prediction = Prediction(**prediction)
+    result = score_prediction(prediction, arms([3000], [2000]), "NOT SUPPORTED")
+    assert wording.prediction_sentence(prediction, result).endswith(sentence)
