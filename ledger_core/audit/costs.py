@@ -93,7 +93,8 @@ class Account:
         return {answer.question for answer in self.answers if answer.correct}
 
     def totals(self) -> ArmTotals:
-        return ArmTotals(
+        # Not validated: a plan's worst case can take a sum past what an event may hold.
+        return ArmTotals.model_construct(
             name=self.name,
             calls=self._outcomes["finished"],
             refused_calls=self._outcomes["refused"],

@@ -1,0 +1,180 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from ledger_core import Ledger
+from ledger_core.projections.library import Library
+from tests.support.forgery import LIES, MARKER, forge
+from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums
+from tests.support.timestamps import TimestampAuthority
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def become_stranger(tmp_path, monkeypatch):
+    def become():
+        monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "stranger"))
+        return tmp_path / "stranger"
+
+    return become
+
+
+@pytest.mark.parametrize("clean_audit", [True, False])
+@pytest.mark.parametrize("name", LIES)
+def test_a_dishonest_author_is_caught(command, tmp_path, name, clean_audit):
+    folder = tmp_path / "lab"
+    forge(folder, LIES[name], audit=clean_audit)
+    audit = command("audit", "pilot", folder, "--json")
+    assert (audit.status, audit.json()["label"]) == (1, "NOT EVALUABLE")
+    assert LIES[name].caught_by in " ".join(audit.json()["disagreements"])
+
+    if not clean_audit:
+        assert command("show", "pilot", folder, "--json").json()["label"] is None
+        assert command("audit", "pilot", folder, "--sign").status == 1
+    for shown in (
+        *command("list", folder, "--json").json(),
+        command("show", "pilot", folder, "--json").json(),
+    ):
+        assert (shown["label"], shown["recorded_label"]) == ("NOT EVALUABLE", "SUPPORTED")
+
+
+def test_both_labels_are_printed(command, tmp_path):
+    forge(tmp_path / "lab", LIES["wrong label"])
+    assert "NOT EVALUABLE  recorded as SUPPORTED" in command("list", tmp_path).out
+    shown = command("show", "pilot", tmp_path).out
+    assert "NOT EVALUABLE (recorded as SUPPORTED)" in shown
+    assert "Passed" not in shown
+
+
+@pytest.mark.parametrize(
+    ("wrong", "label"),
+    [((), "SUPPORTED"), ([("S", 2)], "UNINFORMATIVE"), ([("S", n) for n in range(1, 11)], "NOT SUPPORTED")],
+)
+def test_an_honest_record_exits_0_whatever_its_label(command, tmp_path, wrong, label):
+    forge(tmp_path / "lab", wrong=wrong, audit=False)
+    audit = command("audit", "lab/pilot", tmp_path, "--sign", "--json")
+    assert (audit.status, audit.json()["label"], audit.json()["disagreements"]) == (0, label, [])
+    view = Library(tmp_path).refresh().find("pilot")
+    [signed] = view.audits
+    assert (view.label, signed.seq, signed.checked) == (
+        label,
+        audit.json()["signed"],
+        audit.json()["checked"],
+    )
+    assert signed.signer != view.freeze.signer
+
+
+def test_an_honestly_broken_run_agrees(command, tmp_path):
+    with Ledger(tmp_path / "lab") as ledger:
+        experiment = ledger.preregister(small_plan())
+        experiment.freeze(sums())
+        with pytest.raises(KeyboardInterrupt), experiment.run() as run:
+            run.start_call("base", "{}", question=1)
+            raise KeyboardInterrupt
+        if experiment.stage == "ended":
+            experiment.analyse()
+    audit = command("audit", "trial", tmp_path, "--json")
+    assert (audit.status, audit.json()["label"]) == (0, "NOT EVALUABLE")
+
+
+def test_a_stranger_audits_a_read_only_copy_with_no_key(tmp_path, become_stranger):
+    forge(tmp_path / "lab")
+    copy = shutil.copytree(tmp_path / "lab", tmp_path / "clone" / "lab")
+    for path in (*copy.iterdir(), copy):
+        path.chmod(0o555)
+    home, before = become_stranger(), contents(tmp_path / "clone")
+    words = [sys.executable, "-X", "importtime", "-m", "ledger_core", "audit", "pilot", copy, "--json"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["label"] == "SUPPORTED"
+    assert (contents(tmp_path / "clone"), home.exists()) == (before, False)
+    assert "ledger_core.audit.scoring" in done.stderr
+    assert "ledger_core.experiment.analysis" not in done.stderr
+
+
+def test_signing_needs_an_auditors_key(command, tmp_path, become_stranger):
+    forge(tmp_path / "lab")
+    become_stranger()
+    refused = command("audit", "pilot", tmp_path / "lab", "--sign")
+    assert (refused.status, "auditor key" in refused.err) == (1, True)
+    assert len(Library(tmp_path).refresh().find("pilot").audits) == 1
+
+
+def test_private_texts_at_hand_are_regraded_and_never_quoted(command, tmp_path, become_stranger):
+    forge(tmp_path / "lab", LIES["wrong grade"], publish_texts=False)
+    copy = shutil.copytree(tmp_path / "lab", tmp_path / "clone" / "lab")
+    caught = command("audit", "pilot", tmp_path / "lab", "--sign")
+    assert (caught.status, "recorded as right, and is wrong" in caught.out) == (1, True)
+    assert MARKER not in caught.out + command("show", "pilot", tmp_path / "lab", "--json").out
+    assert MARKER.encode() not in b"".join(contents(tmp_path / "lab").values())
+
+    become_stranger()
+    blind = command("audit", "pilot", copy, "--json")
+    assert (blind.status, "could not regrade" in blind.json()["not_checked"][0]) == (0, True)
+    assert command("list", tmp_path / "lab", "--json").json()[0]["label"] == "NOT EVALUABLE"
+
+
+def test_a_damaged_store_of_private_texts_does_not_stop_a_reader(command, tmp_path, own_home, caplog):
+    forge(tmp_path / "lab", publish_texts=False)
+    next(own_home.rglob("private.db")).write_text("not a database" * 100)
+    audit = command("audit", "pilot", tmp_path, "--json")
+    assert (audit.status, "could not regrade" in audit.json()["not_checked"][0]) == (0, True)
+    assert "without the private texts" in caplog.text
+
+
+def test_the_recorders_disclosure_lets_a_stranger_regrade(command, tmp_path, become_stranger):
+    finished_experiment(tmp_path / "lab", small_plan(publish_texts=False), audit=False)
+    assert command("disclose", "trial", tmp_path / "lab").status == 0
+    become_stranger()
+    audit = command("audit", "trial", tmp_path / "lab", "--json")
+    assert (audit.status, "frozen key (8 answers)" in " ".join(audit.json()["checked"])) == (0, True)
+
+
+def test_a_timestamp_of_the_freeze_is_checked(command, tmp_path, monkeypatch):
+    with TimestampAuthority(tmp_path / "authority") as authority, Ledger(tmp_path / "lab") as ledger:
+        monkeypatch.setenv("SCIENCE_ENGINE_TSA_URL", authority.url)
+        experiment = ledger.preregister(small_plan())
+        experiment.freeze(sums())
+        with experiment.run() as run:
+            answer_everything(run)
+        experiment.analyse()
+    audit = command("audit", "trial", tmp_path / "lab", "--json")
+    assert (audit.status, "timestamp is of this freeze" in " ".join(audit.json()["checked"])) == (0, True)
+    assert command("show", "trial", tmp_path / "lab", "--json").json()["freeze"]["timestamp"]
+
+
+def test_every_experiment_at_once(command, tmp_path):
+    forge(tmp_path / "a")
+    with Ledger(tmp_path / "a") as ledger:
+        ledger.preregister(small_plan())
+    assert command("audit", "--all", tmp_path)[:2] == (
+        0,
+        "a/pilot: SUPPORTED; the audit agrees\na/trial: preregistered, nothing to audit\n"
+        "Audited 1, and disagreed with 0.\n",
+    )
+    forge(tmp_path / "b", LIES["wrong total"])
+    every = command("audit", "--all", tmp_path, "--json")
+    assert (every.status, [each["label"] for each in every.json()]) == (1, ["SUPPORTED", "NOT EVALUABLE"])
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["audit", "a/trial"], 1, "is preregistered"),
+        (["audit", "trial"], 2, "a/trial or b/trial"),
+        (["audit", "nothing"], 2, "no experiment nothing"),
+        (["audit", "--all", "--sign"], 2, "one experiment at a time"),
+        (["show", "c/trial"], 2, "no experiment c/trial"),
+    ],
+)
+def test_mistakes_are_named(command, tmp_path, words, status, message):
+    for name in "ab":
+        with Ledger(tmp_path / name) as ledger:
+            ledger.preregister(small_plan())
+    done = command(*words, tmp_path)
+    assert (done.status, message in done.err) == (status, True)
