@@ -190,7 +190,7 @@ def _separator(lines: Sequence[_Line]) -> str | None:
     bare = [re.sub(r'(^|[\t;,]) *"(?:[^"]|"")*"', r"\1", line.text) for line in lines]
     shared = [separator for separator in _SEPARATORS if all(separator in text for text in bare)]
     # Where both could be meant, a semicolon that follows a comma and precedes a space is only punctuation.
-    if shared == [";", ","] and all(re.match(r"[^;]*,[^;]*; ", text) for text in bare):
+    if shared == [";", ","] and all(re.match(r"[^;,]*,[^;]*; ", text) for text in bare):
         return ","
     return shared[0] if shared else None
 

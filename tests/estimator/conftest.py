@@ -1,0 +1,1 @@
+from tests.support.pilots import nothing_shipped, pilots  # noqa: F401
