@@ -1,0 +1,1 @@
+"""Speed, as ratios to a baseline measured in the same run. docs/benchmarks.md has the method."""

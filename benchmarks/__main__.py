@@ -1,0 +1,35 @@
+"""Usage: python -m benchmarks [NAME...]"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import appends, calls, page, reading
+
+BENCHMARKS = {
+    "call": calls.rows,
+    "append": appends.rows,
+    "start": reading.start_rows,
+    "scaling": reading.scaling_rows,
+    "verify": reading.verify_rows,
+    "open": appends.opening_rows,
+    "page": page.rows,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"no benchmark is named {', '.join(sorted(unknown))}; there are {', '.join(BENCHMARKS)}")
+    # Beside the checkout: a temporary folder may be in memory, where durability is free.
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as scratch:
+        os.environ["SCIENCE_ENGINE_HOME"] = str(Path(scratch, "home"))
+        for setting in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
+            os.environ.pop(setting, None)
+        for name in names or BENCHMARKS:
+            for row in BENCHMARKS[name](Path(scratch)):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,72 @@
+"""What one append costs, and whether it depends on the ledger's length."""
+
+import json
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from eventsourcing.application import Application
+from eventsourcing.domain import Aggregate, event
+
+from benchmarks.measure import Row, cpu_time, interleaved, timed
+from benchmarks.workload import ledger_of, lines_of
+from ledger_core import Ledger
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.store.writer import Writer
+
+APPENDS = 2000
+
+
+class Stream(Aggregate):
+    @event("LineAdded")
+    def add(self, line: str) -> None:
+        pass
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    folder = scratch / "appends"
+    sample = json.loads(next(line for line in lines_of(ledger_of(scratch, 2000)) if b"call.started" in line))
+    plan = json.loads(next(line for line in lines_of(ledger_of(scratch, 2000)) if b"preregistered" in line))
+    body, line, key = sample["body"], json.dumps(sample, separators=(",", ":")), Ed25519PrivateKey.generate()
+    settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(scratch / "bare.db")}
+    application: Any = Application(env=settings)
+    with (
+        application.factory.datastore.get_connection(commit=True) as connection,
+        connection.cursor() as cursor,
+    ):
+        cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+    stream = Stream()
+
+    def bare() -> float:
+        def save() -> None:
+            for _ in range(APPENDS):
+                key.sign(line.encode())
+                stream.add(line)
+                application.save(stream)
+
+        return cpu_time(save) / APPENDS
+
+    def ours() -> float:
+        with Writer(folder, Lifecycle, create=True) as writer:
+            writer.append("rehearsal.started/1", "filler", {**plan["body"]["data"], "questions": 1})
+            start = time.process_time()
+            for _ in range(APPENDS):
+                writer.append(body["type"], "filler", body["data"], checkpoint=False)
+            writer.append("rehearsal.ended/1", "filler", {"fault": None})  # Publishes what trails.
+            return (time.process_time() - start) / APPENDS
+
+    mine, theirs = interleaved(7, ours, bare)
+    yield Row("One durable signed append (CPU)", mine, "an eventsourcing save and a signature", theirs, 1.5)
+
+
+def opening_rows(scratch: Path) -> Iterator[Row]:
+    def open_and_append(folder: Path) -> None:
+        with Ledger(folder) as ledger:
+            ledger.experiment("filler").annotate("One more event.")
+
+    trials = [partial(timed, partial(open_and_append, ledger_of(scratch, size))) for size in (200_000, 2000)]
+    long, short = interleaved(15, *trials)
+    yield Row("Opening 200,000 events and appending one", long, "the same at 2,000", short, 2)
