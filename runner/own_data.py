@@ -1,0 +1,75 @@
+"""The user's own files, with their own questions or drawn ones."""
+
+import secrets
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ledger_core import BadInput, Dataset, PastedFile, Question, read_files
+from runner.question_file import WrittenQuestion, read_questions
+from runner.specialists.catalogue import Catalogue, Entry
+from runner.specialists.questions import Row, data_file, draw_questions
+
+SEEDS = 2**53
+"""A private seed must be too many to try."""
+
+
+class OwnFiles:
+    def __init__(self, path: Path) -> None:
+        self.files = read_files(path)
+        _require_distinct_names(self.files)
+        self.rows = [[Row(row.name, row.value) for row in file.rows] for file in self.files]
+        self._data_files = [
+            data_file(file.name, rows) for file, rows in zip(self.files, self.rows, strict=True)
+        ]
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(Entry(row.name, position) for position, rows in enumerate(self.rows) for row in rows)
+
+    def asked(self, questions_file: Path) -> Dataset:
+        return Dataset(
+            [self._routed(written) for written in read_questions(questions_file)], self._data_files
+        )
+
+    def drawn(self, count: int, two_file_share: str, seed: int | None) -> Dataset:
+        seed = secrets.randbelow(SEEDS) if seed is None else seed
+        return Dataset(draw_questions(self.rows, count, two_file_share, seed), self._data_files, seed)
+
+    def place_of(self, position: int) -> str:
+        file = self.files[position]
+        return f'the file "{file.name}" ({file.source}, from line {file.rows[0].line})'
+
+    def _routed(self, written: WrittenQuestion) -> Question:
+        positions = tuple(dict.fromkeys(entry.file for entry in self.catalogue.quoted_in(written.text)))
+        if not positions:
+            raise BadInput(
+                f"{written.place}: this question quotes no name that the files hold, so no agent could be "
+                "given a file for it. Spell a name as its row does."
+            )
+        if len(positions) > 2:
+            names = ", ".join(f'"{self.files[position].name}"' for position in positions)
+            raise BadInput(
+                f"{written.place}: this question quotes names from {len(positions)} files ({names}), and a "
+                "question may need two at most. If some are only ordinary words, "
+                "put the real names in double quotes."
+            )
+        return Question(written.text, written.answer, positions)
+
+
+def _require_distinct_names(files: Sequence[PastedFile]) -> None:
+    first_seen: dict[str, tuple[PastedFile, int, str]] = {}
+    for file in files:
+        for row in file.rows:
+            name = unicodedata.normalize("NFC", row.name)
+            other, line, value = first_seen.setdefault(name, (file, row.line, row.value))
+            here = f'{file.source}, line {row.line}: the name "{row.name}"'
+            if other is not file:
+                raise BadInput(
+                    f'{here} is in "{file.name}" and also in "{other.name}" ({other.source}, line {line}). '
+                    "A name must lead to one file: rename one of them. "
+                    "If this row is a header, write it as `name, value`."
+                )
+            if value != row.value:
+                raise BadInput(f"{here} has another value on line {line}, so no answer could be graded")

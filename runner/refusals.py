@@ -1,0 +1,51 @@
+"""What `run` and `freeze` refuse before they load a model, which can take minutes."""
+
+from pathlib import Path
+
+from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
+
+
+def require_unrun(ledger: Ledger, experiment: Experiment) -> None:
+    name, stage = experiment.name, experiment.stage
+    if stage not in ("preregistered", "frozen"):
+        state = "was withdrawn" if stage == "withdrawn" else f"has had its one run, and is {stage}"
+        raise Refused(
+            f"{name} {state}. To try again, make a linked repeat: "
+            f"python -m runner repeat {(ledger.folder / name).as_posix().removeprefix('events/')}"
+        )
+
+
+def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_file: Path) -> None:
+    if experiment.matches(plan):
+        return
+    recorded, written = experiment.plan.model_dump(), plan.model_dump()
+    keys = [key for key in written if written[key] != recorded[key] and key not in ("repeats", "extends")]
+    amend = f'python -m ledger_core amend {plan_file} --reason "..." --ledger {ledger.folder}'
+    remedy = (
+        f"Record the change: {amend}"
+        if experiment.stage == "preregistered"
+        else "It is frozen, and too late to amend: restore the file, or give the new plan a new name."
+    )
+    differences = ", ".join(keys) or "what it cites"
+    raise Refused(f"{plan_file} differs from the preregistered {plan.name} in {differences}. {remedy}")
+
+
+def require_same_data(experiment: Experiment, data: Dataset) -> None:
+    frozen = experiment.data if experiment.stage == "frozen" else None
+    if frozen is not None and frozen != data:
+        changed = [f'the file "{file.name}"' for file in data.files if file not in frozen.files]
+        what = changed[0] if changed else "the questions, or the list of files"
+        raise Refused(
+            f"{experiment.name} was frozen with other data: {what} changed. "
+            "Restore it and run again: the one run is not used up."
+        )
+
+
+def require_twin_named(ledger: Ledger, plan: Plan, data: Dataset) -> None:
+    twins = ledger.twins(plan, data)
+    cited = {citation.hash or citation.experiment for citation in plan.repeats}
+    if twins and cited.isdisjoint([*twins, *(ledger.experiment(twin).hash for twin in twins)]):
+        raise Refused(
+            f"{plan.name} has the same arms and data as {twins[-1]}, "
+            f'so its plan must say repeats = "{twins[-1]}"'
+        )

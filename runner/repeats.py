@@ -1,0 +1,66 @@
+"""Plans that repeat an earlier experiment."""
+
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ledger_core import DataFile, Dataset, Ledger, Plan, PublishedExperiment, Refused, plan_toml, read_plan
+
+_LONGEST_STEM = 50
+
+
+def citing_twins(ledger: Ledger, plan: Plan, data: Dataset) -> Plan:
+    """Names the latest experiment with the same arms and data, if there is one."""
+    twins = ledger.twins(plan, data)
+    return read_plan({**plan.model_dump(), "repeats": twins[-1]}) if twins else plan
+
+
+def write_repeat(original: PublishedExperiment, folder: Path) -> Path:
+    """Writes the plan, and beside it the original's own files if they can be read. Overwrites nothing."""
+    if original.hash is None:
+        raise Refused(f"{original.name} was only rehearsed, so there is no preregistration to repeat")
+    stem = f"{original.name[:_LONGEST_STEM]}-repeat"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    name = next(n for n in names if not ((folder / f"{n}.toml").exists() or (folder / f"{n}-data").exists()))
+    values: dict[str, Any] = {
+        **original.plan.model_dump(),
+        "name": name,
+        "report_by": None,
+        "repeats": {"experiment": original.name, "ledger": original.ledger, "hash": original.hash},
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    if original.plan.data is not None:
+        values["data"]["files"] = "YOUR-FILES"
+        if original.data is not None:
+            _write_data(original.data, folder / f"{name}-data", private=not original.plan.publish_texts)
+            values["data"] |= {
+                "files": f"{name}-data/files.txt",
+                "questions_file": f"{name}-data/questions.txt",
+            }
+    plan_file = folder / f"{name}.toml"
+    heading = "# A repeat. Change what you like, such as the model or the server, but keep [[repeats]].\n"
+    plan_file.write_text(heading + plan_toml(read_plan(values)), encoding="utf-8")
+    return plan_file
+
+
+def _write_data(data: Dataset, folder: Path, *, private: bool) -> None:
+    # Neither is named .csv: a spreadsheet would run a formula in a stranger's row.
+    folder.mkdir(mode=0o700 if private else 0o777)
+    if private:
+        (folder / ".gitignore").write_text("*\n")
+    (folder / "files.txt").write_text("\n".join(map(_block, data.files)), encoding="utf-8")
+    rows = [("question", "answer"), *((question.text, question.expected) for question in data.questions)]
+    (folder / "questions.txt").write_text("".join(map(_line, rows)), encoding="utf-8")
+
+
+def _block(file: DataFile) -> str:
+    lines = file.content.split("\n")
+    rows = [line.split(", ", 1) for line in lines]
+    if len({row[0] for row in rows}) < len(set(lines)):  # then the first comma is part of the names
+        rows = [line.rsplit(", ", 1) for line in lines]
+    return "".join(map(_line, [(file.name,), ("name", "value"), *rows]))
+
+
+def _line(cells: Iterable[str]) -> str:
+    return "\t".join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"

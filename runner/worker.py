@@ -1,0 +1,126 @@
+"""Takes requests from a ledger's queue, oldest first, and carries each through to its audit."""
+
+import time
+from collections.abc import Hashable
+from contextlib import ExitStack
+from pathlib import Path
+
+from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused
+from ledger_core.terminal import say
+from runner.servers import open_server
+from runner.servers.base import Server
+from runner.specialists.dry_run import DoesNotFit, dry_run
+from runner.steps import Steps, recover
+
+SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class _Pauses:
+    """What failed lately, and when to try it again. The pause doubles with each failure."""
+
+    def __init__(self, first: float, longest: float) -> None:
+        self._first, self._longest = first, longest
+        self._failures: dict[Hashable, tuple[float, float, str]] = {}
+
+    def holds(self, key: Hashable, now: float) -> bool:
+        return key in self._failures and now < self._failures[key][0]
+
+    def add(self, key: Hashable, message: str) -> None:
+        _, last_pause, said = self._failures.get(key, (0, 0, None))
+        if message != said:
+            say(message)
+        pause = min(max(self._first, 2 * last_pause), self._longest)
+        self._failures[key] = (time.monotonic() + pause, pause, message)
+
+    def clear(self, key: Hashable) -> None:
+        self._failures.pop(key, None)
+
+
+class Worker:
+    """It claims a request only once its server has answered for that request's model."""
+
+    def __init__(self, ledger: Ledger, url: str | None, attestation: Path | None) -> None:
+        self._ledger, self._url, self._attestation = ledger, url, attestation
+        self._outages = _Pauses(first=1, longest=30)
+        # Each try of a claimed request adds events to the ledger, so these pauses are longer.
+        self._setbacks = _Pauses(first=15, longest=3600)
+        self._stack = ExitStack()
+        self._held: tuple[Hashable, Server] | None = None
+
+    def close(self) -> None:
+        self._held = None
+        self._stack.close()
+
+    def work_for_ever(self) -> None:
+        while True:
+            try:
+                self.work_while_possible()
+                self._outages.clear("ledger")
+            except LedgerError as error:
+                self._outages.add("ledger", f"Waiting for the ledger: {error}")
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+
+    def work_while_possible(self) -> None:
+        while True:
+            recover(self._ledger)
+            now = time.monotonic()  # one moment for the whole queue, so that no pause ends halfway down it
+            if not any(self._attempt(request, now) for request in self._ledger.queue()):
+                return
+
+    def _attempt(self, request: Experiment, now: float) -> bool:
+        """True if the request has left the queue for good."""
+        plan = request.plan
+        setting = _setting(plan)
+        if self._outages.holds(setting, now) or self._setbacks.holds(request.name, now):
+            return False
+        try:
+            server = self._server_for(plan, setting)
+        except LedgerError as error:
+            self.close()
+            self._outages.add(setting, f"Waiting: {request.name} stays in the queue, since {error}")
+            return False
+        self._outages.clear(setting)
+        try:
+            return self._carry_out(request, server)
+        except LedgerError as error:
+            self.close()
+            if request.stage == "withdrawn":
+                say(f"{request.name} was cancelled.")
+            else:
+                self._setbacks.add(
+                    request.name, f"{request.name} is {request.stage}, and this worker left it: {error}"
+                )
+            return False
+
+    def _server_for(self, plan: Plan, setting: Hashable) -> Server:
+        # A model of our own takes minutes to load, so it is kept. Another's is cheap to ask again.
+        if self._held is None or self._held[0] != setting or self._url is not None:
+            self.close()
+            self._held = (setting, self._stack.enter_context(open_server(plan, self._url, self._attestation)))
+        self._held[1].counters()
+        return self._held[1]
+
+    def _carry_out(self, request: Experiment, server: Server) -> bool:
+        with request.claim() as claimed:
+            if not claimed:
+                return False
+            say(f"Claimed {request.name}.")
+            if (data := request.data) is None:
+                raise Refused("it has no data")
+            try:
+                steps = Steps(request, data, server, dry_run(request.plan, data, server))
+            except DoesNotFit as error:
+                request.withdraw(f"No server could run it. {error}")
+                say(f"Withdrew {request.name}: {error}")
+                return True
+            if request.stage != "frozen":
+                steps.freeze()
+            steps.run()
+        return True
+
+
+def _setting(plan: Plan) -> Hashable:
+    """All that decides whether a server can serve a plan."""
+    window = plan.agents.window if plan.agents else None
+    arms = frozenset((arm.kind, arm.cache) for arm in plan.arms)
+    return plan.server.kind, plan.model.name, plan.model.revision, window, arms
