@@ -35,7 +35,7 @@ class Evidence:
             if arm.kind == "specialists" and arm.cache != "nothing"
         }
         self._unread_loads: Counter[str] = Counter()
-        self._without_ids: int | None = None
+        self._if_sound = Complaints()
         self.tally: Counter[str] = Counter()
         """How many of each thing were, or could not be, checked."""
         for file in self._data.files:
@@ -74,7 +74,7 @@ class Evidence:
         else:
             self.tally["recounted"] += 1
             counts = self._recount(seq, reply, counts)
-        if reply and (models := reply.models()) and data.model not in models:
+        if reply and data.counted_by == "reply" and reply.model() not in (None, data.model):
             self._disagreements.add(
                 "reply model", f"The reply at event {seq} names another model than is recorded."
             )
@@ -88,7 +88,7 @@ class Evidence:
         self.tally["replies private"] += data.reply is not None and raw is None
         if data.outcome == "lost":
             if usage and (usage.prompt > call.prompt_tokens or usage.completion > call.completion_tokens):
-                self._disagreements.add(
+                self._if_sound.add(
                     "lost", f"The call lost at event {seq} shows more usage than it is charged."
                 )
             return
@@ -127,11 +127,9 @@ class Evidence:
         return correct
 
     def run_completed(self) -> None:
-        """What a run that broke off may honestly lack."""
-        if self._without_ids:
-            self._disagreements.add(
-                "ids", f"The reply at event {self._without_ids} lacks its prompt's token ids."
-            )
+        """Raises what an honest run may show too, if it has a fault."""
+        for sentence in self._if_sound.sentences():
+            self._disagreements.add(sentence, sentence)
         for arm, unloaded in self._unloaded.items():
             if (missing := len(unloaded) - self._unread_loads[arm]) > 0:
                 self._disagreements.add(
@@ -142,7 +140,7 @@ class Evidence:
     def _admit(self, text: Text, seq: int) -> None:
         if self._texts.dangles(text, seq):
             self._disagreements.add("citation", f"Event {seq} cites a text that no earlier event recorded.")
-        if self._plan.publish_texts and any(isinstance(part, Private) for part in text):
+        if self._plan.publish_texts and any(type(part) is Private for part in text):
             self._disagreements.add("hidden", f"The plan publishes its texts, but event {seq} hides one.")
 
     def _read(self, text: Text, seq: int) -> str | None:
@@ -200,7 +198,7 @@ class Evidence:
             self._last[call.arm, call.question] = last._replace(content=reply.content())
         ids = reply.token_ids()
         if ids is None or len(ids) != counts.prompt:
-            self._without_ids = self._without_ids or seq
+            self._if_sound.add("ids", f"The reply at event {seq} lacks its prompt's token ids.")
             return None
         return ids
 

@@ -54,13 +54,13 @@ class ExperimentAudit:
         self._disagreements = Complaints()
 
     def apply(self, event: Event, data: events.EventData) -> None:
-        if isinstance(data, events.RunStarted):
+        if type(data) is events.RunStarted:
             self._running = True
-        if not isinstance(data, _JOURNAL):
+        if type(data) not in _JOURNAL:
             self._take_step(event, data)
         elif self._running:
             self._journal.append(event.seq)
-            self._running = not isinstance(data, events.RunEnded)
+            self._running = type(data) is not events.RunEnded
             self._feed(event.seq, data)
 
     def run(self) -> RunAudit | None:
@@ -104,7 +104,7 @@ class ExperimentAudit:
 
     def _feed(self, seq: int, data: events.EventData) -> None:
         try:
-            if isinstance(data, events.RunStarted) and self.freeze:
+            if type(data) is events.RunStarted and self.freeze:
                 self._disclosures_seen = self.texts.disclosures
                 self._run = RunAudit(self.freeze, self.texts, preflight_passed=self._preflight_passed)
             if self._run:

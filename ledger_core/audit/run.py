@@ -44,19 +44,20 @@ class RunAudit:
         check_design(freeze, texts, self.disagreements)
 
     def apply(self, seq: int, data: events.EventData) -> None:
-        if isinstance(data, events.CallStarted):
+        # A failing isinstance on a pydantic model runs Python code, and this runs for every event.
+        if type(data) is events.CallStarted:
             self._call_started(seq, data)
-        elif isinstance(data, events.CallFinished):
+        elif type(data) is events.CallFinished:
             self._call_finished(seq, data)
-        elif isinstance(data, events.AnswerRecorded):
+        elif type(data) is events.AnswerRecorded:
             self._answer(seq, data)
-        elif isinstance(data, events.CallFailed):
+        elif type(data) is events.CallFailed:
             self._call_failed(seq, data)
-        elif isinstance(data, events.CountersRead) and self._counters:
+        elif type(data) is events.CountersRead and self._counters:
             self._counters.read(seq, data.counters)
-        elif isinstance(data, events.RunStarted) and not self.freeze.is_identity(data.identity):
+        elif type(data) is events.RunStarted and not self.freeze.is_identity(data.identity):
             self._faults.add("start", "The identity at the start of the run is not the frozen one.")
-        elif isinstance(data, events.RunEnded):
+        elif type(data) is events.RunEnded:
             self._end(data)
 
     def _call_started(self, seq: int, data: events.CallStarted) -> None:

@@ -33,7 +33,7 @@ class Texts:
 
     def dangles(self, text: Text, seq: int) -> bool:
         """Whether the event at `seq` cites a text that no earlier event recorded."""
-        return any(isinstance(part, Cited) and self._recorded.get(part.sha256, seq) >= seq for part in text)
+        return any(type(part) is Cited and self._recorded.get(part.sha256, seq) >= seq for part in text)
 
     def part(self, part: str | Cited | Private) -> str | None:
         if isinstance(part, str):

@@ -1,7 +1,6 @@
 """What a raw request or reply says. Anything may be in one, so nothing here raises."""
 
 import json
-import re
 from typing import Any, NamedTuple, TypeGuard
 
 import orjson
@@ -49,35 +48,37 @@ def prompt_text(request: dict[str, Any]) -> str:
 
 class Reply:
     def __init__(self, raw: str) -> None:
-        whole = json_object(raw)
-        if whole is not None:
-            self._documents = [whole]
-            return
-        lines = (line[5:] for line in re.split(r"\r\n|\r|\n", raw) if line.startswith("data:"))
-        chunks = [chunk for line in lines if (chunk := json_object(line)) is not None]
-        self._documents = [
-            part for chunk in chunks for part in (chunk.get("response"), chunk) if isinstance(part, dict)
-        ]
+        self._whole = json_object(raw)
+        chunks = (
+            [self._whole]
+            if self._whole
+            else [json_object(line[5:]) for line in raw.split("\n") if line.startswith("data:")]
+        )
+        parts = (part for chunk in reversed(chunks) for part in (chunk, dig(chunk, "response")))
+        self._final = next(
+            (part for part in parts if isinstance(dig(part, "usage"), dict) and part["usage"]), None
+        )
+        """The last part that has a usage."""
 
     def counts(self) -> Counts | None:
-        usages = [usage for part in self._documents if isinstance(usage := part.get("usage"), dict) and usage]
-        for usage in usages[-1:]:
-            for read, written in _VOCABULARIES:
-                prompt, completion = usage.get(f"{read}_tokens"), usage.get(f"{written}_tokens")
-                if completion is None and usage.get("total_tokens") == prompt:
-                    completion = 0
-                if _is_count(prompt) and _is_count(completion):
-                    cached = dig(usage, f"{read}_tokens_details", "cached_tokens")
-                    return Counts(prompt, cached if _is_count(cached) else None, completion)
+        usage = dig(self._final, "usage") or {}
+        for read, written in _VOCABULARIES:
+            prompt, completion = usage.get(f"{read}_tokens"), usage.get(f"{written}_tokens")
+            if completion is None and usage.get("total_tokens") == prompt:
+                completion = 0
+            if _is_count(prompt) and _is_count(completion):
+                cached = dig(usage, f"{read}_tokens_details", "cached_tokens")
+                return Counts(prompt, cached if _is_count(cached) else None, completion)
         return None
 
-    def models(self) -> set[str]:
-        return {model for part in self._documents if isinstance(model := part.get("model"), str) and model}
+    def model(self) -> str | None:
+        model = dig(self._final, "model")
+        return model or None if isinstance(model, str) else None
 
     def token_ids(self) -> list[int] | None:
-        ids = dig(self._documents, 0, "prompt_token_ids")
+        ids = dig(self._whole, "prompt_token_ids")
         return ids if isinstance(ids, list) and set(map(type, ids)) <= {int} else None
 
     def content(self) -> str:
-        content = dig(self._documents, 0, "choices", 0, "message", "content")
+        content = dig(self._whole, "choices", 0, "message", "content")
         return content if isinstance(content, str) else ""

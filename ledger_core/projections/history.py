@@ -38,7 +38,7 @@ class History:
         self._seqs.append(event.seq)
         self._last_time = event.time
         self._audit.apply(event, data)
-        if not isinstance(data, _MANY):
+        if type(data) not in _MANY:
             self._take_step(event.seq, event.time, data)
 
     def view(self, progress: Progress, place: int | None, covered: int) -> ExperimentView:

@@ -1,13 +1,18 @@
 """The audit and the analysis share no arithmetic, and must reach the same findings on any journal."""
 
 import copy
+import json
 import random
 from collections import Counter
 
+from ledger_core import Ledger
 from ledger_core.experiment.models import events as e
 from ledger_core.experiment.models.plan import Plan
+from ledger_core.projections.library import Library
 from tests.audit.memory import MemoryLedger
 from tests.support.forgery import MODEL, QUESTIONS, Author, run_three_arms, three_arms
+from tests.support.ledgers import MODEL as OWN_MODEL
+from tests.support.ledgers import answer_everything, small_plan, sums
 
 
 def own_agents(chance, questions):
@@ -169,3 +174,48 @@ def test_on_random_runs_of_the_runners_arms():
         author.conclude()
         labels[_compare(ledger, seed)] += 1
     assert len(labels) == 4, labels
+
+
+def odd_reply(chance):
+    def count():
+        return chance.choice((*[7] * 12, 0, 3, None, -1, 2.0, "7", True))
+
+    def document():
+        read, written = chance.choice((("prompt", "completion"), ("input", "output")))
+        usage = {
+            f"{read}_tokens": count(),
+            f"{written}_tokens": count(),
+            "total_tokens": count(),
+            f"{read}_tokens_details": chance.choice((None, [], {}, *[{"cached_tokens": count()}] * 3)),
+        }
+        usage = {key: value for key, value in usage.items() if chance.random() < 0.9}
+        body = {
+            "usage": chance.choice((usage, usage, usage, None, {})),
+            "model": chance.choice((OWN_MODEL, OWN_MODEL, None, 5)),
+        }
+        return json.dumps({"response": body} if chance.random() < 0.2 else body)
+
+    if chance.random() < 0.5:
+        return chance.choice(("", "", " \n", "\ufeff")) + document()
+    ending, field = chance.choice(("\n\n", "\r\n\r\n", "\r\r")), chance.choice(("data: ", "data:"))
+    return "".join(field + chance.choice((document(), document(), "[DONE]", "{")) + ending for _ in range(3))
+
+
+def test_on_what_the_recorder_makes_of_odd_replies(tmp_path):
+    chance = random.Random(3)
+    faults = {"retries": 9999, "timeouts": 9999, "worst_case": {"prompt_tokens": 9, "completion_tokens": 9}}
+    with Ledger(tmp_path / "lab") as ledger:
+        experiment = ledger.preregister(small_plan(faults=faults))
+        experiment.freeze(sums())
+        with experiment.run() as run:
+            for _ in range(250):
+                status = chance.choice((200, 200, 200, 429, 500, 503))
+                run.start_call("base", "{}", question=1).finish(odd_reply(chance), status=status)
+            answer_everything(run)
+        experiment.analyse()
+    view = Library(tmp_path).refresh().find("trial")
+    assert (view.report.disagreements, view.findings.faults) == ([], [])
+    assert (
+        min(Counter(call.outcome for call in view.calls)[each] for each in ("finished", "refused", "lost"))
+        > 30
+    )
