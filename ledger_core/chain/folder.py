@@ -26,6 +26,7 @@ _BATCH_LINES = 1000
 
 class VerificationFailed(LedgerError):
     def __init__(self, ledger: Path, file: str, line: int | None, cause: str) -> None:
+        cause = cause.replace("\n", "\\n")  # It may quote the ledger, which must not add lines to a report.
         super().__init__(ledger, file, line, cause)
         self.ledger, self.file, self.line, self.cause = ledger, file, line, cause
 

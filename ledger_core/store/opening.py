@@ -12,6 +12,7 @@ from ledger_core.chain.line import FORMAT, sign_line
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import BadInput, Refused
 from ledger_core.store.home import HeldKeys, folder_id, home, store_url, write_private
+from ledger_core.store.private import PrivateFile
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.sqlite import SQLiteStore, store_path
 from ledger_core.store.streams import Store
@@ -42,6 +43,23 @@ class Site:
             return origin_named(self.url, self.folder.path.name)
         noted = self._noted_origin()
         return noted if noted and store_path(self.root, noted, self.folder.path).exists() else None
+
+    def locations(self) -> dict[str, str | None]:
+        """Where to look for a backup. None stands for something that does not exist."""
+        origin = self.origin()
+        if origin is None:
+            raise BadInput(f"no ledger at {self.folder.path}")
+        paths = {
+            "store": store_path(self.root, origin, self.folder.path),
+            "private_texts": PrivateFile(self.root, origin).path,
+            "keys": self.keys.folder,
+        }
+        found = {name: str(path) if path.exists() else None for name, path in paths.items()}
+        if self.url:
+            from ledger_core.store.postgres import address
+
+            found |= {"store": address(self.url), "private_texts": address(self.url)}
+        return found
 
     def open_store(self, *, create: bool, headline: str | None) -> Store:
         """The caller holds the folder's lock."""

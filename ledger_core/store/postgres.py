@@ -85,7 +85,8 @@ class PostgresStore(Store):
             kwargs={**_settings(url), "autocommit": True, "row_factory": dict_row},
             connection_class=psycopg.Connection[DictRow],
             min_size=1,
-            timeout=2,
+            timeout=1,
+            reconnect_timeout=1,  # Each use tries afresh, where the default backs off for minutes.
             open=False,
             configure=_configure,
             check=ConnectionPool.check_connection,

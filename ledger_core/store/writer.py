@@ -82,7 +82,7 @@ class Writer(Generic[R]):
         private: Sequence[PrivateText] = (),
         checkpoint: bool = True,
     ) -> Event:
-        """Checks, signs and stores one event. If this raises Refused or BadInput, it was not appended.
+        """Checks, signs and stores one event. One that fails a check leaves the ledger as it was.
 
         With `checkpoint=False` the folder and the checkpoint follow within about a second.
         """

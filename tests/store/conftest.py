@@ -2,14 +2,12 @@
 
 import pytest
 
-from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
+from ledger_core.store.writer import Writer
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("SCIENCE_ENGINE_STORE", raising=False)
-    return tmp_path / "home"
+@pytest.fixture
+def home(own_home):
+    return own_home
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.real)])
@@ -39,7 +37,6 @@ def lose_store(backend, home, request):
 @pytest.fixture
 def on_sqlite(monkeypatch):
     """Opens a writer with a store of its own, as a colleague with a clone has."""
-    from ledger_core.store.writer import Writer
 
     def open_writer(*arguments, **options):
         with monkeypatch.context() as patch:

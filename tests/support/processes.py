@@ -4,7 +4,7 @@ import multiprocessing
 import os
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["ledger_core.store.writer", "tests.support.store_jobs"])
+_context.set_forkserver_preload(["tests.support.store_jobs", "eventsourcing.postgres"])
 
 
 def start(job, *arguments):

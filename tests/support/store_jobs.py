@@ -8,6 +8,7 @@ import time
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
+from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.writer import Writer
 from tests.support.chains import CLAIM, NOTE, Notes
@@ -75,8 +76,6 @@ def hold_lock(report, folder):
 
 
 def freeze_with_others(report, folder, together, freeze):
-    from ledger_core.experiment.lifecycle import Lifecycle
-
     with Writer(folder, Lifecycle) as writer:
         together.wait()
         try:

@@ -1,0 +1,96 @@
+"""Commands for a ledger's keys, and its seal. All but `key new` and `key list` need an owner's key."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
+from ledger_core.cli.ledgers import one_ledger, progress_of, writing
+from ledger_core.terminal import emit_json, say
+
+app = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
+
+KeyArgument = Annotated[str, typer.Argument(metavar="VKEY", help="A verifier key: name+keyid+base64.")]
+
+
+class RoleName(StrEnum):
+    OWNER = "owner"
+    WRITER = "writer"
+    AUDITOR = "auditor"
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="It appears in every line that the key signs.")] = "key",
+) -> None:
+    """Make a key on this machine, and print its verifier key for a ledger's owner to add."""
+    from ledger_core.chain.keys import SigningKey
+    from ledger_core.store.home import HeldKeys, home
+
+    say(HeldKeys(home()).keep(SigningKey.generate(name)))
+
+
+@app.command("list")
+def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
+    """List a ledger's keys, and which of them this machine holds."""
+    from ledger_core.chain.folder import find_ledgers
+    from ledger_core.chain.verify import LedgerReader
+    from ledger_core.experiment.lifecycle import Lifecycle
+    from ledger_core.store.home import HeldKeys, home
+
+    held = HeldKeys(home())
+    rows: list[dict[str, Any]] = []
+    for folder in find_ledgers(path):
+        with progress_of(f"Verifying {folder.name}") as progress:
+            records = LedgerReader(folder, Lifecycle()).advance(progress=progress).keys
+        rows += [{"ledger": str(folder), **asdict(r), "held": held.find(r.key) is not None} for r in records]
+    if json:
+        emit_json(rows)
+        return
+    for row in rows:
+        state = "current" if row["retired"] is None else f"retired at event {row['retired']}"
+        say(f"{row['ledger']}  {row['role']:<7}  {row['key']}  {state}{', held here' * row['held']}")
+
+
+@app.command()
+def add(
+    key: KeyArgument,
+    role: Annotated[RoleName, typer.Option(help="The key's one role, for ever.")],
+    path: PathArgument = EVENTS,
+) -> None:
+    """Let a key sign in a role."""
+    with writing(one_ledger(path)) as writer:
+        event = writer.add_key(key.strip(), role.value)
+    say(f"Event {event.seq}: added {event.data['key']} as {role}.")
+
+
+@app.command()
+def rotate(
+    key: KeyArgument,
+    path: PathArgument = EVENTS,
+    to: Annotated[
+        str | None, typer.Option(metavar="VKEY", help="Its successor.", show_default="a new key, kept here")
+    ] = None,
+) -> None:
+    """Retire a key, and give its role to another."""
+    with writing(one_ledger(path)) as writer:
+        event = writer.rotate_key(key.strip(), to and to.strip())
+    say(f"Event {event.seq}: {event.data['new']} replaces {event.data['old']}.")
+
+
+@app.command()
+def revoke(key: KeyArgument, path: PathArgument = EVENTS) -> None:
+    """Retire a key. What it has already signed stands."""
+    with writing(one_ledger(path)) as writer:
+        event = writer.revoke_key(key.strip())
+    say(f"Event {event.seq}: revoked {event.data['key']}.")
+
+
+def seal(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
+    """Close a ledger for good: nothing can be added after this."""
+    with writing(one_ledger(path)) as writer:
+        event = writer.seal()
+    say(f"Event {event.seq}: sealed {writer.folder}.")

@@ -1,0 +1,68 @@
+"""What the commands on whole ledgers share."""
+
+import codecs
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ledger_core.errors import BadInput
+from ledger_core.terminal import clean, progress_bar
+
+if TYPE_CHECKING:
+    from ledger_core.experiment.lifecycle import Lifecycle
+    from ledger_core.store.writer import Writer
+
+
+def one_ledger(path: Path) -> Path:
+    from ledger_core.chain.folder import find_ledgers
+
+    folders = find_ledgers(path)
+    if len(folders) > 1 and folders[0] != path:
+        raise BadInput(f"{path} holds several ledgers. Name one: {', '.join(map(str, folders))}")
+    return folders[0]
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator["Writer[Lifecycle]"]:
+    from ledger_core.experiment.lifecycle import Lifecycle
+    from ledger_core.store.writer import Writer
+
+    with progress_of(f"Opening {folder.name}") as progress:
+        writer = Writer(folder, Lifecycle, progress=progress)
+    with writer:
+        yield writer
+
+
+@contextmanager
+def progress_of(description: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar appears only for work of several batches, so that a small ledger never waits for Rich to load."""
+    with ExitStack() as stack:
+        bar = task = None
+
+        def report(done: int, total: int) -> None:
+            nonlocal bar, task
+            if bar is None and done < total and sys.stderr.isatty():
+                bar = stack.enter_context(progress_bar())
+                task = bar.add_task(clean(description))
+            if bar is not None and task is not None:
+                bar.update(task, completed=done, total=total)
+
+        yield report
+
+
+def read_small_file(path: Path, limit: int) -> bytes:
+    """As UTF-8 with one last LF, however an editor or a shell saved it."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(raw) > limit:
+        raise BadInput(f"{path} is over the limit of {limit:,} bytes")
+    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return raw.decode(encoding).strip().encode() + b"\n"
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text") from None

@@ -1,0 +1,55 @@
+"""Commands that keep a ledger's folder and its store in step."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
+from ledger_core.cli.ledgers import one_ledger, progress_of, writing
+from ledger_core.errors import BadInput
+from ledger_core.terminal import emit_json, say
+
+
+def publish(path: PathArgument = EVENTS) -> None:
+    """Bring folder and store level, restoring either one from the other. Needs no key."""
+    for folder in _folders(path):
+        with writing(folder) as writer:
+            say(f"{folder}: folder and store are level, at {writer.publish():,} events")
+
+
+def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
+    """After a fork, or damage to the store: set its lines aside, and go on from the folder's."""
+    from ledger_core.experiment.lifecycle import Lifecycle
+    from ledger_core.store import rebuild as rebuilding
+
+    folder = one_ledger(path)
+    with progress_of(f"Rebuilding {folder.name}") as progress:
+        aside = rebuilding.rebuild(folder, Lifecycle, progress)
+    if aside:
+        say(f"Rebuilt the store of {folder}. Its private texts are kept, and its old lines are in {aside}")
+    else:
+        say(f"The store of {folder} is sound and level with it. Nothing was set aside.")
+
+
+def store(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
+    """Print where a ledger's store, private texts and keys are, for backups."""
+    from ledger_core.store.opening import Site
+
+    rows = [{"ledger": str(folder), **Site(folder).locations()} for folder in _folders(path)]
+    if json:
+        emit_json(rows)
+        return
+    for row in rows:
+        say(str(row.pop("ledger")))
+        for name, place in row.items():
+            say(f"  {name.replace('_', ' ')}: {place or 'none on this machine'}")
+
+
+def _folders(path: Path) -> list[Path]:
+    from ledger_core.chain.folder import find_ledgers
+
+    try:
+        return find_ledgers(path)
+    except BadInput:  # The folder may be gone while its store is not.
+        return [path]
