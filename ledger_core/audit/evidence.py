@@ -19,6 +19,8 @@ class _LastCall(NamedTuple):
     seq: int
     quotes_question: bool | None
     """None if the texts are out of reach."""
+    unquoted: list[int]
+    """The question's further files that no call for it has quoted, or may have."""
     content: str | None = None
 
 
@@ -54,7 +56,12 @@ class Evidence:
         prompt = None if raw is None else prompt_text(request or {})
         if call.question is not None:
             quotes = self._quotes_question(call.question, prompt)
-            self._last[call.arm, call.question] = _LastCall(seq, quotes)
+            earlier = self._last.get((call.arm, call.question))
+            wanted = earlier.unquoted if earlier else self._data.questions[call.question - 1].files[1:]
+            unquoted = [
+                file for file in wanted if prompt is not None and (self._file(file) or "") not in prompt
+            ]
+            self._last[call.arm, call.question] = _LastCall(seq, quotes, unquoted)
         elif call.arm in self._unloaded and prompt is not None:
             contents = {position: self._file(position) for position in self._unloaded[call.arm]}
             quoted = [position for position, text in contents.items() if text is not None and text in prompt]
@@ -209,6 +216,11 @@ class Evidence:
             return None
         return all(text in prompt for text in quoted if text)
 
+    def _calls_needed(self, data: AnswerRecorded) -> int:
+        """A specialist reads one file, which shows even where the texts are private."""
+        is_specialists = any(arm.name == data.arm and arm.kind == "specialists" for arm in self._plan.arms)
+        return len(self._data.questions[data.question - 1].files) if is_specialists else 1
+
     def _check_origin(self, seq: int, data: AnswerRecorded, answer: str | None) -> None:
         last = self._last.pop((data.arm, data.question), None)
         problem = None
@@ -218,6 +230,8 @@ class Evidence:
             problem = "does not cite its own last call"
         elif last.quotes_question is False:
             problem = "comes from a call that does not quote the frozen question and its first file"
+        elif last.unquoted or len(set(data.calls)) < self._calls_needed(data):
+            problem = "was not charged for reading each of the question's files"
         elif answer is None or last.content is None or last.quotes_question is None:
             return
         elif answer.strip() != last.content.strip():

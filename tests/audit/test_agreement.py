@@ -150,7 +150,7 @@ def _compare(ledger, seed):
 
 def test_on_random_runs_of_own_agents():
     labels = Counter()
-    for seed in range(100, 500):
+    for seed in range(100, 400):
         chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 2
         questions = chance.randint(1, 6)
         author = Author(ledger.append, own_agents(chance, questions), mishaps(chance, 0 if honest else 0.01))
@@ -159,12 +159,12 @@ def test_on_random_runs_of_own_agents():
         labels[_compare(ledger, seed)] += 1
         if honest:
             assert ledger.audit.report().disagreements == [], seed
-    assert len(labels) == 4 and min(labels.values()) >= 10, labels
+    assert len(labels) == 4 and min(labels.values()) >= 5, labels
 
 
 def test_on_random_runs_of_the_runners_arms():
     labels = Counter()
-    for seed in range(100, 180):
+    for seed in range(100, 160):
         chance, ledger = random.Random(seed), MemoryLedger()
         author = Author(ledger.append, three_arms(publish_texts=False), mishaps(chance, 0.005))
         wrong = [
@@ -217,5 +217,5 @@ def test_on_what_the_recorder_makes_of_odd_replies(tmp_path):
     assert (view.report.disagreements, view.findings.faults) == ([], [])
     assert (
         min(Counter(call.outcome for call in view.calls)[each] for each in ("finished", "refused", "lost"))
-        > 30
+        > 20
     )

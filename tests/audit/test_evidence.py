@@ -32,6 +32,11 @@ def setting(**changes):
     return lambda data: data.update(changes)
 
 
+def _skip_second_file(data):
+    if data["purpose"] == "record":
+        rewriting("request", MARKER, "other")(data)
+
+
 def _drop_data_item(data):
     data["identity"] = [item for item in data["identity"] if item["name"] != "file 2"]
 
@@ -47,6 +52,7 @@ def _second_model_name(data):
         (e.CallStarted, rewriting("request", '"S 0"', '"G 0"'), "does not carry the recorded salt"),
         (e.CallStarted, rewriting("request", "What is", "Say"), "does not quote the frozen question"),
         (e.CallStarted, rewriting("request", f"{MARKER}1r9, 109", ""), "loading 1 of the 3 files"),
+        (e.CallStarted, _skip_second_file, "not charged for reading each"),
         (e.CallStarted, setting(request=[{"sha256": "0" * 64}]), "no earlier event recorded"),
         (e.CallFinished, setting(reply=[{"hmac": "0" * 64}]), "publishes its texts"),
         (e.CallFinished, setting(counted_by="caller"), "not taken from the reply"),
@@ -78,6 +84,14 @@ def test_a_lie_is_a_disagreement(model, change, complaint):
     report = audit.report()
     assert report.label == "NOT EVALUABLE"
     assert complaint in " ".join(report.disagreements)
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_a_second_specialists_call_cannot_go_uncharged(public):
+    audit, _ = audited(
+        lambda model, data: False if data.get("purpose") == "record" else None, publish_texts=public
+    )
+    assert "not charged for reading each" in audit.report().disagreements[0]
 
 
 def test_a_corpus_must_have_the_planned_number_of_questions():

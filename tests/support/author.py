@@ -1,0 +1,184 @@
+"""Signs an experiment's events one by one, past the recorder and its checks."""
+
+import hashlib
+import json
+
+from ledger_core.chain.canonical import canonical
+from ledger_core.chain.texts import PrivateText, sha256_hex
+from ledger_core.experiment.analysis import Analysis
+from ledger_core.experiment.models import events as e
+
+MODEL = "simulated/model"
+MARKER = "xyzzy"
+"""In every file, question and answer."""
+BLOCK = 4
+
+
+class Author:
+    """`edit(model, data)` may change each event's data before it is signed, or return False to drop it."""
+
+    def __init__(self, append, plan, edit=None):
+        self.plan, self._append, self._edit = plan, append, edit or (lambda model, data: None)
+        self.hidden, self._quotes, self._analysis = [], [], None
+        self.counters = dict.fromkeys(("prompt_tokens", "cached_tokens", "completion_tokens", "requests"), 0)
+
+    def sign(self, model_class, /, **data):
+        if self._edit(model_class, data) is False:
+            return None
+        already_hidden = len(self.hidden)
+        for key in ("request", "reply", "answer"):
+            if isinstance(data.get(key), str):
+                data[key] = self.text(data[key])
+        event = self._append(model_class.TYPE, self.plan.name, data, private=self.hidden[already_hidden:])
+        if self._analysis:
+            self._analysis.add(event.seq, model_class.model_validate(data))
+        if model_class is e.CallFinished:
+            for figure in self.counters:
+                self.counters[figure] += data.get(figure, 1) or 0
+        return event
+
+    def text(self, text):
+        if not self.plan.publish_texts:
+            self.hidden.append(PrivateText.hide(text))
+            return [{"hmac": self.hidden[-1].digest}]
+        for quote in self._quotes:
+            before, found, after = text.partition(quote)
+            if found:
+                return [before, {"sha256": sha256_hex(quote)}, after]
+        return [text]
+
+    def freeze(self, files, questions):
+        """`questions` are (text, expected, positions of files)."""
+        plan = self.plan.model_dump()
+        self.sign(e.Preregistered, plan=plan)
+        data = {
+            "files": [
+                {
+                    "name": self.text(f"{MARKER}-{position}"),
+                    "content": self.text(content),
+                    "rows": content.count("\n") + 1,
+                    "bytes": len(content.encode()),
+                }
+                for position, content in enumerate(files)
+            ],
+            "questions": [
+                {"text": self.text(text), "expected": self.text(expected), "files": positions}
+                for text, expected, positions in questions
+            ],
+            "seed": None,
+        }
+        digests = {
+            f"file {number}": sha256_hex(content) if self.plan.publish_texts else file["content"][0]["hmac"]
+            for number, (file, content) in enumerate(zip(data["files"], files, strict=True), 1)
+        }
+        digests["questions"] = _digest([question["text"] for question in data["questions"]])
+        digests["expected answers"] = _digest([question["expected"] for question in data["questions"]])
+        self._edit(e.DataRecorded, data)
+        recorded = self._append(e.DataRecorded.TYPE, self.plan.name, data, private=list(self.hidden))
+        stated = {
+            "model": {"name": self.plan.model.name, "revision": self.plan.model.revision},
+            "server": {"kind": self.plan.server.kind, "block size": str(BLOCK), "cache keeps": "everything"},
+            "data": digests,
+        }
+        self.identity = [
+            {
+                "subject": subject,
+                "name": name,
+                "value": value,
+                "basis": "hashed" if subject == "data" else "claimed",
+            }
+            for subject, items in stated.items()
+            for name, value in items.items()
+            if value is not None
+        ]
+        for content in files if self.plan.publish_texts else ():
+            self._quotes.append(json.dumps(content)[1:-1])
+            self.sign(e.TextRecorded, text=self._quotes[-1])
+        self._questions = len(questions)
+        arms = [[arm.kind, arm.cache, arm.name * (arm.kind == "own")] for arm in self.plan.arms]
+        self.frozen = self.sign(
+            e.Frozen,
+            plan_sha256=_digest(plan),
+            data=recorded.seq,
+            design=[_digest([sorted(arms), sorted(files), sorted(list(each[:2]) for each in questions)])],
+            identity=self.identity,
+            notes=[],
+        )
+
+    def start(self):
+        frozen = e.Frozen.model_validate(self.frozen.data)
+        self._analysis = Analysis(self.plan, self._questions, frozen.identity)
+        self.sign(e.RunStarted, identity=self.identity)
+
+    def start_call(self, arm, question, request, *, salt=None, slot=0, purpose=None, model=MODEL):
+        started = self.sign(
+            e.CallStarted,
+            arm=arm,
+            slot=slot,
+            question=question,
+            purpose=purpose or ("question" if question else "load"),
+            model=model,
+            salt_sha256=salt and sha256_hex(salt),
+            request=json.dumps({"model": model, "cache_salt": salt, **request}),
+        )
+        return started and started.seq
+
+    def finish(
+        self, call, prompt, cached, completion, *, expected=None, model=MODEL, microseconds=1000, **reply
+    ):
+        usage = {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "prompt_tokens_details": {"cached_tokens": cached},
+        }
+        self.sign(
+            e.CallFinished,
+            call=call,
+            reply=json.dumps({"model": model, "usage": usage, **reply}),
+            model=model,
+            prompt_tokens=prompt,
+            cached_tokens=cached,
+            completion_tokens=completion,
+            counted_by="reply",
+            expected_cached_tokens=expected,
+            microseconds=microseconds,
+        )
+
+    def fail(self, call, outcome, status=None, reply=None):
+        self.sign(
+            e.CallFailed,
+            call=call,
+            outcome=outcome,
+            cause="busy",
+            status=status,
+            reply=reply,
+            microseconds=700,
+        )
+
+    def answer(self, arm, question, text, correct, calls, raised=False):
+        self.sign(
+            e.AnswerRecorded,
+            arm=arm,
+            question=question,
+            answer=text,
+            raised=raised,
+            correct=correct,
+            calls=calls,
+        )
+
+    def read_counters(self):
+        self.sign(
+            e.CountersRead, arm=None, counters={**self.counters, "preemptions": 0, "process_start": "1"}
+        )
+
+    def conclude(self, *, audit=True):
+        self.sign(e.RunEnded, fault=None, identity=self.identity)
+        analysis, self._analysis = self._analysis, None
+        analysed = self.sign(e.Analysed, findings=analysis.findings().model_dump())
+        if audit and analysed:
+            label = analysed.data["findings"]["label"]
+            self.sign(e.Audited, label=label, disagreements=[], checked=["Everything."], not_checked=[])
+
+
+def _digest(value):
+    return hashlib.sha256(canonical(value)).hexdigest()
