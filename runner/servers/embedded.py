@@ -28,7 +28,7 @@ class EmbeddedServer:
         except ImportError as error:
             raise BadInput(
                 f"the embedded server needs {error.name or 'torch and transformers'}: "
-                "install it with pip install 'science-engine[embedded]'"
+                "in the project's clone, run pip install '.[embedded]'"
             ) from None
         cache_bytes = number_setting("SCIENCE_ENGINE_CACHE_GIB", default=2) * 2**30
         self._torch, self._transformers = torch, transformers
@@ -85,11 +85,16 @@ class EmbeddedServer:
         return len(self._encode(text))
 
     def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
-        return self._encode(
-            self._tokenizer.apply_chat_template(
+        try:
+            text = self._tokenizer.apply_chat_template(
                 list(messages), tokenize=False, add_generation_prompt=True, **TEMPLATE_SETTINGS
             )
-        )
+        except Exception as error:  # a template is a program, and raises what it likes
+            raise Refused(
+                f"the chat template of {self._name} failed ({type(error).__name__}): "
+                "choose a model that accepts a system message"
+            ) from None
+        return self._encode(text)
 
     def request(self, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
         return chat_request(self._name, messages, salt=salt, max_tokens=max_tokens)
