@@ -121,7 +121,7 @@ def test_the_embedded_server_refuses_a_generalist_with_the_whole_cache():
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with (
-        pytest.raises(BadInput, match=r"science-engine\[embedded\]"),
+        pytest.raises(BadInput, match=r"install .\.\[embedded\]"),
         open_server(plan_for(kind="embedded"), None),
     ):
         pass
