@@ -9,10 +9,12 @@ from ledger_core.errors import BadInput
 
 MAX_LINE_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 32
+MAX_CONTAINERS = 400_000
 MAX_INTEGER = 2**53 - 1
 
 _OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 _SCALARS = frozenset({str, int, bool, type(None)})
+_NOT_QUOTE_OR_OPENER = bytes(byte for byte in range(256) if byte not in b'"[{')
 _REMEMBERED_KEYS = 4096
 _good_keys: set[str] = set()
 
@@ -37,13 +39,31 @@ def canonical(value: Any) -> bytes:
     except _Unfit as unfit:
         path = ".".join(reversed(unfit.path))[:200]
         raise BadInput(f"{path or 'the value'}: {unfit.cause}") from None
+    check_size(encoded)
+    return encoded
+
+
+def check_size(encoded: bytes) -> None:
+    """Needs no parsing, which would take a hundred bytes of memory for each `[]`."""
     if len(encoded) > MAX_LINE_BYTES:
         raise BadInput(f"{len(encoded):,} bytes is over the limit of {MAX_LINE_BYTES:,} for a line")
-    return encoded
+    if len(encoded) > MAX_CONTAINERS and _count_containers(encoded) > MAX_CONTAINERS:
+        raise BadInput(f"over the limit of {MAX_CONTAINERS:,} objects and arrays in a line")
+
+
+def _count_containers(encoded: bytes) -> int:
+    marks = encoded.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_QUOTE_OR_OPENER)
+    count = quotes = 0
+    for start in range(0, len(marks), 65_536):
+        between_quotes = marks[start : start + 65_536].split(b'"')
+        count += sum(map(len, between_quotes[quotes % 2 :: 2]))
+        quotes += len(between_quotes) - 1
+    return count
 
 
 def parse_canonical(encoded: bytes) -> Any:
     """The value whose canonical form is exactly `encoded`. Raises BadInput otherwise."""
+    check_size(encoded)
     try:
         value = orjson.loads(encoded)
     except orjson.JSONDecodeError as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from ledger_core.chain.canonical import MAX_LINE_BYTES, canonical, parse_canonical
+from ledger_core.chain.canonical import canonical, check_size, parse_canonical
 from ledger_core.chain.event import Event
 from ledger_core.chain.keys import (
     SignatureCheck,
@@ -52,8 +52,7 @@ def sign_line(
     }
     encoded = canonical({"body": body})[_BODY_START:-1]
     line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
-    if len(line) > MAX_LINE_BYTES:
-        raise BadInput(f"{len(line):,} bytes is over the limit of {MAX_LINE_BYTES:,} for a line")
+    check_size(line)
     _check_fields(body)
     return line, _event(orjson.loads(encoded), line)
 

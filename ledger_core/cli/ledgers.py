@@ -53,7 +53,7 @@ def progress_of(description: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def read_small_file(path: Path, limit: int) -> bytes:
-    """As UTF-8 with one last LF, however an editor or a shell saved it."""
+    """As UTF-8 with plain LF endings, however an editor or a shell saved it."""
     try:
         with path.open("rb") as file:
             raw = file.read(limit + 1)
@@ -63,6 +63,6 @@ def read_small_file(path: Path, limit: int) -> bytes:
         raise BadInput(f"{path} is over the limit of {limit:,} bytes")
     encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return raw.decode(encoding).strip().encode() + b"\n"
+        return "".join(line.rstrip() + "\n" for line in raw.decode(encoding).strip().split("\n")).encode()
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text") from None

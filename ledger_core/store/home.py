@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from ledger_core.chain.checkpoint import ORIGIN_PREFIX
+from ledger_core.chain.event import Role
+from ledger_core.chain.keyring import Keyring
 from ledger_core.chain.keys import SigningKey, verifier_key
-from ledger_core.errors import BadInput
+from ledger_core.errors import BadInput, Refused
 
 
 def home() -> Path:
@@ -97,6 +99,22 @@ class HeldKeys:
                 raise BadInput(f"{path} does not hold the private key of {key}")
             self._loaded[key] = found
         return self._loaded[key]
+
+    def current(self, keys: Keyring, role: Role) -> SigningKey | None:
+        """The newest of a ledger's keys in this role that is held here and not retired."""
+        for record in reversed(keys.values()):
+            if record.role == role and record.retired is None and (key := self.find(record.key)):
+                return key
+        return None
+
+    def require(self, keys: Keyring, role: Role, ledger: Path) -> SigningKey:
+        if key := self.current(keys, role):
+            return key
+        raise Refused(
+            f"this step needs a current {role} key of {ledger}, and {self.folder} has none. "
+            "Write to a ledger of your own, or run `python -m ledger_core key new` and have the owner run "
+            f"`python -m ledger_core key add KEY --role {role}`."
+        )
 
     def _path(self, key: str) -> Path:
         verifier = verifier_key(key)

@@ -23,7 +23,7 @@ try:
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.rows import DictRow, dict_row
 except ImportError:
-    raise BadInput("a PostgreSQL store needs the extra: pip install 'science-engine[postgres]'") from None
+    raise BadInput("a PostgreSQL store needs an extra: in the clone, pip install '.[postgres]'") from None
 
 _WHERE = "in PostgreSQL"
 _TABLES = f"""

@@ -108,12 +108,12 @@ class Writer(Generic[R]):
     def holds(self, role: Role) -> bool:
         with self._guarded():
             self._refresh()
-            return self._held_key(role) is not None
+            return self._site.keys.current(self._replica.chain.keys, role) is not None
 
     def signer(self, role: Role) -> str:
         with self._guarded():
             self._refresh()
-            return self._key_for(role).verifier.text
+            return self._site.keys.require(self._replica.chain.keys, role, self.folder).verifier.text
 
     def keys(self) -> list[KeyRecord]:
         with self._guarded():
@@ -238,7 +238,7 @@ class Writer(Generic[R]):
         chain, store = self._replica.chain, self._replica.store
         if chain.sealed:
             raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
-        key = self._key_for(chain.role(type))
+        key = self._site.keys.require(chain.keys, chain.role(type), self.folder)
         line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
         try:
             chain.check(event, chain.head)
@@ -286,18 +286,3 @@ class Writer(Generic[R]):
         except LedgerError as error:
             self._must_reconcile = True
             _log.warning("Stored, but not yet published: %s", error)
-
-    def _held_key(self, role: Role) -> SigningKey | None:
-        for record in reversed(self._replica.chain.keys.values()):
-            if record.role == role and record.retired is None and (key := self._site.keys.find(record.key)):
-                return key
-        return None
-
-    def _key_for(self, role: Role) -> SigningKey:
-        if key := self._held_key(role):
-            return key
-        raise Refused(
-            f"this step needs a current {role} key of {self.folder}, and {self._site.keys.folder} has none. "
-            "Write to a ledger of your own, or run `python -m ledger_core key new` and have the owner run "
-            f"`python -m ledger_core key add KEY --role {role}`."
-        )

@@ -3,7 +3,14 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger_core.chain.canonical import MAX_DEPTH, MAX_INTEGER, MAX_LINE_BYTES, canonical, parse_canonical
+from ledger_core.chain.canonical import (
+    MAX_CONTAINERS,
+    MAX_DEPTH,
+    MAX_INTEGER,
+    MAX_LINE_BYTES,
+    canonical,
+    parse_canonical,
+)
 from ledger_core.errors import BadInput
 
 KEYS = st.builds(str.__add__, st.sampled_from("abzAZ"), st.text(st.characters(max_codepoint=127), max_size=4))
@@ -59,6 +66,13 @@ def test_a_value_outside_the_format_is_named(value, message):
 def test_the_limits_themselves_are_allowed():
     assert canonical(nested(MAX_DEPTH)).count(b"[") == MAX_DEPTH
     assert canonical([MAX_INTEGER, -MAX_INTEGER]) == b"[9007199254740991,-9007199254740991]"
+
+
+def test_containers_are_counted_before_parsing_and_not_inside_strings():
+    quoted = ["\\", '"' + "[{" * MAX_CONTAINERS]
+    assert parse_canonical(canonical(quoted)) == quoted
+    with pytest.raises(BadInput, match="objects and arrays"):
+        parse_canonical(b'["\\\\",' + b"[]," * MAX_CONTAINERS + b'""]')
 
 
 def test_a_value_that_holds_itself_is_refused():

@@ -78,7 +78,9 @@ def test_the_lifecycle_is_verified(run):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_kept_checkpoint_finds_its_ledger_and_misses_a_discarded_one(run, mine, encoding):
-    Path("kept").write_text((mine / "checkpoint").read_text("utf-8").strip(), encoding, newline="\r\n")
+    Path("kept").write_text(
+        (mine / "checkpoint").read_text("utf-8").replace("\n", " \n")[:-1], encoding, newline="\r\n"
+    )
     Forger().write(Path("events/a"))
     Forger(headline="b").write(Path("events/b"))
     done = run("verify", "--checkpoint", "kept")

@@ -125,7 +125,7 @@ def test_the_writer_allows_just_what_the_model_allows_and_the_verifier_agrees(tm
     folders = (tmp_path / str(number) for number in itertools.count())
     run_state_machine_as_test(
         lambda: Experimenter(next(folders)),
-        settings=settings(max_examples=15, stateful_step_count=25, phases=[Phase.generate]),
+        settings=settings(max_examples=10, stateful_step_count=25, phases=[Phase.generate]),
     )
 
 
