@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from eventsourcing.persistence import PersistenceError
+from eventsourcing.persistence import IntegrityError, PersistenceError, StoredEvent
 
 from ledger_core.chain.merkle import leaf_hash
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, Refused
 from ledger_core.store.locks import Lock, forget_descriptor, keep_from_children
 from ledger_core.store.private import PrivateFile
-from ledger_core.store.streams import SCHEMA, Store, check_schema
+from ledger_core.store.streams import SCHEMA, Row, Store, check_schema
 
 try:
     import psycopg
@@ -121,7 +121,19 @@ class PostgresStore(Store):
                 [f"{label}/", self.origin, self._checkpoints],
             )
 
-    def keep_private(self, texts: Sequence[PrivateText]) -> None:
+    def share_private_texts(self) -> None:
+        """They are saved straight into the shared table."""
+
+    def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool:
+        if private:
+            self._keep_private(private)
+        try:
+            self.recorder.insert_events([StoredEvent(*row) for row in rows])
+        except IntegrityError:
+            return False
+        return True
+
+    def _keep_private(self, texts: Sequence[PrivateText]) -> None:
         with self._datastore.transaction(commit=True) as cursor:
             cursor.executemany(
                 "INSERT INTO science_engine.private_texts VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",

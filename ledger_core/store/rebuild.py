@@ -56,12 +56,14 @@ def _set_aside_file(site: Site, origin: str, aside: Path) -> None:
     with suppress(LedgerError, *SQLiteStore.failures), closing(site.connect(origin)) as store:
         _export(store, aside)
     path = store_path(site.root, origin, site.folder.path)
+    # Beside the exported folder and not in it, since that may be shown to others.
     for file in sorted(path.parent.glob(f"{path.name}*")):
-        file.rename(aside / file.name)
+        file.rename(aside.with_name(f"{aside.name}-{file.name}"))
 
 
 def _export(store: Store, aside: Path) -> None:
     """As a ledger's folder, which `verify`, `list` and `show` can read."""
     make_private_folder(aside)
+    store.share_private_texts()
     size = store.size()
     PublishedFolder(aside).write(Tail(None, 0, 0), store.batches(0, size), store.checkpoint(size))

@@ -118,6 +118,7 @@ class Replica(Generic[R]):
         if best and published and best.size <= published.size:
             best = None
         if best or tail.size < chain.size:
+            self.store.share_private_texts()
             self.folder.write(tail, self.store.batches(tail.size, chain.size), best)
         self.folder.remember()
 

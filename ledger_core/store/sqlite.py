@@ -1,11 +1,17 @@
-"""The default store: one SQLite file for each copy of a ledger, under the user's own folder."""
+"""The default store: one SQLite file for each copy of a ledger, under the user's own folder.
+
+An append is one statement and one commit. Its private texts ride along in a stream of their own, and
+move to the ledger's private file in batches, always before their lines are published.
+"""
 
 import hashlib
 import os
 import sqlite3
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
+import orjson
 from eventsourcing.persistence import PersistenceError
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
@@ -14,7 +20,9 @@ from ledger_core.errors import Refused
 from ledger_core.store.home import folder_id, ledger_home, make_private_file, make_private_folder
 from ledger_core.store.locks import FileLock, Lock
 from ledger_core.store.private import PrivateFile
-from ledger_core.store.streams import SCHEMA, Store, check_schema
+from ledger_core.store.streams import SCHEMA, Row, Store, check_schema
+
+_STAGED_BATCH = 2000
 
 
 def store_path(root: Path, origin: str, folder: Path) -> Path:
@@ -31,6 +39,7 @@ class SQLiteStore(Store):
         self._path = store_path(root, origin, folder)
         self._locks = root / "folders" / folder_id(folder)
         self._private = PrivateFile(root, origin)
+        self._staged = f"{origin}/private"
         self.where = str(self._path)
         self._open()
 
@@ -42,13 +51,18 @@ class SQLiteStore(Store):
         )
         self.recorder = recorder = SQLiteApplicationRecorder(self._datastore)
         try:
-            with self._datastore.get_connection(commit=True) as connection, connection.cursor() as cursor:
-                cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-                schema = cursor.execute("PRAGMA user_version").fetchall()[0][0]
-                check_schema(schema, self.where)
-                if not schema:
-                    statements = [*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"]
-                    cursor.executescript(f"BEGIN; {'; '.join(statements)}; COMMIT")
+            with self._datastore.get_connection(commit=True):
+                pass  # Its first connection turns on the write-ahead log.
+            # The recorder's pool and transactions would cost an append more than its signature does.
+            self._direct = sqlite3.connect(
+                self._path, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._direct.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+            schema = self._direct.execute("PRAGMA user_version").fetchall()[0][0]
+            check_schema(schema, self.where)
+            if not schema:
+                statements = [*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"]
+                self._direct.executescript(f"BEGIN; {'; '.join(statements)}; COMMIT")
         except self.failures as error:
             raise Refused(
                 f"cannot open the store {self.where}: {error}. If it is damaged, `rebuild` makes a new one."
@@ -68,10 +82,40 @@ class SQLiteStore(Store):
             self.close()
             self._open()
 
-    def keep_private(self, texts: Sequence[PrivateText]) -> None:
-        self._private.keep(texts)
+    def size(self) -> int:
+        query = "SELECT ifnull(max(originator_version) + 1, 0) FROM stored_events WHERE originator_id = ?"
+        size: int = self._direct.execute(query, (self.origin,)).fetchall()[0][0]
+        return size
+
+    def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool:
+        if private:
+            texts = orjson.dumps([(text.digest, text.key.hex(), text.text) for text in private])
+            rows.append((self._staged, rows[0][1], "private", texts))
+        statement = "INSERT INTO stored_events VALUES " + ",".join(["(?,?,?,?)"] * len(rows))
+        try:
+            self._direct.execute(statement, [*chain.from_iterable(rows)])
+        except sqlite3.IntegrityError:
+            return False
+        return True
+
+    def share_private_texts(self) -> None:
+        while rows := self.recorder.select_events(self._staged, limit=_STAGED_BATCH):
+            try:
+                texts = [text for row in rows for text in orjson.loads(row.state)]
+                self._private.keep(
+                    [PrivateText(digest, bytes.fromhex(key), text) for digest, key, text in texts]
+                )
+            except ValueError:
+                raise sqlite3.DatabaseError("a private text is damaged") from None
+            self._direct.execute(
+                "DELETE FROM stored_events WHERE originator_id = ? AND originator_version <= ?",
+                (self._staged, rows[-1].originator_version),
+            )
 
     def private_text(self, digest: str) -> PrivateText | None:
+        if found := self._private.lookup(digest):
+            return found
+        self.share_private_texts()
         return self._private.lookup(digest)
 
     def try_lock(self, name: str) -> Lock | None:
@@ -81,4 +125,5 @@ class SQLiteStore(Store):
 
     def close(self) -> None:
         self._datastore.close()
+        self._direct.close()
         self._private.close()

@@ -6,7 +6,7 @@ Rows hold the published bytes under constant topics, so nothing stored names any
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from eventsourcing.persistence import AggregateRecorder, IntegrityError, StoredEvent
+from eventsourcing.persistence import AggregateRecorder
 
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.texts import PrivateText
@@ -15,6 +15,9 @@ from ledger_core.store.locks import Lock
 
 SCHEMA = 1
 _BATCH = 200
+
+Row = tuple[str, int, str, bytes]
+"""A stored event's stream, version, topic and state."""
 
 
 def check_schema(schema: int, where: str) -> None:
@@ -35,18 +38,18 @@ class Store(ABC):
         self.origin = origin
         self._checkpoints = f"{origin}/checkpoints"
 
-    def save(self, start: int, lines: Sequence[bytes], checkpoint: Checkpoint | None = None) -> bool:
+    def save(
+        self,
+        start: int,
+        lines: Sequence[bytes],
+        checkpoint: Checkpoint | None = None,
+        private: Sequence[PrivateText] = (),
+    ) -> bool:
         """All or nothing, and durable on return. False if another writer got there first."""
-        rows = [StoredEvent(self.origin, seq, "line", line) for seq, line in enumerate(lines, start)]
+        rows: list[Row] = [(self.origin, seq, "line", line) for seq, line in enumerate(lines, start)]
         if checkpoint:
-            rows.append(
-                StoredEvent(self._checkpoints, checkpoint.size, "checkpoint", checkpoint.text.encode())
-            )
-        try:
-            self.recorder.insert_events(rows)
-        except IntegrityError:
-            return False
-        return True
+            rows.append((self._checkpoints, checkpoint.size, "checkpoint", checkpoint.text.encode()))
+        return self._insert(rows, private)
 
     def lines(self, start: int, limit: int = _BATCH) -> list[bytes]:
         rows = self.recorder.select_events(self.origin, gt=start - 1, lte=start + limit - 1)
@@ -78,7 +81,11 @@ class Store(ABC):
         """Follows a store that was deleted or set aside."""
 
     @abstractmethod
-    def keep_private(self, texts: Sequence[PrivateText]) -> None: ...
+    def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool: ...
+
+    @abstractmethod
+    def share_private_texts(self) -> None:
+        """Puts the stored lines' texts where every copy of the ledger finds them. Comes before publishing."""
 
     @abstractmethod
     def private_text(self, digest: str) -> PrivateText | None: ...

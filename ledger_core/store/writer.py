@@ -251,11 +251,9 @@ class Writer(Generic[R]):
             tree = chain.tree.copy()
             tree.add(bytes.fromhex(event.hash))
             covering = Checkpoint.sign(key, chain.origin, tree)
-        if private:
-            store.keep_private(private)
         self._unpublished = True
         # A driver that retries after a lost reply meets its own line.
-        if not store.save(event.seq, [line], covering) and store.lines(event.seq, 1) != [line]:
+        if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
             return None
         self._replica.take(event)
         if self._timer is None and not checkpoint:

@@ -18,7 +18,9 @@ from ledger_core.store.rebuild import rebuild
 from ledger_core.store.replica import Forked
 from ledger_core.store.sqlite import store_path
 from ledger_core.store.writer import Writer
+from tests.support import store_jobs
 from tests.support.chains import CLAIM, NOTE, Forger, Notes, contents, events_in, verify
+from tests.support.processes import all_reports, start
 
 
 def git(folder, *arguments):
@@ -124,6 +126,19 @@ def test_a_fork_is_refused_with_both_heads_and_rebuild_is_the_way_out(folder, tm
     assert rebuild(folder, Notes) is None
 
 
+def test_rebuild_keeps_the_private_texts_of_lines_that_were_never_published(tmp_path, home):
+    folder = filled(tmp_path / "ledger")
+    clone, secret = shutil.copytree(folder, tmp_path / "clone"), PrivateText.hide("kept")
+    with Writer(clone, Notes) as colleague:
+        colleague.append(NOTE, None, {"by": "them"})
+    assert all_reports(*start(store_jobs.die_after_a_quick_append, folder, secret)) == [5]
+    shutil.copytree(clone, folder, dirs_exist_ok=True)
+    aside = rebuild(folder, Notes)
+    assert not any(b"kept" in content for content in contents(aside).values())
+    with open_private_texts(aside) as lookup:
+        assert lookup(secret.digest) == secret
+
+
 def test_another_ledger_put_at_the_same_path_is_no_fork(tmp_path):
     folder = filled(tmp_path / "ledger", notes=60)
     shutil.rmtree(folder)
@@ -165,7 +180,7 @@ def test_a_damaged_store_is_named_and_can_be_rebuilt(tmp_path, home):
         store.write_bytes(damage(store.read_bytes()))
         with pytest.raises(Refused, match=f"{store.name}.*rebuild"):
             Writer(folder, Notes)
-        assert (rebuild(folder, Notes) / store.name).exists()
+        assert store.with_name(f"{rebuild(folder, Notes).name}-{store.name}").exists()
         with Writer(folder, Notes) as writer:
             assert writer.state().count == 4
 

@@ -155,7 +155,7 @@ def test_private_texts_stay_out_of_the_folder_and_survive_its_move(folder, home)
     secret = PrivateText.hide("marker \0 é")
     with Writer(folder, Notes, create=True) as writer:
         for _ in range(2):
-            writer.append(NOTE, None, {"text": [{"hmac": secret.digest}]}, private=[secret])
+            writer.append(NOTE, None, {"text": [{"hmac": secret.digest}]}, private=[secret], checkpoint=False)
         assert writer.private_text(secret.digest) == secret
         assert writer.private_text("0" * 64) is None
     assert not any(b"marker" in content for content in contents(folder).values())

@@ -40,6 +40,11 @@ def die_while_publishing(report, folder, written):
     writer.append(NOTE, None, {"last": True})
 
 
+def die_after_a_quick_append(report, folder, secret):
+    report(Writer(folder, Notes).append(NOTE, None, {}, private=[secret], checkpoint=False).seq)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def append_with_others(report, folder, together, count):
     together.wait()
     with Writer(folder, Notes, create=True) as writer:
