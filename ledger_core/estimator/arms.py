@@ -74,11 +74,12 @@ def estimate_arm(
     arm: Arm, costs: PromptCosts, files: Sequence[Length], streams: Sequence[Stream], prices: Prices | None
 ) -> ArmEstimate:
     steps = [0.0] * (len(streams[0]) + 1)
+    rows = [file.rows for file in files]
     known: dict[tuple[object, ...], CallTokens] = {}
     calls, prompt, cached, generated, held = 0, 0.0, 0.0, 0.0, 0.0
     for stream in streams:
         planned = []
-        for call, reuse in with_reuse(arm, len(files), stream, costs.keeps_all):
+        for call, reuse in with_reuse(arm, rows, stream, costs.keeps_all):
             key = (call.purpose, call.files, call.ending, reuse)
             tokens = known.get(key) or known.setdefault(key, costs.tokens(arm.kind, call, reuse, files))
             planned.append((call, tokens))

@@ -82,8 +82,9 @@ def calibrate(
     one, many = _generalist(plan), _specialists(plan)
     if one is None or many is None or plan.agents is None or unfit_reason(plan, stream):
         raise Refused(f"{source} cannot calibrate the estimator: {unfit_reason(plan, stream)}")
-    general = _measured(source, one, len(sizes), stream, journal, keeps_all)
-    special = _measured(source, many, len(sizes), stream, journal, keeps_all)
+    rows = [size.rows for size in sizes]
+    general = _measured(source, one, rows, stream, journal, keeps_all)
+    special = _measured(source, many, rows, stream, journal, keeps_all)
     loads = [measured.tokens.prompt for measured in special[: len(sizes)]]
     costs = _prompt_costs(general, special, loads, block, keeps_all, marker_letters(len(stream)))
     files = tuple(
@@ -112,12 +113,12 @@ def _specialists(plan: Plan) -> Arm | None:
 
 
 def _measured(
-    source: str, arm: Arm, file_count: int, stream: Stream, journal: Journal, keeps_all: bool
+    source: str, arm: Arm, rows: list[int], stream: Stream, journal: Journal, keeps_all: bool
 ) -> list[_Measured]:
     try:
         return [
             _Measured(arm, call, reuse, journal[arm.name, call.purpose, call.question or call.slot])
-            for call, reuse in with_reuse(arm, file_count, stream, keeps_all)
+            for call, reuse in with_reuse(arm, rows, stream, keeps_all)
         ]
     except KeyError:
         raise Refused(
@@ -182,7 +183,7 @@ def _agreeing_with_reuse(
     costs: PromptCosts, calls: list[_Measured], files: Sequence[FileSize]
 ) -> PromptCosts:
     """Moves the two shared lengths no further than the cached counts demand."""
-    lengths = [Length(file.tokens or 0, 0) for file in files]
+    lengths = [Length(file.rows, file.tokens or 0, 0) for file in files]
 
     def shift(measured: Iterable[_Measured]) -> int:
         pairs = Counter(
@@ -204,7 +205,8 @@ def _agreeing_with_reuse(
         costs,
         contract=costs.contract
         + shift(each for each in calls if each.reuse.contract and not each.reuse.files),
-        before_files=costs.before_files + shift(each for each in calls if each.reuse.files),
+        before_files=costs.before_files
+        + shift(each for each in calls if each.reuse.ending and not each.reuse.repeats),
     )
 
 

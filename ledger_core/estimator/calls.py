@@ -30,6 +30,8 @@ class Reuse(NamedTuple):
     kept_markers: int = 0
     markers: int = 0
     """Lines that hold a one-slot generalist to its previous call, on a server that keeps every prefix."""
+    repeats: float = 0
+    """The chance that the slot has seen this very prompt."""
 
 
 def plan_calls(arm: Arm, file_count: int, stream: Stream) -> Iterator[Call]:
@@ -45,16 +47,33 @@ def plan_calls(arm: Arm, file_count: int, stream: Stream) -> Iterator[Call]:
             yield Call("question", number, files[0], files[:1], "record and two names")
 
 
-def with_reuse(arm: Arm, file_count: int, stream: Stream, keeps_all: bool) -> Iterator[tuple[Call, Reuse]]:
-    """`keeps_all` is false for a server whose slots keep only their last call."""
-    calls = plan_calls(arm, file_count, stream)
+def with_reuse(
+    arm: Arm, rows: Sequence[int], stream: Stream, keeps_all: bool
+) -> Iterator[tuple[Call, Reuse]]:
+    """`rows` is each file's. `keeps_all` is false for a server whose slots keep only their last call."""
+    calls = plan_calls(arm, len(rows), stream)
     if arm.cache == "nothing":
         return ((call, Reuse(False, 0, False)) for call in calls)
-    if arm.cache == "previous" and keeps_all:
-        return _marked(calls)
-    return _remembered(
-        calls, forgets=(arm.kind == "specialists" and not keeps_all) or arm.cache == "previous"
-    )
+    if arm.cache == "previous":
+        return _marked(calls) if keeps_all else _remembered(calls, forgets=True)
+    if arm.kind == "specialists" and not keeps_all:
+        return _remembered(calls, forgets=True)
+    return _with_repeats(_remembered(calls, forgets=False), rows)
+
+
+def _with_repeats(calls: Iterator[tuple[Call, Reuse]], rows: Sequence[int]) -> Iterator[tuple[Call, Reuse]]:
+    """The runner asks for each of a file's names once before it asks for any again."""
+    dealt, asked_alone = [0] * len(rows), [0] * len(rows)
+    for call, reuse in calls:
+        first = call.files[0]
+        if call.ending == "one name":
+            if rounds := dealt[first] // rows[first]:
+                chance = 1 - (1 - asked_alone[first] / dealt[first]) ** rounds
+                reuse = reuse._replace(repeats=round(chance, 1))
+            asked_alone[first] += 1
+        for file in call.files if call.question else ():
+            dealt[file] += 1
+        yield call, reuse
 
 
 def _remembered(calls: Iterator[Call], forgets: bool) -> Iterator[tuple[Call, Reuse]]:

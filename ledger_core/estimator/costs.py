@@ -20,6 +20,7 @@ MARKER = 2
 
 
 class Length(NamedTuple):
+    rows: int
     tokens: float
     error: float
     """The standard error: none when the tokens were counted."""
@@ -42,11 +43,11 @@ class FileCosts:
 
     def length(self, size: FileSize) -> Length:
         if size.tokens is not None:
-            return Length(size.tokens, 0)
+            return Length(size.rows, size.tokens, 0)
         # Bytes beyond the calibration's kind of row are priced by a slope that it could hardly check.
         unchecked = abs(size.bytes - self.row_bytes * size.rows) * self.per_byte / 4
         error = math.hypot(self.row_scatter * math.sqrt(size.rows), unchecked)
-        return Length(self.per_row * size.rows + self.per_byte * size.bytes, error)
+        return Length(size.rows, self.per_row * size.rows + self.per_byte * size.bytes, error)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class PromptCosts:
         prompt += reuse.markers * self.marker
         error = math.hypot(*(files[file].error for file in call.files[: reuse.files]))
         cached = whole_blocks(self.shared(call, reuse, files), error, self.block)
+        cached += reuse.repeats * (whole_blocks(prompt - 1, error, self.block) - cached)
         return CallTokens(prompt, min(cached, prompt - 1), self.replies[kind, call.purpose, call.ending])
 
 

@@ -12,7 +12,7 @@ import streamlit as st
 from ledger_core.experiment.models.plan import Arm
 
 MOST_POINTS = 300
-HEIGHT = 340
+HEIGHT = 370
 LABEL_HEIGHT = 16
 LONGEST_LABEL = 14
 GREY = "#828282"
@@ -79,7 +79,9 @@ def cumulative_chart(
     )
 
     def y(field: str) -> alt.Y:
-        axis = alt.Axis(format="~s", tickCount=5)
+        axis = alt.Axis(
+            format="~s", tickCount=4, labelExpr="datum.value ? datum.label : '0'", labelFlush=False
+        )
         return alt.Y(
             f"{field}:Q", title="Processed tokens", scale=alt.Scale(domain=[0, top], nice=False), axis=axis
         )
@@ -105,11 +107,13 @@ def cumulative_chart(
         mark = alt.Chart(
             pd.DataFrame({"question": [question], "tokens": [curves[arm][question]], "top": [top]})
         )
-        layers.append(mark.mark_rule(color=GREY, strokeWidth=0.7).encode(x, y("tokens"), y2="top:Q"))
+        layers.append(
+            mark.mark_rule(color=GREY, strokeWidth=0.7, y2Offset=-30).encode(x, y("tokens"), y2="top:Q")
+        )
         layers.append(mark.mark_circle(color=styles[arm].colour, size=70, opacity=1).encode(x, y("tokens")))
         side = {"dx": 6} if question <= questions / 2 else {"dx": -6, "align": "right"}
         words = f"{labels[arm]} stays under {labels.get(baseline, baseline)}|from question {question:,}"
-        layers.append(text(question, top, words, color=GREY, baseline="top", lineBreak="|", **side))
+        layers.append(text(question, top, words, color=GREY, baseline="top", dy=-30, lineBreak="|", **side))
     nearest = alt.selection_point("nearest", nearest=True, on="pointerover", clear="pointerout", empty=False)
     tooltips = [alt.Tooltip(f"{column}:Q", title=name, format=",d") for name, column in columns.items()]
     opacity = alt.when(nearest).then(alt.value(0.5)).otherwise(alt.value(0))
@@ -128,6 +132,6 @@ def _label_heights(curves: Mapping[str, Sequence[int]], top: float) -> dict[str,
     below: dict[int, float] = {}
     for name in sorted(curves, key=lambda name: curves[name][-1]):
         end = len(curves[name])
-        heights[name] = max(curves[name][-1], below.get(end, -math.inf) + top * LABEL_HEIGHT / (HEIGHT - 60))
+        heights[name] = max(curves[name][-1], below.get(end, -math.inf) + top * LABEL_HEIGHT / (HEIGHT - 110))
         below[end] = heights[name]
     return heights

@@ -61,7 +61,10 @@ def _questions(view: ExperimentView) -> None:
 def _loading(view: ExperimentView, loads: list[Call]) -> None:
     def drawn() -> str:
         return render(
-            "experiment.loading", loads, [_exchange(view, call) for call in loads[:CALLS_ON_A_PAGE]]
+            "experiment.loading",
+            view.plan,
+            loads,
+            [_exchange(view, call) for call in loads[:CALLS_ON_A_PAGE]],
         )
 
     show(_kept((view.hash, view.texts.disclosures, len(loads), loads[-1].end_seq), drawn))
@@ -73,7 +76,7 @@ def _question(view: ExperimentView, number: int) -> None:
     def drawn() -> str:
         answers = [(answer, view.text(answer.seq, "answer")) for answer in question.answers]
         exchanges = [_exchange(view, call) for call in question.calls[:CALLS_ON_A_PAGE]]
-        return render("experiment.question", question, answers, exchanges)
+        return render("experiment.question", view.plan, question, answers, exchanges)
 
     events = [call.end_seq for call in question.calls], len(question.answers)
     show(_kept((view.hash, view.texts.disclosures, number, question.text, question.expected, events), drawn))

@@ -47,8 +47,6 @@ _templates = Environment(
     finalize=as_text,
     undefined=StrictUndefined,
     auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
 _templates.globals["wording"] = wording
 _templates.filters.update(

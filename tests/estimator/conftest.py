@@ -1,1 +1,1 @@
-from tests.support.pilots import nothing_shipped, pilots  # noqa: F401
+from tests.support.pilots import library, nothing_shipped, pilots, shipped  # noqa: F401

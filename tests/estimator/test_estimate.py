@@ -7,15 +7,9 @@ from ledger_core.estimator.arms import ARMS, drawn_streams
 from ledger_core.estimator.calls import plan_calls
 from ledger_core.estimator.costs import whole_blocks
 from ledger_core.estimator.sources import calibration_of
-from ledger_core.projections.library import Library
 from runner.specialists import calls as runner_calls
 from runner.specialists.generator import generate
 from tests.support.simulated_vllm import token_ids
-
-
-@pytest.fixture(scope="module")
-def library(pilots):
-    return Library(pilots).refresh()
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +57,7 @@ def test_a_runs_own_shape_and_stream_give_its_figures_within_two_percent(library
         measured(view, lambda arm: arm.held_tokens), rel=0.02
     )
     assert estimated(result, view, "loading_tokens") == measured(view, lambda arm: arm.totals.loading_tokens)
-    assert result.break_even["G"] == view.crossing("S", "G")
+    assert result.break_even["G"] == pytest.approx(view.crossing("S", "G"), abs=1)
 
 
 def test_a_runs_own_files_and_count_are_given_its_own_stream(library, calibration):

@@ -10,14 +10,9 @@ from tests.support.forgery import LIES, forge
 from tests.support.ledgers import finished_experiment
 
 
-@pytest.fixture
-def shipped(pilots, tmp_path, monkeypatch):
-    monkeypatch.setattr("ledger_core.estimator.sources.SHIPPED", (tmp_path / "absent", pilots / "reference"))
-
-
-def test_pilot_010_is_the_default_and_another_run_can_be_named(pilots):
-    assert find_calibration(pilots).source == "reference/pilot-010"
-    assert find_calibration(pilots, "pilot-011").source == "reference/pilot-011"
+def test_pilot_010_is_the_default_and_another_run_can_be_named(shipped):
+    assert find_calibration(shipped).source == "reference/pilot-010"
+    assert find_calibration(shipped, "pilot-011").source == "reference/pilot-011"
 
 
 def test_without_the_pilot_the_newest_sound_run_is_taken(tmp_path, shipped):
@@ -48,18 +43,18 @@ def test_the_shipped_ledger_stands_in_for_a_missing_path(tmp_path, shipped):
     assert find_calibration(tmp_path / "nowhere").source == "reference/pilot-010"
 
 
-def test_the_shipped_ledger_does_not_hide_a_broken_copy_of_it(pilots, tmp_path, shipped):
-    lines = shutil.copytree(pilots / "reference", tmp_path / "reference") / "000000.jsonl"
-    lines.write_bytes(lines.read_bytes().replace(b"persistent", b"Persistent", 1))
+def test_the_shipped_ledger_does_not_hide_a_broken_copy_of_it(tmp_path, shipped):
+    lines = shutil.copytree(shipped, tmp_path / "reference") / "000000.jsonl"
+    lines.write_bytes(lines.read_bytes().replace(b"save tokens", b"lose tokens", 1))
     with pytest.raises(Refused, match="reference fails verification"):
         find_calibration(tmp_path)
 
 
-def test_the_command_gives_the_librarys_figures(pilots, tmp_path):
+def test_the_command_gives_the_librarys_figures(shipped, tmp_path):
     file = tmp_path / "my files.txt"
     file.write_text("fruit\nred apple, 12\nripe pear, 7\n\ntools\nclaw hammer, 310\n")
-    expected = estimate(find_calibration(pilots), [each.size for each in read_files(file)], 500)
-    arguments = ["estimate", str(file), str(pilots), "--questions", "500"]
+    expected = estimate(find_calibration(shipped), [each.size for each in read_files(file)], 500)
+    arguments = ["estimate", str(file), str(shipped), "--questions", "500"]
 
     document = json.loads(CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False).stdout)
     assert [(each["rows"], each["bytes"]) for each in document["files"]] == [(2, 26), (1, 16)]

@@ -6,7 +6,9 @@ import zlib
 import pytest
 import tomli_w
 
+from ledger_core.projections.library import Library
 from runner.cli.run import run
+from tests.support.forgery import forge
 from tests.support.simulated_vllm import MODEL, SimulatedVllm
 
 ONE_SLOT = {"name": "G", "kind": "generalist", "cache": "previous"}
@@ -63,7 +65,7 @@ def run_pilot(folder, plan, answer=look_up):
 
 
 def run_two_pilots(folder):
-    """Eight equal files and 40 questions, then five uneven ones and 130, with the whole-cache generalist too."""
+    """Eight equal files and 40 questions; then five uneven ones, 130, and the whole-cache generalist."""
     run_pilot(folder, pilot_plan("pilot-010"))
     shape = {"seed": 4, "files": 5, "rows": [18, 29, 41, 52, 66], "questions": 130}
     run_pilot(folder, pilot_plan("pilot-011", whole_cache=True, extends=["pilot-010"], **shape))
@@ -80,6 +82,21 @@ def pilots(tmp_path_factory):
                 patch.delenv(name, raising=False)
             run_two_pilots(events / "reference")
     return events
+
+
+@pytest.fixture(scope="session")
+def library(pilots):
+    return Library(pilots).refresh()
+
+
+@pytest.fixture
+def shipped(tmp_path_factory, monkeypatch, nothing_shipped):
+    """A small stand-in for the ledger that comes with the package."""
+    folder = tmp_path_factory.mktemp("package") / "reference"
+    for name in ("pilot-010", "pilot-011"):
+        forge(folder, name=name, questions=4)
+    monkeypatch.setattr("ledger_core.estimator.sources.SHIPPED", (folder.with_name("absent"), folder))
+    return folder
 
 
 @pytest.fixture(autouse=True)
