@@ -45,7 +45,6 @@ def require_twin_named(ledger: Ledger, plan: Plan, data: Dataset) -> None:
     twins = ledger.twins(plan, data)
     cited = {citation.hash or citation.experiment for citation in plan.repeats}
     if twins and cited.isdisjoint([*twins, *(ledger.experiment(twin).hash for twin in twins)]):
-        raise Refused(
-            f"{plan.name} has the same arms and data as {twins[-1]}, "
-            f'so its plan must say repeats = "{twins[-1]}"'
-        )
+        twin = twins[-1]
+        naming = f'add [[repeats]] with experiment = "{twin}"' if plan.repeats else f'say repeats = "{twin}"'
+        raise Refused(f"{plan.name} has the same arms and data as {twin}, so its plan must {naming}")

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 from contextlib import ExitStack
 from pathlib import Path
 
-from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused
+import ledger_core
+from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, hash_files
 from ledger_core.terminal import say
 from runner.servers import open_server
 from runner.servers.base import Server
@@ -13,6 +14,10 @@ from runner.specialists.dry_run import DoesNotFit, dry_run
 from runner.steps import Steps, recover
 
 SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class CodeChanged(Refused):
+    """A freeze would hash the new files, while this process went on running the old ones."""
 
 
 class _Pauses:
@@ -45,6 +50,7 @@ class Worker:
         # Each try of a claimed request adds events to the ledger, so these pauses are longer.
         self._setbacks = _Pauses(first=15, longest=3600)
         self._stack = ExitStack()
+        self._code = _code_on_disk()
         self._held: tuple[Hashable, Server] | None = None
 
     def close(self) -> None:
@@ -56,6 +62,8 @@ class Worker:
             try:
                 self.work_while_possible()
                 self._outages.clear("ledger")
+            except CodeChanged:
+                raise
             except LedgerError as error:
                 self._outages.add("ledger", f"Waiting for the ledger: {error}")
             time.sleep(SECONDS_BETWEEN_LOOKS)
@@ -80,10 +88,11 @@ class Worker:
             self._outages.add(setting, f"Waiting: {request.name} stays in the queue, since {error}")
             return False
         self._outages.clear(setting)
+        if _code_on_disk() != self._code:
+            raise CodeChanged("the installed code has changed since this worker started: start it again")
         try:
             return self._carry_out(request, server)
         except LedgerError as error:
-            self.close()
             if request.stage == "withdrawn":
                 say(f"{request.name} was cancelled.")
             else:
@@ -117,6 +126,11 @@ class Worker:
                 steps.freeze()
             steps.run()
         return True
+
+
+def _code_on_disk() -> list[str]:
+    packages = (Path(__file__).parent, Path(ledger_core.__file__).parent)
+    return [hash_files(package, package.rglob("*.py")) for package in packages]
 
 
 def _setting(plan: Plan) -> Hashable:

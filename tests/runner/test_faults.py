@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from ledger_core import Experiment, Refused, read_experiment
+from ledger_core import Refused, read_experiment
 from tests.support.specialists import events, start_runner, write_plan
 
 PREFLIGHT_CALLS = 2 * 3
@@ -62,12 +62,12 @@ def failing(mishap):
         (lambda vllm: vllm.preempt(), "preempt"),
         (lambda vllm: vllm.foreign_call(), "someone else"),
         (lambda vllm: setattr(vllm, "counter_error", 7), r"[\d,]{3,} .* [\d,]{3,}"),
-        (lambda vllm: setattr(vllm, "version", "0.33.0"), r"0\.33\.0"),
+        (lambda vllm: setattr(vllm, "version", "0.33.0"), "differs in server version"),
     ],
 )
-def test_a_fault_in_the_run_is_named_and_nothing_is_retried(run, vllm, ledger, monkeypatch, mishap, cause):
-    # An auditor's process for each case would be slow.
-    monkeypatch.setattr(Experiment, "conclude", Experiment.analyse)
+def test_a_fault_in_the_run_is_named_and_nothing_is_retried(
+    run, vllm, ledger, monkeypatch, capsys, mishap, cause
+):
     if cause == "timed out":
         monkeypatch.setenv("SCIENCE_ENGINE_TIMEOUT", "1")
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: mishap(vllm))
@@ -75,7 +75,8 @@ def test_a_fault_in_the_run_is_named_and_nothing_is_retried(run, vllm, ledger, m
 
     findings = events(ledger, "experiment.analysed")[0]["data"]["findings"]
     assert findings["label"] == "NOT EVALUABLE"
-    assert re.search(cause, findings["faults"][0]), findings["faults"]
+    assert re.search(cause, capsys.readouterr().out.partition("trial: NOT EVALUABLE")[2])
+    assert events(ledger, "experiment.audited")[0]["data"]["disagreements"] == []
     assert findings["arms"][0]["calls"] == GENERALIST_CALLS
     started = len(events(ledger, "call.started"))
     assert (

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -54,10 +55,40 @@ def runner(*words):
 def start_runner(*words, **options):
     command = [sys.executable, "-m", "runner", *map(str, words)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, cwd=ROOT, encoding="utf-8", **pipes | options)
+    # A shell's background job ignores Ctrl-C, and so would its children. A handled signal is reset for them.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, cwd=ROOT, encoding="utf-8", **pipes | options)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def ledger_command(*words, **options):
+    command = [sys.executable, "-m", "ledger_core", *map(str, words)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
 
 
 def events(folder, kind=None):
     lines = b"".join(path.read_bytes() for path in sorted(folder.glob("*.jsonl"))).split(b"\n")[:-1]
     bodies = [json.loads(line)["body"] for line in lines]
     return [body for body in bodies if kind in (None, body["type"].partition("/")[0])]
+
+
+def write_files(path, marker="item", rows=12, value="{}"):
+    """Two files in the pasted format, with the marker in every name."""
+    blocks = (
+        f"{marker}-{side}\n"
+        + "".join(
+            f"{marker} {side} {'abcdefghij'[n % 10] * (1 + n // 10)}, {value.format(100 + n)}\n"
+            for n in range(rows)
+        )
+        for side in ("left", "right")
+    )
+    path.write_text("\n".join(blocks), encoding="utf-8")
+    return path
+
+
+def submit(files, name, *flags):
+    runner("submit", files, "--name", name, "--model", f"{MODEL}@main", "--questions", 3, *flags)
