@@ -46,8 +46,13 @@ class Freeze:
         hashed = {i.name for i in self.frozen.identity if i.subject == subject and i.basis == "hashed"}
         return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
 
-    def is_identity(self, identity: list[IdentityItem] | None) -> bool:
-        return identity is not None and set(identity) == set(self.frozen.identity)
+    def changes(self, identity: list[IdentityItem] | None) -> str:
+        """Names the items that are not as frozen. Empty if there is none."""
+        if identity is None:
+            return "none was recorded"
+        differing = set(identity) ^ set(self.frozen.identity)
+        names = sorted({f"{item.subject} {item.name}" for item in differing})
+        return f"it differs in {', '.join(names)}" if names else ""
 
     def stamped_at(self, token: str) -> datetime | None:
         """The time that a token states, or None if it is no timestamp of this freeze."""
@@ -121,7 +126,6 @@ def check_design(freeze: Freeze, texts: Texts, disagreements: Complaints) -> Non
 
 
 def _file_digest(file: RecordedFile, content: str | None) -> str | None:
-    match file.content:
-        case [Private(hmac=digest)]:
-            return digest
+    if hmacs := [part.hmac for part in file.content if isinstance(part, Private)]:
+        return "".join(hmacs)
     return None if content is None else sha256_hex(content)

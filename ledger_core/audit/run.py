@@ -37,6 +37,7 @@ class RunAudit:
         )
         self._open: dict[int, int] = {}
         self._refusals: dict[tuple[str, int | None], int] = {}
+        self._tried_until: dict[tuple[str, int | None], int] = {}
         self._served_by: dict[str, str] = {}
         self._lost = 0
         check_identity(freeze, self._faults)
@@ -55,8 +56,10 @@ class RunAudit:
             self._call_failed(seq, data)
         elif type(data) is events.CountersRead and self._counters:
             self._counters.read(seq, data.counters)
-        elif type(data) is events.RunStarted and not self.freeze.is_identity(data.identity):
-            self._faults.add("start", "The identity at the start of the run is not the frozen one.")
+        elif type(data) is events.RunStarted and (changes := self.freeze.changes(data.identity)):
+            self._faults.add(
+                "start", f"The identity at the start of the run is not the frozen one: {changes}."
+            )
         elif type(data) is events.RunEnded:
             self._end(data)
 
@@ -80,7 +83,10 @@ class RunAudit:
         self.accounts[call.arm].charge(call)
         streak = self._refusals.pop((call.arm, call.question), 0)
         if call.outcome == "refused":
-            self._refusals[call.arm, call.question] = streak + 1
+            is_new_try = call.seq > self._tried_until.get((call.arm, call.question), 0)
+            self._refusals[call.arm, call.question] = streak + is_new_try
+            if is_new_try:
+                self._tried_until[call.arm, call.question] = call.end_seq or 0
         if self._counters:
             self._counters.call_closed(call)
 
@@ -140,8 +146,9 @@ class RunAudit:
             ending.add("fault", data.fault)
         if self._open:
             ending.add("open", f"The call at event {min(self._open)} was still open when the run ended.")
-        if not self.freeze.is_identity(data.identity) and (data.identity is not None or data.fault is None):
-            self._faults.add("end", "The identity at the end of the run is not the frozen one.")
+        changes = self.freeze.changes(data.identity)
+        if changes and (data.identity is not None or data.fault is None):
+            self._faults.add("end", f"The identity at the end of the run is not the frozen one: {changes}.")
         for name, account in self.accounts.items():
             times = Counter(answer.question for answer in account.answers)
             if missing := self.questions - len(times):
