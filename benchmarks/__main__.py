@@ -24,7 +24,7 @@ def main(names: list[str]) -> None:
     # Beside the checkout: a temporary folder may be in memory, where durability is free.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as scratch:
         os.environ["SCIENCE_ENGINE_HOME"] = str(Path(scratch, "home"))
-        for setting in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
+        for setting in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(setting, None)
         for name in names or BENCHMARKS:
             for row in BENCHMARKS[name](Path(scratch)):

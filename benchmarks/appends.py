@@ -51,7 +51,9 @@ def rows(scratch: Path) -> Iterator[Row]:
 
     def ours() -> float:
         with Writer(folder, Lifecycle, create=True) as writer:
-            writer.append("rehearsal.started/1", "filler", {**plan["body"]["data"], "questions": 1})
+            writer.append(
+                "rehearsal.started/1", "filler", {**plan["body"]["data"], "questions": 1, "asked": []}
+            )
             start = time.process_time()
             for _ in range(APPENDS):
                 writer.append(body["type"], "filler", body["data"], checkpoint=False)

@@ -1,6 +1,7 @@
 """What each arm spent and how it answered, question by question."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate
@@ -65,6 +66,8 @@ class Account:
         }
         # Position 0 is the loading.
         self._spent: dict[Measure, list[int]] = {measure: [0] * (self.questions + 1) for measure in _UNITS}
+        self._measured = {measure: list(spent) for measure, spent in self._spent.items()}
+        """The same, less the worst cases of lost calls."""
         self._outcomes = {"finished": 0, "refused": 0, "lost": 0}
         self._prompt = self._cached = self._completion = 0
 
@@ -75,12 +78,22 @@ class Account:
         self._prompt += call.prompt_tokens
         self._cached += call.cached_tokens
         self._completion += call.completion_tokens
-        position = call.question or 0
-        self._spent["processed_tokens"][position] += call.processed_tokens
-        self._spent["time"][position] += call.microseconds
-        if rates := self._rates.get(call.model) or self._rates.get(None):
-            amounts = (call.prompt_tokens - call.cached_tokens, call.cached_tokens, call.completion_tokens)
-            self._spent["price"][position] += sum(map(int.__mul__, amounts, rates))
+        rates = self._rates.get(call.model) or self._rates.get(None) or ()
+        amounts = (call.prompt_tokens - call.cached_tokens, call.cached_tokens, call.completion_tokens)
+        charges: dict[Measure, int] = {
+            "processed_tokens": call.processed_tokens,
+            "time": call.microseconds,
+            "price": sum(map(int.__mul__, amounts, rates)),
+        }
+        for measure, amount in charges.items():
+            self._spent[measure][call.question or 0] += amount
+            if call.outcome == "finished" or measure == "time":
+                self._measured[measure][call.question or 0] += amount
+
+    def as_measured(self) -> "Account":
+        measured = copy(self)
+        measured._spent = self._measured
+        return measured
 
     def cost(self, measure: Measure) -> Fraction:
         return Fraction(sum(self._spent[measure]), _UNITS[measure])

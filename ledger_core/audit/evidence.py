@@ -11,7 +11,13 @@ from ledger_core.audit.grading import regrade
 from ledger_core.audit.texts import Texts
 from ledger_core.audit.wire import Counts, Reply, json_object, prompt_text
 from ledger_core.chain.texts import sha256_hex
-from ledger_core.experiment.models.events import AnswerRecorded, CallFailed, CallFinished, CallStarted
+from ledger_core.experiment.models.events import (
+    AnswerRecorded,
+    CallFailed,
+    CallFinished,
+    CallStarted,
+    RecordedQuestion,
+)
 from ledger_core.experiment.models.fields import Private, Text
 
 
@@ -37,6 +43,7 @@ class Evidence:
             if arm.kind == "specialists" and arm.cache != "nothing"
         }
         self._unread_loads: Counter[str] = Counter()
+        self._calls_made: Counter[str] = Counter()
         self._if_sound = Complaints()
         self.tally: Counter[str] = Counter()
         """How many of each thing were, or could not be, checked."""
@@ -53,6 +60,7 @@ class Evidence:
             self._check_request(seq, data, request or {})
         if not self._plan.uses_runner:
             return
+        self._calls_made[call.arm] += 1
         prompt = None if raw is None else prompt_text(request or {})
         if call.question is not None:
             quotes = self._quotes_question(call.question, prompt)
@@ -73,9 +81,9 @@ class Evidence:
         counts = Counts(data.prompt_tokens, data.cached_tokens, data.completion_tokens)
         raw = self._read(data.reply, seq)
         reply = None if raw is None else Reply(raw)
-        if data.counted_by == "caller":
+        stated = reply.counts() if reply and data.counted_by == "caller" else None
+        if data.counted_by == "caller" and (stated is None or (stated.cached or 0) > stated.prompt):
             self.tally["counted by caller"] += 1
-            self.tally["caller differs"] += reply is not None and reply.counts() not in (None, counts)
         elif reply is None:
             self.tally["replies private"] += 1
         else:
@@ -137,6 +145,13 @@ class Evidence:
         """Raises what an honest run may show too, if it has a fault."""
         for sentence in self._if_sound.sentences():
             self._disagreements.add(sentence, sentence)
+        for arm, made in self._calls_made.items():
+            loads = len(self._data.files) if arm in self._unloaded else 0
+            due = loads + sum(self._calls_needed(arm, question) for question in self._data.questions)
+            if made > due:
+                self._disagreements.add(
+                    f"padded {arm}", f"{arm} was charged for {made:,} calls, and its design makes {due:,}."
+                )
         for arm, unloaded in self._unloaded.items():
             if (missing := len(unloaded) - self._unread_loads[arm]) > 0:
                 self._disagreements.add(
@@ -216,21 +231,21 @@ class Evidence:
             return None
         return all(text in prompt for text in quoted if text)
 
-    def _calls_needed(self, data: AnswerRecorded) -> int:
+    def _calls_needed(self, arm: str, question: RecordedQuestion) -> int:
         """A specialist reads one file, which shows even where the texts are private."""
-        is_specialists = any(arm.name == data.arm and arm.kind == "specialists" for arm in self._plan.arms)
-        return len(self._data.questions[data.question - 1].files) if is_specialists else 1
+        is_specialists = any(each.name == arm and each.kind == "specialists" for each in self._plan.arms)
+        return len(question.files) if is_specialists else 1
 
     def _check_origin(self, seq: int, data: AnswerRecorded, answer: str | None) -> None:
         last = self._last.pop((data.arm, data.question), None)
-        problem = None
+        question, problem = self._data.questions[data.question - 1], None
         if data.raised:
             problem = "is recorded as an exception, which the runner's arms never give"
         elif last is None or last.seq not in data.calls:
             problem = "does not cite its own last call"
         elif last.quotes_question is False:
             problem = "comes from a call that does not quote the frozen question and its first file"
-        elif last.unquoted or len(set(data.calls)) < self._calls_needed(data):
+        elif last.unquoted or len(set(data.calls)) < self._calls_needed(data.arm, question):
             problem = "was not charged for reading each of the question's files"
         elif answer is None or last.content is None or last.quotes_question is None:
             return

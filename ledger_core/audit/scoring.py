@@ -28,7 +28,7 @@ Accounts = dict[str, Account]
 
 
 def conclude(plan: Plan, accounts: Accounts, faults: list[str]) -> Findings:
-    checks = [] if faults else [_score(check, accounts) for check in plan.rule.checks]
+    checks = [] if faults else [_score_warily(check, accounts) for check in plan.rule.checks]
     outcomes = {result.outcome for result in checks}
     label: Label = "SUPPORTED"
     if faults:
@@ -62,6 +62,15 @@ def _exact(figure: Fraction | int | None) -> str | None:
 
 def _outcome(passes: bool, fails: bool) -> Outcome:
     return "pass" if passes else "fail" if fails else "between"
+
+
+def _score_warily(check: Check, accounts: Accounts) -> CheckResult:
+    result = _score(check, accounts)
+    if result.outcome == "pass" and isinstance(check, CostCheck | CrossingCheck | IsolationCheck):
+        inflated = check.arm if isinstance(check, IsolationCheck) else check.baseline
+        if _score(check, accounts | {inflated: accounts[inflated].as_measured()}).outcome != "pass":
+            return result.model_copy(update={"outcome": "between", "rests_on_worst_case": True})
+    return result
 
 
 def _score(check: Check, accounts: Accounts) -> CheckResult:

@@ -1,11 +1,13 @@
 """What a raw request or reply says. Anything may be in one, so nothing here raises."""
 
 import json
+import re
 from typing import Any, NamedTuple, TypeGuard
 
 import orjson
 
 _VOCABULARIES = (("prompt", "completion"), ("input", "output"))
+_BESIDE_THE_INPUT = ("cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Counts(NamedTuple):
@@ -68,12 +70,21 @@ class Reply:
                 completion = 0
             if _is_count(prompt) and _is_count(completion):
                 cached = dig(usage, f"{read}_tokens_details", "cached_tokens")
+                for key in _BESIDE_THE_INPUT if read == "input" else ():
+                    if _is_count(usage.get(key)):
+                        prompt += usage[key]
+                        cached = usage[key] if "read" in key else cached
+                if _is_count(total := usage.get("total_tokens")) and total > prompt + completion:
+                    completion = total - prompt
                 return Counts(prompt, cached if _is_count(cached) else None, completion)
         return None
 
     def model(self) -> str | None:
         model = dig(self._final, "model")
-        return model or None if isinstance(model, str) else None
+        if not isinstance(model, str):
+            return None
+        is_path = re.match(r"/|.*\\", model, re.DOTALL)
+        return (re.split(r"[/\\]", model)[-1] if is_path else model).encode(errors="replace").decode() or None
 
     def token_ids(self) -> list[int] | None:
         ids = dig(self._whole, "prompt_token_ids")

@@ -34,7 +34,7 @@ class Analysis:
                 self._open[seq], self._made_for[seq] = data, (data.arm, data.question)
                 self._blame(data, self.call_checks.faults_at_start(data))
             case e.CallFinished() | e.CallFailed():
-                self._end_call(self._open.pop(data.call), data)
+                self._end_call(seq, self._open.pop(data.call), data)
             case e.AnswerRecorded():
                 self._add_answer(data)
             case e.CountersRead() if self._plan.server.counters_bind:
@@ -67,7 +67,7 @@ class Analysis:
             label=label,
         )
 
-    def _end_call(self, start: e.CallStarted, end: e.CallFinished | e.CallFailed) -> None:
+    def _end_call(self, seq: int, start: e.CallStarted, end: e.CallFinished | e.CallFailed) -> None:
         self.arms[str(start.arm)].add_call(start, end)
         if isinstance(end, e.CallFinished):
             self.counters.add_finished(end)
@@ -75,7 +75,7 @@ class Analysis:
             return
         if end.outcome == "lost":
             self.counters.add_lost()
-        self._blame(start, self.call_checks.faults_at_failure(start, end))
+        self._blame(start, self.call_checks.faults_at_failure(seq, start, end))
 
     def _add_answer(self, answer: e.AnswerRecorded) -> None:
         tally, subject = self.arms[answer.arm], f"{answer.arm}'s answer to question {answer.question}"

@@ -17,6 +17,7 @@ class CallChecks:
         self._salt_uses: Counter[str] = Counter()
         self._one_slot_salts: dict[str | None, str] = {}
         self._refusals: Counter[tuple[str | None, int | None]] = Counter()
+        self._last_counted: dict[tuple[str | None, int | None], int] = {}
         self._lost = 0
 
     def retries_are_spent(self, arm: str | None, question: int | None) -> bool:
@@ -56,9 +57,12 @@ class CallChecks:
             if is_first or self._policies[start.arm] == "nothing":
                 yield f"it reused {cached:,} tokens under a new salt, so the server ignores cache_salt"
 
-    def faults_at_failure(self, start: CallStarted, end: CallFailed) -> Iterator[str]:
+    def faults_at_failure(self, seq: int, start: CallStarted, end: CallFailed) -> Iterator[str]:
         if end.outcome == "refused":
-            self._refusals[start.arm, start.question] += 1
+            # Calls that were in flight together are one try.
+            if end.call > self._last_counted.get((start.arm, start.question), -1):
+                self._refusals[start.arm, start.question] += 1
+                self._last_counted[start.arm, start.question] = seq
             if self._plan.uses_runner:
                 yield end.cause
             return

@@ -21,6 +21,17 @@ from ledger_core.experiment.tally import Tally
 
 
 def score_check(check: Check, arms: Mapping[str, Tally]) -> CheckResult:
+    result = _score(check, arms)
+    if result.outcome != "pass" or isinstance(check, QualityCheck | FloorCheck):
+        return result
+    # A worst case is a guess, and on this arm it flatters the claim.
+    costlier = check.arm if isinstance(check, IsolationCheck) else check.baseline
+    if _score(check, {**arms, costlier: arms[costlier].without_worst_cases()}).outcome == "pass":
+        return result
+    return CheckResult(outcome="between", figure=result.figure, rests_on_worst_case=True)
+
+
+def _score(check: Check, arms: Mapping[str, Tally]) -> CheckResult:
     arm = arms[check.arm]
     match check:
         case CostCheck():

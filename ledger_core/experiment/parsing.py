@@ -9,8 +9,10 @@ from pydantic_core import ErrorDetails
 
 from ledger_core.chain.event import Event
 from ledger_core.errors import NeedsNewerRelease, Refused
+from ledger_core.experiment.models import events as e
 from ledger_core.experiment.models.events import EVENT_TYPES, EventData
 
+_HOLD_A_RULE = {model.TYPE for model in (e.Preregistered, e.Amended, e.RehearsalStarted, e.Analysed)}
 _EXPECTED = {
     "int_type": "a whole number",
     "string_type": "text in quotes",
@@ -29,7 +31,7 @@ def model_for(event_type: str) -> type[EventData]:
 def parse(event: Event) -> EventData:
     model = model_for(event.type)
     try:
-        return model.model_validate(event.data)
+        data = model.model_validate(event.data)
     except ValidationError as error:
         for mistake in error.errors():
             named = mistake["input"]
@@ -38,6 +40,10 @@ def parse(event: Event) -> EventData:
                     f"the method {named!r} needs a newer release of science-engine"
                 ) from None
         raise Refused(f"{event.type} is malformed: {'; '.join(mistakes(model, error)[:3])}") from None
+    # A plan's file may use shorthand and defaults. An event may not, or they would be part of the format.
+    if event.type in _HOLD_A_RULE and data.model_dump() != event.data:
+        raise Refused(f"{event.type} is malformed: a key is left out, or a value is not in its full form")
+    return data
 
 
 def mistakes(model: type[BaseModel], error: ValidationError) -> list[str]:

@@ -1,6 +1,7 @@
 """One arm's sums and grades."""
 
 from collections import Counter
+from copy import copy
 from fractions import Fraction
 from itertools import accumulate
 
@@ -22,6 +23,7 @@ class Tally:
             price.model: (Fraction(price.input), Fraction(price.cached_input), Fraction(price.output))
             for price in plan.prices
         }
+        self._lost: list[tuple[CallStarted, int, int]] = []
         self._sums: Counter[str] = Counter()
         self._costs: dict[Measure, list[int | Fraction]] = {
             "processed_tokens": [0] * (questions + 1),
@@ -41,6 +43,15 @@ class Tally:
             worst = self._worst_case
             prompt, completion = (worst.prompt_tokens, worst.completion_tokens) if worst else (0, 0)
             self._charge(start, prompt, 0, completion, end.microseconds)
+            self._lost.append((start, prompt, completion))
+
+    def without_worst_cases(self) -> "Tally":
+        """Its costs if its lost calls processed nothing."""
+        least = copy(self)
+        least._sums, least._costs = Counter(self._sums), {key: [*costs] for key, costs in self._costs.items()}
+        for start, prompt, completion in self._lost:
+            least._charge(start, -prompt, 0, -completion, 0)
+        return least
 
     def add_answer(self, question: int, correct: bool) -> None:
         self.grades[question] = correct

@@ -61,6 +61,11 @@ def check_sentence(check: Check, result: CheckResult) -> str:
 
 
 def finding(check: Check, result: CheckResult) -> str:
+    doubt = ", but only through the worst case charged for lost calls" if result.rests_on_worst_case else ""
+    return _figure_in_words(check, result) + doubt
+
+
+def _figure_in_words(check: Check, result: CheckResult) -> str:
     if isinstance(check, QualityCheck):
         assert result.paired is not None
         table = result.paired

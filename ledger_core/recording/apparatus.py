@@ -88,9 +88,9 @@ def _hash_source(paths: Sequence[Path]) -> str:
     """By content alone and with LF line ends, so that any checkout of the same code agrees."""
     files = {file.resolve() for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])}
     if not files:
-        raise BadInput(f"no Python file to hash in {paths[0]}")
+        raise BadInput(f"no Python file to hash in {paths[0].name}")
     try:
         digests = [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).digest() for file in files]
     except OSError as error:
-        raise BadInput(f"cannot hash the code at {error.filename}: {error.strerror}") from None
+        raise BadInput(f"cannot hash the code in {Path(error.filename).name}: {error.strerror}") from None
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import httpx
-import orjson
 
-from ledger_core.recording.usage import json_object
+from ledger_core.errors import BadInput
+from ledger_core.recording.usage import json_bytes, json_object
 
 if TYPE_CHECKING:
     from ledger_core.recording.run import Run
@@ -30,13 +30,18 @@ def model_call(request: httpx.Request) -> dict[str, Any] | None:
     if request.method != "POST" or path.endswith(_FREE):
         return None
     body = json_object(request.content)
-    return body if body is not None and ("model" in body or path.endswith(_COUNTED)) else None
+    if path.endswith(_COUNTED):
+        if body is None:
+            raise BadInput("a request for a model must be a JSON object, or it cannot be journalled")
+        return body
+    return body if body is not None and "model" in body else None
 
 
 class Attempt:
     def __init__(self, run: "Run", request: httpx.Request, body: dict[str, Any]) -> None:
         path = request.url.path.rstrip("/")
         self.turn = run._current_turn()
+        run = self.turn.run  # A client made for a rehearsal may go on to serve the run.
         if not path.endswith(_COUNTED):
             run._stop("the transport counts only completions, responses and embeddings; use run.call")
         if run.plan.server.salts:
@@ -47,7 +52,7 @@ class Attempt:
         )
         if self._hides_usage:
             body["stream_options"] = {**options, "include_usage": True}
-        content = orjson.dumps(body)
+        content = json_bytes(body)
         self._library = library_of(request)
         self.request: httpx.Request = self._library.Request(
             "POST",

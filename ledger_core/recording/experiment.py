@@ -109,7 +109,8 @@ class Experiment:
         self._require_not_run()
         apparatus = self._equip(server, code, grader)
         self._liveness.close_if_dead()
-        if data is not None:
+        # Data recorded earlier is recorded anew if an amendment has changed whether it is public.
+        if (data := self.data if data is None else data) is not None:
             self.record_data(data)
         freezing.freeze(self._log, apparatus, notes)
 

@@ -9,6 +9,7 @@ from ledger_core.chain.timestamp import request_token
 from ledger_core.errors import Refused
 from ledger_core.experiment.identity import changes, departures_from_plan
 from ledger_core.experiment.models import events as e
+from ledger_core.recording import rehearsals
 from ledger_core.recording.apparatus import Apparatus
 from ledger_core.recording.links import require_named
 from ledger_core.recording.log import Log
@@ -32,6 +33,8 @@ def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(departures)}")
     hidden: list[PrivateText] = []
     design = log.text(design_digest(plan, data), None if plan.publish_texts else hidden)
+    if rehearsed := rehearsals.count_rehearsed(log, data):
+        notes = [*notes, f"{rehearsed:,} of the {len(data.questions):,} questions were asked in a rehearsal."]
     frozen = e.Frozen(
         plan_sha256=plan_sha256, data=data_seq, design=design, identity=identity, notes=[*notes]
     )

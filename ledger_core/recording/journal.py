@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 from ledger_core.chain.texts import PrivateText, sha256_hex
 from ledger_core.errors import BadInput, LedgerError, RunBroken
@@ -97,13 +98,15 @@ class Call:
     ) -> Usage | None:
         """Records the raw reply. None if it was a refusal or had no counts.
 
-        Pass `usage` only for a reply that is not in the OpenAI shape: an audit cannot recount it.
+        `usage` stands only if the reply has no counts in a known shape; an audit cannot recount it.
         """
         microseconds = self._elapsed()
         if usage is not None and not usage.is_possible:
             raise BadInput(f"these cannot be one call's counts: {usage}")
         reported, model = read_reply(reply)
-        counts = usage or (counts_in(reported) if reported is not None else None)
+        counts = counts_in(reported) if reported is not None else None
+        counted_by: Literal["reply", "caller"] = "reply" if counts else "caller"
+        counts = counts or usage
         if counts is None:
             refused = reported is None and (400 <= status < 500 or status == 503)
             cause = f"the server answered HTTP {status}" + ("" if refused else " with no valid token counts")
@@ -117,7 +120,7 @@ class Call:
             prompt_tokens=counts.prompt_tokens,
             cached_tokens=counts.cached_tokens,
             completion_tokens=counts.completion_tokens,
-            counted_by="caller" if usage else "reply",
+            counted_by=counted_by,
             expected_cached_tokens=expected_cached_tokens,
             microseconds=microseconds,
         )

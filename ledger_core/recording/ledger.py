@@ -9,7 +9,7 @@ from ledger_core.errors import BadInput
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.experiment.models import events as e
 from ledger_core.experiment.progress import BEFORE_THE_RUN, Progress
-from ledger_core.recording import links
+from ledger_core.recording import links, rehearsals
 from ledger_core.recording.apparatus import Apparatus, OwnGrader
 from ledger_core.recording.data import DataSource, as_dataset
 from ledger_core.recording.experiment import Experiment, already_run
@@ -112,7 +112,7 @@ class Ledger:
         log = Log(self._writer, plan.name)
         with Liveness(log).alone():
             run = Run(log, plan, dataset, apparatus, rehearsal=True)
-            log.append(e.RehearsalStarted(plan=plan, questions=len(dataset.questions)))
+            rehearsals.start(log, plan, dataset)
             with run._recorded(None):
                 yield run
 

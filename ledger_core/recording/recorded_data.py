@@ -63,11 +63,8 @@ def data_identity(log: Log, recorded: e.DataRecorded) -> list[e.IdentityItem]:
     """Made from the texts as recorded, so that it tells nothing of private ones."""
     values = {}
     for number, file in enumerate(recorded.files, 1):
-        match file.content:
-            case [Private(hmac=value), *_]:
-                values[f"file {number}"] = value
-            case _:
-                values[f"file {number}"] = sha256_hex(log.resolve(file.content))
+        hidden = "".join(part.hmac for part in file.content if isinstance(part, Private))
+        values[f"file {number}"] = hidden or sha256_hex(log.resolve(file.content))
     questions = recorded.model_dump()["questions"]
     values["questions"] = digest([question["text"] for question in questions])
     values["expected answers"] = digest([question["expected"] for question in questions])

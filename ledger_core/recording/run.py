@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
-import orjson
 
 from ledger_core.experiment.models.plan import Plan
 from ledger_core.recording.apparatus import Apparatus
@@ -19,12 +18,14 @@ from ledger_core.recording.journal import Call
 from ledger_core.recording.log import Log
 from ledger_core.recording.run_journal import RunJournal
 from ledger_core.recording.transport import AsyncTransport, Transport
+from ledger_core.recording.usage import json_bytes
 
 
 @dataclass(eq=False)
 class Turn:
     """One arm at one question, or loading. It closes the streams that its agent left open."""
 
+    run: "Run"
     arm: str
     question: int | None
     streams: ExitStack = field(default_factory=ExitStack)
@@ -46,7 +47,7 @@ class Run(RunJournal):
 
     def answer(self, arm: str, question: int, agent: Callable[[str], str]) -> bool:
         """Puts one question, numbered from 1. Call it from as many threads as you like."""
-        with self._taking(Turn(arm, question)):
+        with self._taking(Turn(self, arm, question)):
             try:
                 answer: str | Exception = agent(self.questions[question - 1].text)
             except Exception as error:
@@ -54,7 +55,7 @@ class Run(RunJournal):
         return self.record_answer(arm, question, answer)
 
     async def answer_async(self, arm: str, question: int, agent: Callable[[str], Awaitable[str]]) -> bool:
-        with self._taking(Turn(arm, question)) as turn:
+        with self._taking(Turn(self, arm, question)) as turn:
             async with turn.async_streams:
                 try:
                     answer: str | Exception = await agent(self.questions[question - 1].text)
@@ -78,12 +79,12 @@ class Run(RunJournal):
     @contextmanager
     def loading(self, arm: str) -> Iterator[None]:
         """Calls made inside are charged to the arm, before its first question."""
-        with self._taking(Turn(arm, None)):
+        with self._taking(Turn(self, arm, None)):
             yield
 
     def call(self, request: Mapping[str, Any]) -> Call:
         """Journals a request that the agent is about to send itself."""
-        return self._call_in(self._current_turn(), request, orjson.dumps(dict(request)).decode())
+        return self._call_in(self._current_turn(), request, json_bytes(dict(request)).decode())
 
     def salt(self) -> str:
         """The `cache_salt` that keeps the current arm to its cache policy. The transport adds it itself."""
@@ -97,7 +98,7 @@ class Run(RunJournal):
         return AsyncTransport(self, inner)
 
     def _call_in(self, turn: Turn, request: Mapping[str, Any], text: str) -> Call:
-        return self.start_call(
+        return turn.run.start_call(
             turn.arm,
             text,
             question=turn.question,
@@ -108,7 +109,7 @@ class Run(RunJournal):
 
     def _current_turn(self) -> Turn:
         with self._lock:
-            if (turn := _turn.get()) in self._turns and turn:
+            if (turn := _turn.get()) and turn in turn.run._turns:
                 return turn
             # A thread that the agent started has no context, but with one turn there is no doubt.
             if turn is None and len(self._turns) == 1:

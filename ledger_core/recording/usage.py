@@ -1,5 +1,6 @@
 """Takes the token counts from a raw reply in the OpenAI shape, streamed or whole."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,18 +33,31 @@ def read_reply(reply: str) -> tuple[dict[str, Any] | None, str | None]:
             document = document["response"]
         if isinstance(document.get("usage"), dict):
             usage, model = document["usage"], document.get("model")
-    return usage, model if isinstance(model, str) else None
+    if not isinstance(model, str):
+        return usage, None
+    if model.startswith("/") or "\\" in model:  # A local server may name its model by a path.
+        model = model.replace("\\", "/").rpartition("/")[2]
+    return usage, model.encode(errors="replace").decode()
 
 
 def counts_in(usage: dict[str, Any]) -> Usage | None:
     is_chat = "prompt_tokens" in usage
     prompt, completion = ("prompt", "completion") if is_chat else ("input", "output")
-    details = usage.get(f"{prompt}_tokens_details")
+    details, total = usage.get(f"{prompt}_tokens_details"), usage.get("total_tokens")
     asked: Any = usage.get(f"{prompt}_tokens")
+    cached: Any = details.get("cached_tokens") if isinstance(details, dict) else None
     generated: Any = usage.get(f"{completion}_tokens")
-    if generated is None and usage.get("total_tokens") == asked:
+    if generated is None and total == asked:
         generated = 0  # An embedding: the total shows that nothing was generated.
-    counts = Usage(asked, details.get("cached_tokens") if isinstance(details, dict) else None, generated)
+    if not (_is_count(asked) and _is_count(generated)):
+        return None
+    if not is_chat:  # Some servers leave what their cache wrote or read out of the input.
+        written, read = usage.get("cache_creation_input_tokens"), usage.get("cache_read_input_tokens")
+        asked += sum(filter(_is_count, (written, read)))
+        cached = read if _is_count(read) else cached
+    if _is_count(total):  # Some count hidden reasoning only in the total.
+        generated = max(generated, total - asked)
+    counts = Usage(asked, cached, generated)
     return counts if counts.is_possible else None
 
 
@@ -51,8 +65,22 @@ def json_object(text: str | bytes) -> dict[str, Any] | None:
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError:
-        return None
+        try:  # Half an emoji, or -Infinity among logprobs, must not hide a call or its counts.
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            return None
     return document if isinstance(document, dict) else None
+
+
+def json_bytes(document: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(document)
+    except orjson.JSONEncodeError:
+        return json.dumps(document).encode()
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
 
 
 def _documents(reply: str) -> Iterator[dict[str, Any]]:

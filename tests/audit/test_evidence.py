@@ -211,26 +211,30 @@ def test_a_costly_call_cannot_pass_as_a_failure(failure, complaint):
     assert complaint in own_run(lambda author, call: author.fail(call, *failure)).disagreements[0]
 
 
-def test_weak_evidence_reaches_a_label_and_is_listed():
-    def counted_by_caller(author, call):
-        counts = {"prompt_tokens": 5, "cached_tokens": None, "completion_tokens": 1, "counted_by": "caller"}
-        author.sign(
-            e.CallFinished,
-            call=call,
-            reply=_COSTLY,
-            model=None,
-            expected_cached_tokens=None,
-            microseconds=1,
-            **counts,
-        )
+def _counted_by_caller(reply):
+    counts = {"prompt_tokens": 5, "cached_tokens": None, "completion_tokens": 1, "counted_by": "caller"}
+    return lambda author, call: author.sign(
+        e.CallFinished,
+        call=call,
+        reply=reply,
+        model=None,
+        expected_cached_tokens=None,
+        microseconds=1,
+        **counts,
+    )
 
-    report = own_run(counted_by_caller, grader="own")
+
+def test_the_callers_counts_cannot_override_the_replys():
+    assert "records 5 prompt tokens" in own_run(_counted_by_caller(_COSTLY)).disagreements[0]
+
+
+def test_weak_evidence_reaches_a_label_and_is_listed():
+    report = own_run(_counted_by_caller("A reply in some other shape"), grader="own")
     assert report.label == "SUPPORTED"
     gaps = " ".join(report.not_checked)
     for gap in (
         "own grader",
         "caller supplied",
-        "counts differ",
         "no salts",
         "it has none",
         "no cache report",

@@ -143,7 +143,7 @@ def test_ledgers_appear_fail_mend_and_vanish(command, tmp_path):
 
 def test_history_queue_and_deadline(tmp_path):
     with Ledger(tmp_path / "lab") as ledger:
-        with ledger.rehearse(small_plan(name="tried"), sums()) as rehearsal:
+        with ledger.rehearse(small_plan(name="tried"), sums(start=50)) as rehearsal:
             answer_everything(rehearsal)
         requests = [
             ledger.preregister(small_plan(name=f"r{number}", report_by="2030-01-31"), sums(start=number))

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ledger_core import BadInput, Ledger, Refused
+from ledger_core import BadInput, DataFile, Dataset, Ledger, Question, Refused
 from tests.support.ledgers import (
     answer_everything,
     answer_with_one_call,
@@ -210,3 +210,43 @@ def test_bad_questions_are_refused_before_anything_is_written(ledger, questions,
     with pytest.raises(BadInput, match=message):
         ledger.preregister(small_plan(), questions)
     assert ledger.experiments() == []
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_rehearsing_the_real_questions_is_refused_or_else_noted(ledger, public):
+    plan = small_plan(publish_texts=public)
+    with ledger.rehearse(plan, sums(3, start=3)):
+        pass
+    frozen(ledger, publish_texts=public)
+    notes = recorded(ledger.folder, "experiment.frozen/1")[0]["notes"]
+    assert notes == ["2 of the 4 questions were asked in a rehearsal."]
+    with pytest.raises(Refused, match="1 of these questions are trial's own"), ledger.rehearse(plan, sums(1)):
+        pass
+
+
+def test_data_follows_an_amendment_that_makes_it_public(ledger):
+    experiment = ledger.preregister(small_plan(publish_texts=False), sums())
+    experiment.amend(small_plan(), "Nothing to hide")
+    experiment.freeze()
+    assert "What is 1 + 1?" in published(ledger.folder)
+
+
+def test_a_long_private_file_and_a_name_in_any_script_reach_their_label(ledger):
+    data = Dataset([Question("Sum?", "2")], [DataFile("long", "a, 1\n" * 120_000, 120_000)])
+    experiment = frozen(ledger, data, name="परीक्षण", publish_texts=False)
+    with experiment.run() as run:
+        answer_everything(run)
+    assert experiment.conclude().disagreements == []
+
+
+def test_an_event_cannot_use_a_plans_shorthand_or_spell_a_design_two_ways(ledger):
+    with pytest.raises(Refused, match="not in its full form"):
+        ledger._writer.append(
+            "experiment.preregistered/1",
+            "trial",
+            {"plan": {**small_plan().model_dump(), "grader": "numbers"}},
+        )
+    frozen(ledger)
+    freeze = recorded(ledger.folder, "experiment.frozen/1")[0]
+    with pytest.raises(Refused, match="design"):
+        ledger._writer.append("experiment.frozen/1", "trial", {**freeze, "design": [*freeze["design"], ""]})

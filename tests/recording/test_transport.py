@@ -9,8 +9,9 @@ import pytest
 from openai import AsyncOpenAI, OpenAI
 
 from ledger_core import Usage
+from ledger_core.experiment.wording import reason
 from ledger_core.projections.library import Library
-from tests.support.ledgers import MODEL, published, recorded, reply, small_plan, sums
+from tests.support.ledgers import MODEL, answer_everything, published, recorded, reply, small_plan, sums
 from tests.support.simulated_vllm import SimulatedVllm
 
 KEY = "sk-a-secret-key"
@@ -252,3 +253,64 @@ def test_explicit_calls_with_the_users_own_counts_and_grader(ledger):
     assert [(arm.processed_tokens, arm.correct) for arm in run.totals()] == [(8, 1), (8, 0)]
     assert verdict.disagreements == []
     assert any("recomputed" in sentence for sentence in verdict.not_checked)
+
+
+@pytest.mark.parametrize(
+    ("usage", "counts"),
+    [
+        ({"prompt_tokens": 40, "completion_tokens": 5, "total_tokens": 945}, (40, 0, 905)),
+        ({"prompt_tokens": 40, "total_tokens": 40}, (40, 0, 0)),
+        ({"input_tokens": 9, "output_tokens": 2, "input_tokens_details": {"cached_tokens": 4}}, (9, 4, 2)),
+        (
+            {
+                "input_tokens": 4,
+                "output_tokens": 2,
+                "cache_creation_input_tokens": 500,
+                "cache_read_input_tokens": 70,
+            },
+            (574, 70, 2),
+        ),
+    ],
+)
+def test_every_token_in_a_reply_is_charged_whatever_the_caller_says(ledger, usage, counts):
+    experiment = ledger.preregister(small_plan(server={"kind": "other", "cache_report": False}))
+    experiment.freeze(sums(1))
+    raw = json.dumps({"model": "/srv/someone/m.gguf", "text": "half an emoji \ud83d", "usage": usage})
+    with experiment.run() as run:
+        for arm in SYSTEM:
+            run.answer(arm, 1, lambda text: run.call({"prompt": "\ud83d"}).finish(raw, usage=Usage(1, 0, 1)))
+    base = findings_of(experiment, ledger).arms[0]
+    assert (base.prompt_tokens, base.cached_tokens, base.completion_tokens) == counts
+    assert recorded(ledger.folder, "call.finished/1")[0]["model"] == "m.gguf"
+
+
+def test_a_lost_call_of_the_baseline_cannot_buy_a_pass(ledger):
+    experiment = ledger.preregister(small_plan(faults={"timeouts": 1, "worst_case": WORST}))
+    experiment.freeze(sums())
+    with experiment.run() as run:
+        run.start_call("base", "{}", question=1).fail("it timed out")
+        answer_everything(run, {"base": 40, "lean": 60})
+    findings = findings_of(experiment, ledger)
+    assert findings.label == "UNINFORMATIVE"
+    assert "only through the worst case" in reason(findings)
+
+
+def test_calls_refused_together_are_one_try(ledger):
+    experiment = ledger.preregister(small_plan(faults={"retries": 1}))
+    experiment.freeze(sums())
+    with experiment.run() as run:
+        for call in [run.start_call("base", "{}", question=1) for _ in range(3)]:
+            call.finish("{}", status=429)
+        answer_everything(run)
+    assert findings_of(experiment, ledger).label == "SUPPORTED"
+
+
+def test_the_rehearsals_client_serves_the_run(ledger, vllm):
+    experiment = on_vllm(ledger, vllm)
+    with ledger.rehearse(experiment.plan, sums(1, start=50), server=vllm.url) as rehearsal:
+        client = sdk(vllm, rehearsal)
+        ask_all(rehearsal, client)
+    with experiment.run() as run:
+        ask_all(run, client)
+    findings = findings_of(experiment, ledger)
+    assert (findings.faults, [arm.correct for arm in findings.arms]) == ([], [4, 4])

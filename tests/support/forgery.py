@@ -48,7 +48,7 @@ def three_arms(**changes):
     )
 
 
-def run_three_arms(author, *, wrong=(), questions=QUESTIONS):
+def run_three_arms(author, *, wrong=(), questions=QUESTIONS, padding=0):
     """`wrong` holds (arm, question) pairs. Every fourth question takes two files."""
     files = [
         "\n".join(f"{MARKER}{file}r{row}, {100 * file + row}" for row in range(ROWS)) for file in range(FILES)
@@ -72,7 +72,8 @@ def run_three_arms(author, *, wrong=(), questions=QUESTIONS):
             correct = (arm.name, number) not in wrong
             reply = f"{MARKER} {expected if correct else 9999}"
             if arm.kind == "generalist":
-                calls = [ask(number, [*(files[file] for file in positions), text], reply, 0)]
+                calls = [ask(number, files, "Junk", 0) for _ in range(padding)]
+                calls.append(ask(number, [*(files[file] for file in positions), text], reply, 0))
             else:
                 calls = [ask(number, [files[file], "Record?"], "1", file, "record") for file in positions[1:]]
                 calls.append(ask(number, [files[positions[0]], text], reply, positions[0]))
@@ -115,6 +116,8 @@ class Lie:
     """Part of the disagreement that the audit must raise."""
     edit: Callable
     wrong: tuple = ()
+    padding: int = 0
+    """Needless calls that the generalist makes for each question."""
 
 
 def _when(model_class, change, **where):
@@ -172,6 +175,7 @@ LIES = {
         _both(_when(e.Analysed, _widen_margin), _when(e.Analysed, _claim_success)),
         _S_ERRS,
     ),
+    "padded baseline": Lie("its design makes", lambda model, data: None, padding=1),
     "wrong count": Lie(
         "completion tokens, and its reply says 2",
         _when(e.CallFinished, lambda data: data.update(completion_tokens=1)),
@@ -192,6 +196,8 @@ def forge(folder, lie=None, *, audit=True, wrong=(), edit=None, questions=QUESTI
     """Adds one experiment to the ledger in `folder`, making it if need be. Returns the author."""
     with Writer(folder, Lifecycle, create=True) as writer:
         author = Author(appender(writer), three_arms(**plan_changes), lie.edit if lie else edit)
-        run_three_arms(author, wrong=lie.wrong if lie else wrong, questions=questions)
+        run_three_arms(
+            author, wrong=lie.wrong if lie else wrong, questions=questions, padding=lie.padding if lie else 0
+        )
         author.conclude(audit=audit)
     return author

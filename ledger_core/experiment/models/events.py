@@ -5,7 +5,17 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from ledger_core.chain.event import Role
-from ledger_core.experiment.models.fields import Count, Digest, Label, Name, Positive, Prose, Record, Text
+from ledger_core.experiment.models.fields import (
+    Count,
+    Digest,
+    Label,
+    Name,
+    Positive,
+    Private,
+    Prose,
+    Record,
+    Text,
+)
 from ledger_core.experiment.models.findings import Findings
 from ledger_core.experiment.models.plan import MOST_QUESTIONS, Plan
 
@@ -13,6 +23,8 @@ MOST_TOKENS_IN_A_CALL = 10**10
 
 Purpose = Literal["preflight", "load", "question", "record"]
 Tokens = Annotated[int, Field(ge=0, le=MOST_TOKENS_IN_A_CALL)]
+Fingerprint = Annotated[list[Digest | Private], Field(min_length=1, max_length=1)]
+"""A text of one part, so that a digest has one spelling."""
 
 
 class IdentityItem(Record):
@@ -112,7 +124,7 @@ class Frozen(EventData):
     plan_sha256: Digest
     data: Count
     """The seq of the `data.recorded` line."""
-    design: Text
+    design: Fingerprint
     """A digest of the arms and data, which a repeat shares. Private when the data is."""
     identity: list[IdentityItem]
     notes: list[str]
@@ -127,6 +139,8 @@ class RehearsalStarted(EventData):
     TYPE = "rehearsal.started/1"
     plan: Plan
     questions: Positive
+    asked: Text
+    """A short digest of each question with its expected answer, one to a line."""
 
 
 class RehearsalEnded(EventData):
@@ -179,7 +193,7 @@ class CallFinished(EventData):
     completion_tokens: Tokens
     counted_by: Literal["reply", "caller"]
     expected_cached_tokens: Tokens | None
-    microseconds: Tokens
+    microseconds: Count
 
     @model_validator(mode="after")
     def _cached_tokens_are_prompt_tokens(self) -> Self:
@@ -196,7 +210,7 @@ class CallFailed(EventData):
     cause: Prose
     status: Count | None
     reply: Text | None
-    microseconds: Tokens
+    microseconds: Count
 
 
 class AnswerRecorded(EventData):

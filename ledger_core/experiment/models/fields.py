@@ -9,6 +9,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 T = TypeVar("T")
 
 LARGEST_INTEGER = 2**53 - 1
+# By code point, not by Unicode class: a name must be valid or not in every release.
+_NAME = re.compile(
+    r"(?![.+-])[0-9A-Za-z_.+\-\u00c0-\u1fff\u3001-\ud7ff\uf900-\ufdff\U00010000-\U0003ffff]{1,64}"
+)
 
 
 class Record(BaseModel):
@@ -32,7 +36,7 @@ def _at_most_one(value: str) -> str:
 
 
 def _name(value: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,63}", value):
+    if not _NAME.fullmatch(value):
         raise ValueError("must be 1 to 64 letters, digits or _ . + -, starting with a letter or digit")
     return value
 

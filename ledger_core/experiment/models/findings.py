@@ -40,6 +40,8 @@ class CheckResult(Record):
     outcome: Outcome
     figure: Exact | None = None
     paired: PairedTable | None = None
+    rests_on_worst_case: bool = False
+    """The figure would pass, but not without what the costlier arm was charged for lost calls."""
 
 
 class PredictionResult(Record):

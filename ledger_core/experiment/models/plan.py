@@ -78,7 +78,7 @@ class Agents(Record):
     """Settings of the runner's generalists and specialists."""
 
     window: Positive
-    reply_tokens: Positive = 24
+    reply_tokens: Positive = 32
     contract: Prose | None = None
 
 
