@@ -71,11 +71,13 @@ def run_three_arms(author, *, wrong=(), questions=QUESTIONS, padding=0):
         for number, (text, expected, positions) in enumerate(stream, 1):
             correct = (arm.name, number) not in wrong
             reply = f"{MARKER} {expected if correct else 9999}"
+            calls = [ask(number, files, "Junk", 0) for _ in range(padding * (arm.name != "S"))]
             if arm.kind == "generalist":
-                calls = [ask(number, files, "Junk", 0) for _ in range(padding)]
                 calls.append(ask(number, [*(files[file] for file in positions), text], reply, 0))
             else:
-                calls = [ask(number, [files[file], "Record?"], "1", file, "record") for file in positions[1:]]
+                calls += [
+                    ask(number, [files[file], "Record?"], "1", file, "record") for file in positions[1:]
+                ]
                 calls.append(ask(number, [files[positions[0]], text], reply, positions[0]))
             author.answer(arm.name, number, reply, correct, [call for call in calls if call])
         author.read_counters()
@@ -117,7 +119,7 @@ class Lie:
     edit: Callable
     wrong: tuple = ()
     padding: int = 0
-    """Needless calls that the generalist makes for each question."""
+    """Needless calls that the other arms make, to flatter S, for each question."""
 
 
 def _when(model_class, change, **where):
