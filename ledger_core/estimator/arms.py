@@ -24,7 +24,7 @@ ARMS = (
     ),
 )
 
-QUESTIONS_DRAWN = 6000
+QUESTIONS_DRAWN = 4000
 
 
 @dataclass(frozen=True)

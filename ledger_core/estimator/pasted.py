@@ -84,9 +84,15 @@ def read_files(path: str | Path) -> list[PastedFile]:
         return _counted([_table(table, _filled_lines(_text_of(table))) for table in tables], str(path))
     text = _text_of(path)
     lines = _filled_lines(text)
-    if _is_table(path) and lines and _split(lines[0].text, _separator(lines))[1]:
+    if _is_table(path) and lines and not _opens_with_a_name(lines):
         return [_table(path, lines)]
     return read_pasted(text, str(path))
+
+
+def _opens_with_a_name(lines: list[_Line]) -> bool:
+    """A spreadsheet's title stands apart from its rows, and a file's name does not."""
+    first, *rest = lines
+    return bool(rest) and rest[0].number == first.number + 1 and not _split(first.text, _separator(lines))[1]
 
 
 def _is_table(path: Path) -> bool:
@@ -157,13 +163,20 @@ def _table(path: Path, lines: list[_Line]) -> PastedFile:
     )
 
 
-def _is_header(line: _Line) -> bool:
+def _headings(line: _Line) -> tuple[str, str]:
+    """Its first two cells, in lower case."""
     name, value = _split(line.text, _separator([line]))
-    return (name.lower(), value.lower()) == ("name", "value")
+    return name.lower(), re.split("[,;]", value)[0].lower()
+
+
+def _is_header(line: _Line) -> bool:
+    return _headings(line) == ("name", "value")
 
 
 def _rows(lines: list[_Line], source: str, name_line: int) -> tuple[Row, ...]:
     shared = _separator(lines)
+    if lines and _headings(lines[0]) == ("value", "name"):
+        raise BadInput(f"{source}, line {lines[0].number}: the columns are swapped. Put the names first.")
     if lines and _is_header(lines[0]):
         lines = lines[1:]
     if not lines:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -40,93 +42,109 @@ def strokes(arms: Sequence[Arm]) -> dict[str, Stroke]:
     return dict(zip((arm.name for arm in arms), cycle(_PALETTE), strict=False))
 
 
-def draw_chart(
-    arms: Sequence[Arm],
-    curves: Mapping[str, Sequence[int]],
-    questions: int,
-    crossing: tuple[str, str, int] | None,
-) -> None:
-    st.altair_chart(cumulative_chart(arms, curves, questions, crossing), width="stretch")
+Curves = Mapping[str, Sequence[int]]
+Crossing = tuple[str, str, int]
+"""An arm, its baseline, and the question from which it stays under."""
 
 
-def cumulative_chart(
-    arms: Sequence[Arm],
-    curves: Mapping[str, Sequence[int]],
-    questions: int,
-    crossing: tuple[str, str, int] | None,
-) -> Any:
-    """`crossing` is an arm, its baseline, and the question from which it stays under."""
-    curves = {name: curve for name, curve in curves.items() if len(curve) > 1 or curve[0]}
-    top = max((curve[-1] for curve in curves.values()), default=0) * 1.04 or 1
-    ends = {len(curve) - 1 for curve in curves.values()}
-    kept = {
-        *range(0, questions + 1, math.ceil(questions / MOST_POINTS)),
-        *ends,
-        crossing[2] if crossing else 0,
-    }
-    shown = sorted(question for question in kept if question <= max(ends, default=0))
-    # A column for each arm, named by its position: Vega would read an arm's own name as a path.
-    columns = {name: f"arm{position}" for position, name in enumerate(curves)}
-    table = pd.DataFrame({"question": shown})
-    for name, curve in curves.items():
-        table[columns[name]] = [curve[question] if question < len(curve) else math.nan for question in shown]
-
-    x = alt.X(
-        "question:Q",
-        title="Questions answered",
-        scale=alt.Scale(domain=[0, questions], nice=False),
-        axis=alt.Axis(tickMinStep=1, tickCount=min(8, questions), grid=False, format=",d"),
+def draw_chart(arms: Sequence[Arm], curves: Curves, questions: int, crossing: Crossing | None) -> None:
+    spec = _spec(tuple(strokes(arms).items()))
+    st.vega_lite_chart(
+        {**deepcopy(spec), "datasets": datasets(arms, curves, questions, crossing)}, width="stretch"
     )
 
-    def y(field: str) -> alt.Y:
-        axis = alt.Axis(
-            format="~s", tickCount=4, labelExpr="datum.value ? datum.label : '0'", labelFlush=False
-        )
-        return alt.Y(
-            f"{field}:Q", title="Processed tokens", scale=alt.Scale(domain=[0, top], nice=False), axis=axis
-        )
 
-    def text(question: int, tokens: float, words: str, **style: Any) -> Any:
-        label = alt.Chart(pd.DataFrame({"question": [question], "tokens": [tokens], "words": [words]}))
-        return label.mark_text(**{"fontSize": 13, "align": "left", **style}).encode(
-            x, y("tokens"), text="words:N"
-        )
-
-    base, layers, styles = alt.Chart(table), [], strokes(arms)
-    labels = {
-        name: name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…" for name in curves
-    }
-    for name, height in _label_heights(curves, top).items():
-        colour, dashes = styles[name]
-        layers.append(
-            base.mark_line(color=colour, strokeDash=dashes, strokeWidth=2).encode(x, y(columns[name]))
-        )
-        layers.append(text(len(curves[name]) - 1, height, labels[name], color=colour, dx=7, fontWeight=600))
+def datasets(
+    arms: Sequence[Arm], curves: Curves, questions: int, crossing: Crossing | None
+) -> dict[str, pd.DataFrame]:
+    styles = strokes(arms)
+    begun = {name: curve for name, curve in curves.items() if len(curve) > 1 or curve[0]}
+    top = max(curve[-1] for curve in curves.values()) * 1.04
+    ends = {len(curve) - 1 for curve in curves.values()}
+    kept = {*range(0, max(ends), math.ceil(questions / MOST_POINTS)), *ends, crossing[2] if crossing else 0}
+    shown = sorted(kept)
+    lines: dict[str, Sequence[float]] = {"question": shown}
+    for position, name in enumerate(styles):
+        curve = begun.get(name, ())
+        lines[_column(position)] = [
+            curve[question] if question < len(curve) else math.nan for question in shown
+        ]
+    labels = [
+        (len(curves[name]) - 1, height, _short(name), styles[name].colour)
+        for name, height in _label_heights(begun, top).items()
+    ]
+    marks = []
     if crossing:
         arm, baseline, question = crossing
-        mark = alt.Chart(
-            pd.DataFrame({"question": [question], "tokens": [curves[arm][question]], "top": [top]})
+        words = f"{_short(arm)} stays under {_short(baseline)}|from question {question:,}"
+        marks.append(
+            (question, curves[arm][question], words, styles[arm].colour, top, question > questions / 2)
         )
-        layers.append(
-            mark.mark_rule(color=GREY, strokeWidth=0.7, y2Offset=-30).encode(x, y("tokens"), y2="top:Q")
+    columns = ["question", "tokens", "words", "colour"]
+    return {
+        "lines": pd.DataFrame(lines),
+        "labels": pd.DataFrame(labels, columns=columns),
+        "crossing": pd.DataFrame(marks, columns=[*columns, "top", "late"]),
+        "extent": pd.DataFrame({"question": [0, questions], "tokens": [0, top]}),
+    }
+
+
+@lru_cache(maxsize=32)
+def _spec(styles: tuple[tuple[str, Stroke], ...]) -> dict[str, Any]:
+    """The chart without its data. Altair is slow to build one, and a moved slider changes only the data."""
+    x = alt.X("question:Q", title="Questions answered").scale(nice=False)
+    x = x.axis(tickMinStep=1, tickCount=8, grid=False, format=",d")
+
+    def y(field: str) -> alt.Y:
+        tokens = alt.Y(f"{field}:Q", title="Processed tokens").scale(nice=False)
+        return tokens.axis(
+            format="~s", tickCount=5, labelExpr="datum.value ? datum.label : '0'", labelFlush=False
         )
-        layers.append(mark.mark_circle(color=styles[arm].colour, size=70, opacity=1).encode(x, y("tokens")))
-        side = {"dx": 6} if question <= questions / 2 else {"dx": -6, "align": "right"}
-        words = f"{labels[arm]} stays under {labels.get(baseline, baseline)}|from question {question:,}"
-        layers.append(text(question, top, words, color=GREY, baseline="top", dy=-30, lineBreak="|", **side))
-    nearest = alt.selection_point("nearest", nearest=True, on="pointerover", clear="pointerout", empty=False)
-    tooltips = [alt.Tooltip(f"{column}:Q", title=name, format=",d") for name, column in columns.items()]
-    opacity = alt.when(nearest).then(alt.value(0.5)).otherwise(alt.value(0))
-    layers.append(
-        base.mark_rule(color=GREY)
-        .encode(x, opacity=opacity, tooltip=[alt.Tooltip("question:Q", title="Question"), *tooltips])
-        .add_params(nearest)
+
+    lines, labels, crossing, extent = (
+        alt.Chart(alt.NamedData(name)).encode(x) for name in ("lines", "labels", "crossing", "extent")
     )
+    colour = alt.Color("colour:N", scale=None)
+    nearest = alt.selection_point("nearest", nearest=True, on="pointerover", clear="pointerout", empty=False)
+    tooltips = [alt.Tooltip("question:Q", title="Question")]
+    layers = [extent.mark_point(opacity=0, aria=False).encode(y("tokens"))]
+    for position, (name, stroke) in enumerate(styles):
+        line = lines.mark_line(color=stroke.colour, strokeDash=stroke.dashes, strokeWidth=2)
+        layers.append(line.encode(y(_column(position))))
+        tooltips.append(alt.Tooltip(f"{_column(position)}:Q", title=name, format=",d"))
+    layers += [
+        labels.mark_text(align="left", dx=7, fontSize=13, fontWeight=600).encode(
+            y("tokens"), colour, text="words:N"
+        ),
+        crossing.mark_rule(color=GREY, strokeWidth=0.7, y2Offset=-30).encode(y("tokens"), y2="top:Q"),
+        crossing.mark_circle(size=70, opacity=1).encode(y("tokens"), colour),
+        crossing.mark_text(
+            align=alt.ExprRef("datum.late ? 'right' : 'left'"),
+            dx=alt.ExprRef("datum.late ? -6 : 6"),
+            dy=-30,
+            baseline="top",
+            lineBreak="|",
+            color=GREY,
+            fontSize=13,
+        ).encode(y("top"), text="words:N"),
+        lines.mark_rule(color=GREY, aria=False)
+        .encode(opacity=alt.when(nearest).then(alt.value(0.5)).otherwise(alt.value(0)), tooltip=tooltips)
+        .add_params(nearest),
+    ]
     description = "Cumulative processed tokens for each arm. The table that follows gives the totals."
-    return alt.layer(*layers).properties(height=HEIGHT, description=description)
+    return alt.layer(*layers).properties(height=HEIGHT, description=description).to_dict()
 
 
-def _label_heights(curves: Mapping[str, Sequence[int]], top: float) -> dict[str, float]:
+def _column(position: int) -> str:
+    """Vega would read an arm's own name as a path."""
+    return f"arm{position}"
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…"
+
+
+def _label_heights(curves: Curves, top: float) -> dict[str, float]:
     """At each line's end, pushed apart where two would overlap."""
     heights: dict[str, float] = {}
     below: dict[int, float] = {}

@@ -83,14 +83,16 @@ def _shape(calibration: Calibration, pasted: list[FileSize]) -> tuple[list[FileS
             label, options, start, format_func="{:,}".format, key=label, disabled=disabled
         )
 
-    left, right = st.columns(2, gap="large")
-    with left:
+    cells = [cell for _ in range(3) for cell in st.columns(2, gap="medium")]
+    with cells[0]:
         count = slider("Files", FILE_STEPS, len(calibration.files), bool(pasted))
+    with cells[1]:
         rows = slider("Rows in a file", ROW_STEPS, calibration.usual_rows, bool(pasted))
-        window = slider("Window, in tokens", WINDOW_STEPS, calibration.window)
-    with right:
+    with cells[2]:
         questions = slider("Questions", QUESTION_STEPS, 40)
-        share = st.slider("Questions on two files", 0, 100, 25, format="%d%%", key="two-file share")
+    share = cells[3].slider("Questions on two files", 0, 100, 25, format="%d%%", key="two-file share")
+    with cells[4]:
+        window = slider("Window, in tokens", WINDOW_STEPS, calibration.window)
     return pasted or [calibration.usual_file(rows)] * count, questions, share / 100, window
 
 

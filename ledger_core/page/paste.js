@@ -42,6 +42,11 @@ function split(line, separator = separatorOf([line]) ?? ",") {
   return [trim(name), trim(separator === "\t" ? values.filter(Boolean).join(", ") : values.join(separator))];
 }
 
+function headingsOf(line) {
+  const [name, value] = split(line);
+  return `${name}\n${value.split(/[,;]/)[0]}`.toLowerCase();
+}
+
 function readBlock([first, ...lines]) {
   const refuse = (line, message) => {
     throw new Mistake(`Line ${line.number}: ${message}`);
@@ -51,7 +56,9 @@ function readBlock([first, ...lines]) {
     refuse(first, "a block must start with its file's name, and this is a row. Add a name above it, or put a name that holds a comma in quotes.");
   }
   const shared = separatorOf(lines);
-  if (lines.length && split(lines[0]).join("\n").toLowerCase() === "name\nvalue") lines.shift();
+  const headings = lines.length ? headingsOf(lines[0]) : "";
+  if (headings === "value\nname") refuse(lines[0], "the columns are swapped. Put the names first.");
+  if (headings === "name\nvalue") lines.shift();
   if (!lines.length) refuse(first, "this file has no rows. Put “name, value” rows right under its name.");
   const rows = lines.map((line) => {
     const [rowName, value] = split(line, shared);

@@ -59,6 +59,8 @@ def test_a_csv_file_is_one_table_unless_it_starts_with_a_name(tmp_path):
     path = tmp_path / "stock.csv"
     path.write_text("oak,3\n")
     assert [file.name for file in read_files(path)] == ["stock"]
+    path.write_text("Stock list,\n,\nname,value\noak,3\n")
+    assert plain(read_files(path)) == [{"name": "stock", "rows": [["oak", "3"]]}]
     path.write_text("trees,\noak,3\n,\ntools,\naxe,1\n")
     assert [file.name for file in read_files(path)] == ["trees", "tools"]
 

@@ -202,7 +202,7 @@ def test_hostile_text_loads_no_image_and_makes_no_link(tmp_path, tab, expect):
     def assert_only_text():
         assert tab.locator("[data-testid=stMain] img, [role=listbox] img").count() == 0
         assert all(
-            link.startswith("?")
+            link.startswith(("?", "#stMain"))
             for link in tab.eval_on_selector_all("a", "all => all.map(a => a.getAttribute('href'))")
         )
         assert not [address for address in tab.asked if "trap" in address.partition("?")[0]]

@@ -1,5 +1,5 @@
 from ledger_core import Arm, Ledger
-from ledger_core.page.chart import MOST_POINTS, cumulative_chart
+from ledger_core.page.chart import MOST_POINTS, datasets
 from tests.page.drawn import Drawn
 from tests.page.hostile import HOSTILE, NAME, hostile_ledger
 from tests.support.forgery import MARKER, forge
@@ -59,8 +59,7 @@ def test_hostile_text_stays_text(tmp_path, monkeypatch):
 def test_a_long_curve_is_thinned_and_keeps_its_ends_and_crossing():
     arms = [Arm(name=name, cache="everything") for name in ("a.b", "c")]
     curves = {"a.b": range(12_345, 52_345), "c": range(0, 60_002, 2)}
-    chart = cumulative_chart(arms, curves, 40_000, ("a.b", "c", 12_346))
-    table = chart.layer[0].data.set_index("question")
+    table = datasets(arms, curves, 40_000, ("a.b", "c", 12_346))["lines"].set_index("question")
     assert len(table) <= MOST_POINTS + 4
     assert table.loc[[0, 12_346, 39_999], "arm0"].tolist() == [12_345, 24_691, 52_344]
     assert table.loc[30_000, "arm1"] == 60_000

@@ -141,10 +141,7 @@ def test_a_forged_label_is_not_evaluable_with_both(tmp_path, monkeypatch, lie):
     forge(tmp_path / "lab", LIES[lie])
     for experiment in (None, "lab/pilot"):
         page = Drawn(monkeypatch, tmp_path, experiment)
-        assert (
-            "The ledger records SUPPORTED. Recomputed from the journal, the label is NOT EVALUABLE."
-            in page.text
-        )
+        assert "The ledger records SUPPORTED. This page’s own audit makes it NOT EVALUABLE." in page.text
         badges = [attrs["class"] for _, attrs in page.tags if attrs.get("class", "").startswith("label ")]
         assert badges[0] == "label not-evaluable"
         assert "Passed" not in page.text
