@@ -53,7 +53,7 @@ class Estimate:
     def _verdict(self, name: str) -> str:
         ours, theirs = self.arms["S"].processed_tokens, self.arms[name].processed_tokens
         against = f"Against {name} ({self.arms[name].description})"
-        share = f"S processes {ours / theirs:.2f} times its tokens"
+        share = f"S processes {ours / max(theirs, 1):.2f} times its tokens"
         if (question := self.break_even[name]) is None:
             asked = _counted(self.questions, "question")
             return f"{against}, specialists never pay off within {asked}: {share}."
@@ -171,10 +171,7 @@ def _for_these_rows(calibration: Calibration, files: Sequence[FileSize], questio
             ending: tokens + max(0, tokens - QUESTION_STEM) * (scale - 1)
             for ending, tokens in costs.endings.items()
         },
-        replies={
-            key: min(1 + (tokens - 1) * scale, calibration.reply_tokens)
-            for key, tokens in costs.replies.items()
-        },
+        replies={key: 1 + (tokens - 1) * scale for key, tokens in costs.replies.items()},
     )
 
 

@@ -32,9 +32,10 @@ def _estimator(runs: dict[str, ExperimentView]) -> None:
         if len(runs) > 1:
             chosen = st.selectbox("Take the costs from", list(runs), key="calibration", width=320)
     try:
-        calibration = _calibration(runs[chosen].hash, chosen, runs[chosen])
+        run = _identity(runs[chosen])
+        calibration = _calibration(run, runs[chosen])
         files, questions, share, window = _shape(calibration, _pasted_sizes())
-        result = _estimate(runs[chosen].hash, chosen, calibration, files, questions, share, window, _prices())
+        result = _estimate(run, calibration, files, questions, share, window, _prices())
     except LedgerError as error:
         draw("parts.notice", "Nothing can be estimated", error)
         return
@@ -44,15 +45,18 @@ def _estimator(runs: dict[str, ExperimentView]) -> None:
     draw("estimator.result", result, strokes(ARMS))
 
 
+def _identity(view: ExperimentView) -> str:
+    return f"{view.id} {view.hash} {[arm.totals for arm in view.arms.values()]}"
+
+
 @st.cache_resource(max_entries=20, show_spinner=False)
-def _calibration(line_hash: str | None, name: str, _view: ExperimentView) -> Calibration:
+def _calibration(run: str, _view: ExperimentView) -> Calibration:
     return calibration_of(_view)
 
 
 @st.cache_resource(max_entries=100, show_spinner=False)
 def _estimate(
-    line_hash: str | None,
-    name: str,
+    run: str,
     _calibration: Calibration,
     files: list[FileSize],
     questions: int,

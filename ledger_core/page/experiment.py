@@ -67,7 +67,7 @@ def _loading(view: ExperimentView, loads: list[Call]) -> None:
             [_exchange(view, call) for call in loads[:CALLS_ON_A_PAGE]],
         )
 
-    show(_kept((view.hash, view.texts.disclosures, len(loads), loads[-1].end_seq), drawn))
+    _show_kept(view, 0, loads[-1].end_seq or loads[-1].seq, drawn)
 
 
 def _question(view: ExperimentView, number: int) -> None:
@@ -78,8 +78,16 @@ def _question(view: ExperimentView, number: int) -> None:
         exchanges = [_exchange(view, call) for call in question.calls[:CALLS_ON_A_PAGE]]
         return render("experiment.question", view.plan, question, answers, exchanges)
 
-    events = [call.end_seq for call in question.calls], len(question.answers)
-    show(_kept((view.hash, view.texts.disclosures, number, question.text, question.expected, events), drawn))
+    seqs = [*(call.end_seq or call.seq for call in question.calls), *(each.seq for each in question.answers)]
+    if seqs:
+        _show_kept(view, number, max(seqs), drawn)
+    else:
+        show(drawn())
+
+
+def _show_kept(view: ExperimentView, number: int, last_seq: int, drawn: Callable[[], str]) -> None:
+    """The last line's hash stands for every line before it, so a rewritten ledger is drawn afresh."""
+    show(_kept((view.fetch(last_seq).hash, number, view.texts.disclosures), drawn))
 
 
 @st.cache_data(max_entries=400, show_spinner=False)
