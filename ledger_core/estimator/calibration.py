@@ -206,7 +206,7 @@ def _agreeing_with_reuse(
         contract=costs.contract
         + shift(each for each in calls if each.reuse.contract and not each.reuse.files),
         before_files=costs.before_files
-        + shift(each for each in calls if each.reuse.ending and not each.reuse.repeats),
+        + shift(each for each in calls if each.reuse.ending == "same" and not each.reuse.repeats),
     )
 
 

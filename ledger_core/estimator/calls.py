@@ -25,8 +25,8 @@ class Reuse(NamedTuple):
 
     contract: bool
     files: int
-    ending: bool
-    """Whether the same files were followed by the same kind of ending, whose first words are shared."""
+    ending: Literal["none", "another", "same"]
+    """What has followed those files. An ending of the same kind opens with the same words."""
     kept_markers: int = 0
     markers: int = 0
     """Lines that hold a one-slot generalist to its previous call, on a server that keeps every prefix."""
@@ -53,7 +53,7 @@ def with_reuse(
     """`rows` is each file's. `keeps_all` is false for a server whose slots keep only their last call."""
     calls = plan_calls(arm, len(rows), stream)
     if arm.cache == "nothing":
-        return ((call, Reuse(False, 0, False)) for call in calls)
+        return ((call, Reuse(False, 0, "none")) for call in calls)
     if arm.cache == "previous":
         return _marked(calls) if keeps_all else _remembered(calls, forgets=True)
     if arm.kind == "specialists" and not keeps_all:
@@ -82,7 +82,12 @@ def _remembered(calls: Iterator[Call], forgets: bool) -> Iterator[tuple[Call, Re
         seen = slots.setdefault(call.slot, set())
         prefixes = [call.files[:count] for count in range(1, len(call.files) + 1)]
         whole = (*call.files, call.ending)
-        yield call, Reuse(bool(seen), sum(prefix in seen for prefix in prefixes), whole in seen)
+        only_loaded = seen == {call.files, (*call.files, "nothing")}
+        files = sum(prefix in seen for prefix in prefixes)
+        yield (
+            call,
+            Reuse(bool(seen), files, "none" if only_loaded else "same" if whole in seen else "another"),
+        )
         if forgets:
             seen.clear()
         seen.update(prefixes, [whole])
@@ -97,5 +102,5 @@ def _marked(calls: Iterator[Call]) -> Iterator[tuple[Call, Reuse]]:
         while kept < min(len(held), len(call.files)) and held[kept] == call.files[kept]:
             kept += 1
         marked = [*marked[:kept], bool(held), False]
-        yield call, Reuse(bool(held), kept, False, sum(marked[:kept]), sum(marked))
+        yield call, Reuse(bool(held), kept, "another", sum(marked[:kept]), sum(marked))
         held = call.files

@@ -74,7 +74,7 @@ class PromptCosts:
             self.before_files
             + _joined(call.files[: reuse.files], files)
             + reuse.kept_markers * self.marker
-            + (stem if reuse.ending else BLANK_LINE)
+            + {"none": 0, "another": BLANK_LINE, "same": stem}[reuse.ending]
         )
 
     def tokens(self, kind: str, call: Call, reuse: Reuse, files: Sequence[Length]) -> CallTokens:

@@ -102,6 +102,16 @@ def test_drawn_streams_hold_the_exact_share(files, questions, share, pairs):
         assert sum(len(set(asked)) == 2 for asked in drawn) == pairs
 
 
+def test_a_load_shares_nothing_past_its_file(calibration):
+    costs = calibration.prompt_costs
+    one_short_of_a_block = FileSize(40, 700, 20 * costs.block - 1 - costs.before_files)
+    first, second = (
+        estimate(calibration, [one_short_of_a_block], [(0,)] * count).arms["S"].cached_tokens
+        for count in (1, 2)
+    )
+    assert (first, second - first) == (19 * costs.block, 20 * costs.block)
+
+
 def test_reuse_comes_in_whole_blocks():
     assert [whole_blocks(tokens, 0, 32) for tokens in (31, 32, 95)] == [0, 32, 64]
     assert whole_blocks(63.5, 3, 32) == pytest.approx(48)
