@@ -1,14 +1,13 @@
 """The user's own files, with their own questions or drawn ones."""
 
 import secrets
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, PastedFile, Question, read_files
 from runner.question_file import WrittenQuestion, read_questions
-from runner.specialists.catalogue import Catalogue, Entry
+from runner.specialists.catalogue import Catalogue, Entry, plain
 from runner.specialists.questions import Row, data_file, draw_questions
 
 SEEDS = 2**53
@@ -62,7 +61,7 @@ def _require_distinct_names(files: Sequence[PastedFile]) -> None:
     first_seen: dict[str, tuple[PastedFile, int, str]] = {}
     for file in files:
         for row in file.rows:
-            name = unicodedata.normalize("NFC", row.name)
+            name = plain(row.name)
             other, line, value = first_seen.setdefault(name, (file, row.line, row.value))
             here = f'{file.source}, line {row.line}: the name "{row.name}"'
             if other is not file:

@@ -11,6 +11,7 @@ from runner.specialists.prompts import agents_of, contract_of
 PREDICTED_WITHIN_PERCENT = 10
 FEWEST_REPLY_TOKENS = 32
 _TEMPLATE_TOKENS_IN_A_TURN = 5
+_WORDING_TOKENS = 6
 
 ARMS = [
     {"name": "G", "kind": "generalist", "cache": "previous"},
@@ -105,7 +106,7 @@ def _reply_tokens(own: OwnFiles, data: Dataset) -> int:
 
 
 def _most_tokens(texts: Sequence[str]) -> int:
-    return sum(3 + len(re.findall(rb"[A-Za-z]{1,4}|\S", text.encode())) for text in texts)
+    return _WORDING_TOKENS + sum(2 + len(re.findall(rb"[A-Za-z]{1,4}|\S", text.encode())) for text in texts)
 
 
 def _prediction(arm: str, estimate: Estimate) -> dict[str, Any]:

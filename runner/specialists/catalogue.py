@@ -20,12 +20,17 @@ class _Match(NamedTuple):
     entry: Entry
 
 
+def plain(text: str) -> str:
+    """One spelling for accents, and for spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 class Catalogue:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._spellings: dict[str, dict[str, Entry]] = {}
         lengths = set()
         for entry in entries:
-            name = unicodedata.normalize("NFC", entry.name)
+            name = plain(entry.name)
             self._spellings.setdefault(name.casefold(), {}).setdefault(name, entry)
             lengths.add(len(name))
         self._lengths = sorted(lengths - {0}, reverse=True)
@@ -42,7 +47,7 @@ class Catalogue:
 
     def quoted_in(self, question: str) -> list[Entry]:
         """In order, as whole words, the longest first. If any is in double quotes, only those count."""
-        text = unicodedata.normalize("NFC", question)
+        text = plain(question)
         matches = list(self._matches(text))
         in_quotes = [
             match

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from runner.servers.base import Message
 
-# Small models ignore a described format but follow a shown one, and stop after one row unless the reply
-# opens by promising two. Each arm meets one example of its own two-file prompt.
+# Small models ignore a described format but follow a shown one. Each reply opens by echoing the question's
+# "value" or "values", or they give the wrong number of rows. Each arm sees its own two-file prompt once.
 DEFAULT = """\
 Each row of a file or record is a name and its value. \
 Give the value of each name that the question quotes, in order.
@@ -18,30 +18,29 @@ jolly mason, 683
 
 Question: What is the value of "jolly mason"?
 [assistant]
-jolly mason, 683
+The value of "jolly mason" is 683.
 [user]
 File:
 proud envoy, 562
 merry squire, 147
 
 Record:
-calm pupil, 839
+The value of "calm pupil" is 839.
 
 Question: What are the values of "proud envoy" and "calm pupil"?
 [assistant]
-Two rows: proud envoy, 562; calm pupil, 839
+The values are: proud envoy, 562; calm pupil, 839
 [user]
 File:
-quiet sexton, 418
 brave cobbler, 725
+quiet sexton, 418
 
 File:
 tall porter, 306
-young cadet, 951
 
 Question: What are the values of "brave cobbler" and "tall porter"?
 [assistant]
-Two rows: brave cobbler, 725; tall porter, 306"""
+The values are: brave cobbler, 725; tall porter, 306"""
 
 
 @dataclass(frozen=True)

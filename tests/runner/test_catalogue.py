@@ -14,6 +14,7 @@ NAMES = ["apple", "red apple", "value", "item 1", "item 12", "Zoë", "東京", "
         ("Compare item 12 with item 1 and item 12.", ["item 12", "item 1"]),
         ('What is the value of "apple"?', ["apple"]),
         ("What is the value of “RED APPLE”?", ["red apple"]),
+        ("A red\u00a0apple, or a red\n  apple?", ["red apple"]),
         ("Who is Zoe\u0308?", ["Zoë"]),
         ("東京の人口は", ["東京"]),
         ("MA, then mA", ["MA", "mA"]),
