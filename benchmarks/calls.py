@@ -16,8 +16,8 @@ from benchmarks.measure import Row, cpu_time, interleaved
 from benchmarks.workload import ARMS, SYSTEM, request, running
 from ledger_core import Ledger
 
-CALLS = 1000
-INSPECT_CALLS = 200
+CALLS = 500
+INSPECT_CALLS = 100
 INSPECT = "inspect-ai==0.3.298"
 
 
@@ -42,11 +42,13 @@ def rows(scratch: Path) -> Iterator[Row]:
         def recorded(public: bool) -> float:
             with running(ledger, next(names), CALLS // len(ARMS), public=public) as run:
                 client = httpx.Client(transport=run.transport(httpx.HTTPTransport()))
-                spent = cpu_time(lambda: [run.answer_all(arm, partial(ask, client)) for arm in ARMS])
-                assert sum(arm.correct for arm in run.totals()) == CALLS
-                # Ending the run publishes what still trails, which is part of the price.
-                closing = time.process_time()
-            return (spent + time.process_time() - closing) / CALLS
+                start = time.process_time()
+                for arm in ARMS:
+                    run.answer_all(arm, partial(ask, client))
+            # Ending the run publishes what still trails, which is part of the price.
+            spent = time.process_time() - start
+            assert sum(arm.correct for arm in run.totals()) == CALLS
+            return spent / CALLS
 
         def inspect() -> float:
             script = Path(__file__).with_name("inspect_peer.py")

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import streamlit as st
 from streamlit.testing.v1 import AppTest
@@ -31,7 +32,7 @@ def rows(scratch: Path) -> Iterator[Row]:
             st.cache_resource.clear()
             page = AppTest.from_file(APP, default_timeout=600)
             loads.append(timed(page.run))
-            slider = page.slider[0]
+            slider: Any = page.slider[0]
             slides.append(timed(slider.set_value(slider.value + slider.step).run))
             before = _text(page)
             for number in range(NEW_ANSWERS):

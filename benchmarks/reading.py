@@ -37,7 +37,7 @@ def verify_rows(scratch: Path) -> Iterator[Row]:
 
 
 def scaling_rows(scratch: Path) -> Iterator[Row]:
-    peaks = []
+    peaks: list[int] = []
 
     def verify_and_audit(folder: Path) -> float:
         commands = (("verify", folder), ("audit", "filler", folder))

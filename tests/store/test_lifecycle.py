@@ -45,7 +45,7 @@ STEPS = {
 
 
 def freeze_of(data_seq):
-    return {"plan_sha256": digest(PLAN), "data": data_seq, "design": ["d"], "identity": [], "notes": []}
+    return {"plan_sha256": digest(PLAN), "data": data_seq, "design": ["d" * 64], "identity": [], "notes": []}
 
 
 class Experimenter(RuleBasedStateMachine):

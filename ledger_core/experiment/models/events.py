@@ -1,5 +1,6 @@
 """The `data` of every experiment event. docs/events.md states what each one means."""
 
+import re
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -23,8 +24,6 @@ MOST_TOKENS_IN_A_CALL = 10**10
 
 Purpose = Literal["preflight", "load", "question", "record"]
 Tokens = Annotated[int, Field(ge=0, le=MOST_TOKENS_IN_A_CALL)]
-Fingerprint = Annotated[list[Digest | Private], Field(min_length=1, max_length=1)]
-"""A text of one part, so that a digest has one spelling."""
 
 
 class IdentityItem(Record):
@@ -124,10 +123,19 @@ class Frozen(EventData):
     plan_sha256: Digest
     data: Count
     """The seq of the `data.recorded` line."""
-    design: Fingerprint
+    design: Text
     """A digest of the arms and data, which a repeat shares. Private when the data is."""
     identity: list[IdentityItem]
     notes: list[str]
+
+    @model_validator(mode="after")
+    def _design_has_one_spelling(self) -> Self:
+        match self.design:
+            case [Private()]:
+                return self
+            case [str(digest)] if re.fullmatch("[0-9a-f]{64}", digest):
+                return self
+        raise ValueError("design must be one part: a digest, or a private text")
 
 
 class Timestamped(EventData):
