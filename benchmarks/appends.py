@@ -5,13 +5,9 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from eventsourcing.application import Application
-from eventsourcing.domain import Aggregate, event
-
-from benchmarks.measure import Row, cpu_time, interleaved, timed
+from benchmarks.bare_store import BareStore
+from benchmarks.measure import Row, interleaved, timed
 from benchmarks.workload import ledger_of, lines_of
 from ledger_core import Ledger
 from ledger_core.experiment.lifecycle import Lifecycle
@@ -20,34 +16,18 @@ from ledger_core.store.writer import Writer
 APPENDS = 2000
 
 
-class Stream(Aggregate):
-    @event("LineAdded")
-    def add(self, line: str) -> None:
-        pass
-
-
 def rows(scratch: Path) -> Iterator[Row]:
     folder = scratch / "appends"
     sample = json.loads(next(line for line in lines_of(ledger_of(scratch, 2000)) if b"call.started" in line))
     plan = json.loads(next(line for line in lines_of(ledger_of(scratch, 2000)) if b"preregistered" in line))
-    body, line, key = sample["body"], json.dumps(sample, separators=(",", ":")), Ed25519PrivateKey.generate()
-    settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(scratch / "bare.db")}
-    application: Any = Application(env=settings)
-    with (
-        application.factory.datastore.get_connection(commit=True) as connection,
-        connection.cursor() as cursor,
-    ):
-        cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-    stream = Stream()
+    body, line = sample["body"], json.dumps(sample, separators=(",", ":"))
+    store = BareStore(scratch / "bare.db")
 
     def bare() -> float:
-        def save() -> None:
-            for _ in range(APPENDS):
-                key.sign(line.encode())
-                stream.add(line)
-                application.save(stream)
-
-        return cpu_time(save) / APPENDS
+        start = time.process_time()
+        for _ in range(APPENDS):
+            store.sign_and_save(line)
+        return (time.process_time() - start) / APPENDS
 
     def ours() -> float:
         with Writer(folder, Lifecycle, create=True) as writer:

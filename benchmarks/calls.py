@@ -12,8 +12,9 @@ from pathlib import Path
 import httpx
 from platformdirs import user_cache_path
 
+from benchmarks.bare_store import BareStore
 from benchmarks.measure import Row, cpu_time, interleaved
-from benchmarks.workload import ARMS, SYSTEM, request, running
+from benchmarks.workload import ARMS, REPLY, SYSTEM, request, running
 from ledger_core import Ledger
 
 CALLS = 500
@@ -23,6 +24,7 @@ INSPECT = "inspect-ai==0.3.298"
 
 def rows(scratch: Path) -> Iterator[Row]:
     peer, names = _peer_python(), (f"round-{number}" for number in count())
+    store = BareStore(scratch / "three-saves.db")
     command = [sys.executable, "-m", "benchmarks.instant_server"]
     with (
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server,
@@ -38,6 +40,16 @@ def rows(scratch: Path) -> Iterator[Row]:
         def bare() -> float:
             with httpx.Client() as client:
                 return cpu_time(lambda: [ask(client, f"What is {n}?") for n in range(CALLS)]) / CALLS
+
+        def bare_with_three_saves() -> float:
+            with httpx.Client() as client:
+                start = time.process_time()
+                for n in range(CALLS):
+                    store.sign_and_save(SYSTEM)
+                    answer = ask(client, f"What is {n}?")
+                    store.sign_and_save(REPLY)
+                    store.sign_and_save(answer)
+                return (time.process_time() - start) / CALLS
 
         def recorded(public: bool) -> float:
             with running(ledger, next(names), CALLS // len(ARMS), public=public) as run:
@@ -56,13 +68,14 @@ def rows(scratch: Path) -> Iterator[Row]:
             command = [str(part) for part in (peer, "-P", script, url, SYSTEM, INSPECT_CALLS)]
             return float(subprocess.check_output(command, env=environment))
 
-        public, private, plain, theirs = interleaved(
-            5, partial(recorded, True), partial(recorded, False), bare, inspect
+        public, private, plain, saving, theirs = interleaved(
+            5, partial(recorded, True), partial(recorded, False), bare, bare_with_three_saves, inspect
         )
     for texts, ours in (("public", public), ("private", private)):
         work = f"A journalled, graded call with {texts} texts (CPU)"
         yield Row(work, ours, "bare httpx", plain, 3)
         yield Row(work, ours, INSPECT, theirs, 0.1)
+        yield Row(work, ours, "httpx, three eventsourcing saves and three signatures", saving, 1.5)
 
 
 def _peer_python() -> Path:

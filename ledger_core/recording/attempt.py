@@ -1,6 +1,8 @@
 """One HTTP attempt of the user's agent: what is sent, what is journalled, what the agent gets back."""
 
 import sys
+import time
+from datetime import timedelta
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -52,17 +54,18 @@ class Attempt:
         )
         if self._hides_usage:
             body["stream_options"] = {**options, "include_usage": True}
-        content = json_bytes(body)
-        self._library = library_of(request)
-        self.request: httpx.Request = self._library.Request(
-            "POST",
-            request.url,
-            headers=_without_length(request.headers),
-            content=content,
-            extensions=request.extensions,
-        )
+        self._library, self.request = library_of(request), request
+        if run.plan.server.salts or self._hides_usage:
+            self.request = self._library.Request(
+                "POST",
+                request.url,
+                headers=_without_length(request.headers),
+                content=json_bytes(body),
+                extensions=request.extensions,
+            )
         self._received, self._passed_on = bytearray(), 0
-        self.call = run._call_in(self.turn, body, content.decode())
+        self.call = run._call_in(self.turn, body, self.request.content.decode(errors="replace"))
+        self._sent = time.perf_counter()
 
     def receive(self, chunk: bytes, *, last: bool = False) -> bytes:
         """Keeps the chunk, and returns what the agent may read of the reply now."""
@@ -91,13 +94,19 @@ class Attempt:
             )
             self.call.fail(f"{what} ({name})", sent=name not in _NEVER_SENT)
 
-    def response(self, original: httpx.Response, **body: Any) -> httpx.Response:
-        """The reply for the agent; its body is already decoded."""
+    def whole(self, response: httpx.Response) -> httpx.Response:
+        """Journals a reply that has been read to its end, and gives it to the agent as it is."""
+        response.elapsed = timedelta(seconds=time.perf_counter() - self._sent)  # httpx times only open ones.
+        self._received += response.content
+        self.finish(response.status_code)
+        return response
+
+    def streamed(self, original: httpx.Response, decoded: object) -> httpx.Response:
         response: httpx.Response = self._library.Response(
             original.status_code,
             headers=_without_length(original.headers),
             extensions=original.extensions,
-            **body,
+            stream=decoded,
         )
         return response
 

@@ -29,14 +29,16 @@ class Transport(httpx.BaseTransport):
         attempt = Attempt(self._run, request, body)
         try:
             response = inner.handle_request(attempt.request)
+            if not (is_streamed := _is_streamed(response)):
+                response.read()
         except BaseException as error:
             attempt.fail(error)
             raise
+        if not is_streamed:
+            return attempt.whole(response)
         stream = _of_library(_Stream, library)(attempt, response)
-        if not _is_streamed(response):
-            return attempt.response(response, content=b"".join(stream))
         attempt.turn.streams.callback(stream.close)
-        return attempt.response(response, stream=stream)
+        return attempt.streamed(response, stream)
 
     def close(self) -> None:
         if self._inner:
@@ -57,14 +59,16 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         attempt = Attempt(self._run, request, body)
         try:
             response = await inner.handle_async_request(attempt.request)
+            if not (is_streamed := _is_streamed(response)):
+                await response.aread()
         except BaseException as error:
             attempt.fail(error)
             raise
+        if not is_streamed:
+            return attempt.whole(response)
         stream = _of_library(_AsyncStream, library)(attempt, response)
-        if not _is_streamed(response):
-            return attempt.response(response, content=b"".join([chunk async for chunk in stream]))
         attempt.turn.async_streams.push_async_callback(stream.aclose)
-        return attempt.response(response, stream=stream)
+        return attempt.streamed(response, stream)
 
     async def aclose(self) -> None:
         if self._inner:

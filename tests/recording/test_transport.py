@@ -314,3 +314,14 @@ def test_the_rehearsals_client_serves_the_run(ledger, vllm):
         ask_all(run, client)
     findings = findings_of(experiment, ledger)
     assert (findings.faults, [arm.correct for arm in findings.arms]) == ([], [4, 4])
+
+
+def test_a_plain_httpx_agent_sees_an_ordinary_reply(ledger, vllm):
+    experiment = on_vllm(ledger, vllm, 1)
+    with experiment.run() as run, run.loading("base"):
+        http = httpx.Client(transport=run.transport(), headers={"Authorization": f"Bearer {KEY}"})
+        response = http.post(f"{vllm.url}/v1/chat/completions", json=request("base", "What is 2"))
+        assert response.elapsed.total_seconds() > 0
+        assert response.json()["choices"][0]["message"]["content"] == "It is\u20284"
+        assert http.get(f"{vllm.url}/v1/models").is_success
+    assert run.totals()[0].calls == 1
