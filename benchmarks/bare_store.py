@@ -18,9 +18,9 @@ class BareStore:
     def __init__(self, file: Path) -> None:
         self._key, self._stream = Ed25519PrivateKey.generate(), Stream()
         settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(file)}
-        self._application: Any = Application(env=settings)
-        datastore = self._application.factory.datastore
-        with datastore.get_connection(commit=True) as connection, connection.cursor() as cursor:
+        self._application = Application(env=settings)
+        factory: Any = self._application.factory
+        with factory.datastore.get_connection(commit=True) as connection, connection.cursor() as cursor:
             cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
 
     def sign_and_save(self, line: str) -> None:

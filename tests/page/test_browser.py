@@ -3,15 +3,10 @@
 import csv
 import io
 import json
-import os
 import re
-import shutil
-import socket
-import subprocess
 import sys
-import time
 import zipfile
-from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import pytest
@@ -22,29 +17,12 @@ from ledger_core.page.markup import asset
 from ledger_core.projections.library import Library
 from tests.page.drawn import ROOT
 from tests.page.hostile import HOSTILE, hostile_ledger
+from tests.support import pages
 from tests.support.ledgers import answer_with_one_call, small_plan, sums
 
 pytestmark = pytest.mark.real
 
 MARKER = "zqxjkmarker"
-
-
-@pytest.fixture(scope="module")
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=90_000)
-    return expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -61,30 +39,7 @@ def tab(browser):
         yield page
 
 
-@contextmanager
-def serving(*command, cwd, **settings):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), "STREAMLIT_SERVER_HEADLESS": "true", **settings}
-    with subprocess.Popen(
-        [sys.executable, "-m", *map(str, command), str(port)], cwd=cwd, env=environment
-    ) as server:
-        try:
-            url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 120
-            while not _answers(url):
-                assert server.poll() is None and time.monotonic() < deadline, "the page did not start"
-                time.sleep(0.2)
-            yield url
-        finally:
-            server.terminate()
-
-
-def _answers(url):
-    try:
-        return httpx.get(f"{url}/_stcore/health", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+serving = partial(pages.serving, sys.executable, PYTHONPATH=str(ROOT))
 
 
 @pytest.fixture(scope="module")

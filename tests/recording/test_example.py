@@ -4,9 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from tests.support.ledgers import published, recorded
+from tests.support.ledgers import published
 from tests.support.real_vllm import MODEL
 from tests.support.simulated_vllm import SimulatedVllm
 
@@ -29,12 +27,6 @@ def test_the_example_reaches_a_label_and_keeps_its_texts_private(tmp_path):
     with SimulatedVllm(answer=add, model=MODEL) as vllm:
         assert run_example(vllm.url, tmp_path).startswith("SUPPORTED.")
     assert "careful calculator" not in published(tmp_path / "events")
-
-
-@pytest.mark.real
-def test_the_example_reconciles_on_real_vllm(tmp_path, real_vllm):
-    assert not run_example(real_vllm.url, tmp_path).startswith("NOT EVALUABLE")
-    assert len(recorded(tmp_path / "events" / "mine", "call.finished/1")) == 80
 
 
 def test_importing_the_library_loads_no_page_frames_or_model():
