@@ -16,8 +16,11 @@ page: .venv/base.ready
 check: .venv/base.ready
 	$(BIN)/python -m ledger_core verify
 	$(BIN)/python -m ledger_core audit --all
+	@for file in events/*/checkpoint; do \
+		echo; echo "Keep a copy of $$file, for verify --checkpoint:"; cat "$$file"; \
+	done
 
-test: lint
+test: lint check
 	$(BIN)/python -m pytest -q -n auto
 
 lint: .venv/dev.ready
