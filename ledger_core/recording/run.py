@@ -1,6 +1,7 @@
 """Puts the questions to the user's own agents, and knows whose turn each call belongs to."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from ledger_core.recording.log import Log
 from ledger_core.recording.run_journal import RunJournal
 from ledger_core.recording.transport import AsyncTransport, Transport
 from ledger_core.recording.usage import json_bytes
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -44,6 +47,7 @@ class Run(RunJournal):
         super().__init__(log, plan, data, apparatus, rehearsal=rehearsal)
         self._salts = {arm.name: secrets.token_hex(16) for arm in plan.arms if arm.cache != "nothing"}
         self._turns: set[Turn] = set()
+        self._warned_of: set[tuple[str, str]] = set()
 
     def answer(self, arm: str, question: int, agent: Callable[[str], str]) -> bool:
         """Puts one question, numbered from 1. Call it from as many threads as you like."""
@@ -51,7 +55,7 @@ class Run(RunJournal):
             try:
                 answer: str | Exception = agent(self.questions[question - 1].text)
             except Exception as error:
-                answer = error
+                answer = self._noted(arm, question, error)
         return self.record_answer(arm, question, answer)
 
     async def answer_async(self, arm: str, question: int, agent: Callable[[str], Awaitable[str]]) -> bool:
@@ -60,7 +64,7 @@ class Run(RunJournal):
                 try:
                     answer: str | Exception = await agent(self.questions[question - 1].text)
                 except Exception as error:
-                    answer = error
+                    answer = self._noted(arm, question, error)
         return await asyncio.to_thread(self.record_answer, arm, question, answer)
 
     def answer_all(self, arm: str, agent: Callable[[str], str], *, threads: int = 1) -> None:
@@ -96,6 +100,16 @@ class Run(RunJournal):
 
     def async_transport(self, inner: httpx.AsyncBaseTransport | None = None) -> AsyncTransport:
         return AsyncTransport(self, inner)
+
+    def _noted(self, arm: str, question: int, error: Exception) -> Exception:
+        """Warns once of each kind, so that a broken agent is seen. Its text may hold a secret."""
+        kind = type(error).__name__
+        if (arm, kind) not in self._warned_of and self.fault is None:
+            self._warned_of.add((arm, kind))
+            _log.warning(
+                "%s raised %s at question %d; each such answer counts as wrong.", arm, kind, question
+            )
+        return error
 
     def _call_in(self, turn: Turn, request: Mapping[str, Any], text: str) -> Call:
         return turn.run.start_call(

@@ -238,7 +238,7 @@ def test_a_missing_count_is_never_zero_unless_the_plan_said_so(ledger, monkeypat
     assert fault in findings.faults[0] if fault else findings.faults == []
 
 
-def test_explicit_calls_with_the_users_own_counts_and_grader(ledger):
+def test_explicit_calls_with_the_users_own_counts_and_grader(ledger, caplog):
     experiment = ledger.preregister(small_plan(grader="own"))
     experiment.freeze([("Capital of Peru?", "LIMA")], grader=lambda answer, key: answer.upper() == key)
     with experiment.run() as run:
@@ -252,6 +252,7 @@ def test_explicit_calls_with_the_users_own_counts_and_grader(ledger):
     verdict = experiment.conclude()
     assert [(arm.processed_tokens, arm.correct) for arm in run.totals()] == [(8, 1), (8, 0)]
     assert verdict.disagreements == []
+    assert caplog.messages == ["lean raised TypeError at question 1; each such answer counts as wrong."]
     assert any("recomputed" in sentence for sentence in verdict.not_checked)
 
 
