@@ -1,6 +1,7 @@
 """The writers' side of a ledger's folder. Every file is opened afresh, since git replaces files."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,12 +23,14 @@ from ledger_core.chain.folder import (
     stamp,
     without_ending,
 )
+from ledger_core.chain.keyring import Keyring, keys_after
 from ledger_core.chain.line import check_line
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.store.home import sync_folder
 from ledger_core.store.locks import FileLock
 
 _LOCK = ".lock"
+_KEY_EVENT = re.compile(rb'"type":"(ledger\.opened|key\.[a-z]+)/[0-9]+"},"sig":"[^"]+"}$')
 _GIT_FILES = {
     ".gitattributes": "# Signed bytes: git must neither convert nor merge them.\n* -text -merge\n",
     ".gitignore": f"{_LOCK}\n{NEXT_CHECKPOINT}\n!*.jsonl\n!{CHECKPOINT}\n",
@@ -80,6 +83,14 @@ class PublishedFolder:
     def first_event(self) -> Event | None:
         names = line_files(self.path) if self.path.is_dir() else []
         return self._first_event_of(names[0]) if names else None
+
+    def keys(self) -> Keyring:
+        """From the key events alone, without verifying the lines between them."""
+        keys: Keyring = {}
+        for _, _, lines in self.lines_from(0):
+            for line in filter(_KEY_EVENT.search, lines):
+                keys = keys_after(keys, check_line(line)[0])
+        return keys
 
     def checkpoint(self) -> Checkpoint | None:
         return read_checkpoint(self.path) if (self.path / CHECKPOINT).exists() else None

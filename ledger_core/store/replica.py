@@ -17,12 +17,11 @@ from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, failure_at
 from ledger_core.chain.line import check_lines
 from ledger_core.chain.merkle import leaf_hash
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError, NeedsNewerRelease, Refused
 from ledger_core.store.home import HeldKeys, write_private
 from ledger_core.store.publishing import PublishedFolder, Tail
 from ledger_core.store.streams import Store
-
-Progress = Callable[[int, int], object]
 
 
 class Forked(Refused):

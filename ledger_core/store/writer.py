@@ -10,14 +10,16 @@ from typing import Any, Generic, Self
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event, Role
 from ledger_core.chain.fold import R
+from ledger_core.chain.folder import file_name
 from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.chain.line import checked_event, sign_line
 from ledger_core.chain.texts import PrivateText
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError, Refused
 from ledger_core.store.locks import Lock
 from ledger_core.store.opening import Site
-from ledger_core.store.replica import Progress, Replica
+from ledger_core.store.replica import Replica
 from ledger_core.store.streams import Store
 
 _PUBLISH_AFTER_S = 0.75
@@ -48,11 +50,9 @@ class Writer(Generic[R]):
         self._closed = self._unpublished = self._must_reconcile = False
         try:
             with self._guarded():
-                if (
-                    not create
-                    and not site.folder.path.joinpath("000000.jsonl").exists()
-                    and not site.origin()
-                ):
+                if self.folder.is_file():
+                    raise BadInput(f"no ledger at {self.folder}: it is a file; give the ledger's folder")
+                if not (create or (site.folder.path / file_name(0)).exists() or site.origin()):
                     raise BadInput(f"no ledger at {self.folder}")
                 with site.folder.locked():
                     self._store = site.open_store(create=create, headline=headline)
@@ -111,8 +111,10 @@ class Writer(Generic[R]):
             return self._site.keys.current(self._replica.chain.keys, role) is not None
 
     def signer(self, role: Role) -> str:
+        """The key that would sign in this role now. Raises Refused if none could."""
         with self._guarded():
             self._refresh()
+            self._require_unsealed()
             return self._site.keys.require(self._replica.chain.keys, role, self.folder).verifier.text
 
     def keys(self) -> list[KeyRecord]:
@@ -210,6 +212,10 @@ class Writer(Generic[R]):
                     f"the store {self._store.where} failed: {self._store.describe(error)}"
                 ) from None
 
+    def _require_unsealed(self) -> None:
+        if self._replica.chain.sealed:
+            raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
+
     def _is_level(self) -> bool:
         replica = self._replica
         if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
@@ -236,8 +242,7 @@ class Writer(Generic[R]):
     ) -> Event | None:
         """None if another writer appended first."""
         chain, store = self._replica.chain, self._replica.store
-        if chain.sealed:
-            raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
+        self._require_unsealed()
         key = self._site.keys.require(chain.keys, chain.role(type), self.folder)
         line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
         try:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import Experiment, Ledger, Plan, Refused, read_plan
+from ledger_core import Experiment, Ledger, Plan, Refused, own_ledger, read_plan, require_writable
 from ledger_core.terminal import say
 from runner import refusals
 from runner.arms import run_arms
@@ -35,13 +35,13 @@ def demo(folder: LedgerFolder = None) -> None:
     """Run a small experiment on the embedded model: about three minutes on two cores."""
     plan = read_plan(DEMO_PLAN)
     source = PlanData(plan, DEMO_PLAN.parent)
-    with Ledger(folder) as ledger:
+    with Ledger(folder or own_ledger()) as ledger:
         recover(ledger)
         taken = {experiment.name for experiment in ledger.experiments()}
         names = (plan.name if number == 1 else f"{plan.name}-{number}" for number in count(1))
         plan = plan.model_copy(update={"name": next(name for name in names if name not in taken)})
         plan = citing_twins(ledger, plan, source.for_run(len))
-        _run(ledger, plan, source, _opening(plan, None, None))
+        _run(ledger, plan, source, _opening(ledger, plan, None, None))
 
 
 def run(
@@ -55,8 +55,8 @@ def run(
 ) -> None:
     """Preregister, freeze, run, analyse and audit a plan: whichever of those are left."""
     plan = _runner_plan(plan_file)
-    opening = _opening(plan, server, attestation)
-    with Ledger(folder) as ledger:
+    with Ledger(folder or own_ledger()) as ledger:
+        opening = _opening(ledger, plan, server, attestation)
         experiment = _registered(ledger, plan)
         if experiment and experiment.stage in ("ended", "analysed") and not rehearse:
             refusals.require_same_plan(ledger, experiment, plan, plan_file)
@@ -75,11 +75,11 @@ def freeze(
 ) -> None:
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
     plan = _runner_plan(plan_file)
-    with Ledger(folder) as ledger:
+    with Ledger(folder or own_ledger()) as ledger:
         source = _checked_data(ledger, plan, plan_file)
         if (experiment := _registered(ledger, plan)) and experiment.stage == "frozen":
             raise Refused(f"{plan.name} is already frozen. Next: python -m runner run {plan_file}")
-        with _opening(plan, server, attestation) as opened:
+        with _opening(ledger, plan, server, attestation) as opened:
             _frozen(ledger, plan, source, opened)
         say(f"Commit and push {ledger.folder}, so that others can see that the freeze came before the run.")
 
@@ -115,7 +115,8 @@ def _checked_data(ledger: Ledger, plan: Plan, plan_file: Path) -> PlanData:
 
 
 @contextmanager
-def _opening(plan: Plan, url: str | None, attestation: Path | None) -> Iterator[Server]:
+def _opening(ledger: Ledger, plan: Plan, url: str | None, attestation: Path | None) -> Iterator[Server]:
+    require_writable(ledger.folder)  # before a model loads, which can take minutes
     say(f"{'Connecting to' if url else 'Loading'} {plan.model.name} ({plan.server.kind}).")
     with open_server(plan, url, attestation) as server:
         yield server
