@@ -5,7 +5,8 @@ import json
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ledger_core.errors import LedgerError
 
@@ -27,6 +28,13 @@ def say(text: str = "", *, error: bool = False) -> None:
 
 def emit_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def table(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str]) -> Iterator[str]:
+    """The first column is always set to the left."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(first), *map(justify, cells, widths)])
 
 
 def progress_bar() -> "Progress":
@@ -53,11 +61,23 @@ def run_app(app: "typer.Typer", name: str = "python -m runner") -> None:
     try:
         app(prog_name=name)
     except LedgerError as error:
-        if "--json" in sys.argv:
-            emit_json({"error": str(error)})
-        say(str(error), error=True)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | os.PathLike) else ""
-        say(f"{place}{error.strerror or error}", error=True)
-        sys.exit(2)
+        _fail(f"{place}{error.strerror or error}", 2)
+    except SystemExit as ending:
+        # Typer has shown a usage error on standard error, and exits while it handles it.
+        if message := getattr(ending.__context__, "format_message", None):
+            _emit_error(message())
+        raise
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _emit_error(message)
+    say(message, error=True)
+    sys.exit(status)
+
+
+def _emit_error(message: str) -> None:
+    if "--json" in sys.argv:
+        emit_json({"error": message})

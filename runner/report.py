@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ledger_core import ArmTotals, Question
+from ledger_core.terminal import table
 
 _COLUMNS = ("Arm", "Processed tokens", "Loading", "Generated", "One-file right", "Two-file right")
 
@@ -18,11 +19,7 @@ class Scores:
         self._right[arm, len(question.files)] += right
 
     def table(self, totals: Sequence[ArmTotals]) -> str:
-        rows = [_COLUMNS, *map(self._row, totals)]
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-        )
+        return "\n".join(table([_COLUMNS, *map(self._row, totals)], str.rjust))
 
     def _row(self, arm: ArmTotals) -> tuple[str, ...]:
         tokens = (arm.processed_tokens, arm.loading_tokens, arm.completion_tokens)

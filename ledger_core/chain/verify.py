@@ -26,7 +26,6 @@ from ledger_core.chain.folder import (
     line_files,
     open_file,
     read_checkpoint,
-    read_event,
     stamp,
     without_ending,
 )
@@ -35,8 +34,6 @@ from ledger_core.chain.line import check_lines
 from ledger_core.chain.merkle import Tree
 from ledger_core.chain.verification import Verification, WriteInProgress
 from ledger_core.errors import LedgerError, Refused
-
-__all__ = ["LedgerReader", "Place", "Verification", "VerificationFailed", "read_event"]
 
 OnEvent = Callable[[Event, Place], object]
 Progress = Callable[[int, int], object]

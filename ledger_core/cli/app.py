@@ -2,7 +2,7 @@
 
 import typer
 
-from ledger_core.cli import plans, reading, steps, trust, viewing
+from ledger_core.cli import keys, plans, proofs, reading, steps, stores, verify, viewing
 
 app = typer.Typer(
     help="Check, read and write ledgers of preregistered experiments.",
@@ -12,5 +12,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for commands in (trust, reading, viewing, plans, steps):
+for commands in (verify, proofs, keys, stores, reading, viewing, plans, steps):
     commands.register(app)

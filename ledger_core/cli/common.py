@@ -10,6 +10,9 @@ EVENTS = Path("events")
 PathArgument = Annotated[Path, typer.Argument(help="A ledger's folder, or a folder of ledgers.")]
 ExperimentArgument = Annotated[str, typer.Argument(help="Its name, or LEDGER/EXPERIMENT.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+KeyOption = Annotated[
+    str | None, typer.Option(metavar="VKEY", help="The owner's verifier key, from a source that you trust.")
+]
 LedgerOption = Annotated[
     Path | None, typer.Option(help="The ledger's folder.", show_default="events/mine", metavar="FOLDER")
 ]

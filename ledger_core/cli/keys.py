@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import one_ledger, progress_of, writing
+from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
+from ledger_core.errors import LedgerError
 from ledger_core.terminal import emit_json, say
 
 app = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
@@ -20,6 +21,11 @@ class RoleName(StrEnum):
     OWNER = "owner"
     WRITER = "writer"
     AUDITOR = "auditor"
+
+
+def register(parent: typer.Typer) -> None:
+    parent.command()(seal)
+    parent.add_typer(app, name="key")
 
 
 @app.command()
@@ -43,16 +49,22 @@ def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
 
     held = HeldKeys(home())
     rows: list[dict[str, Any]] = []
+    failures = []
     for folder in find_ledgers(path):
-        with progress_of(f"Verifying {folder.name}") as progress:
-            records = LedgerReader(folder, Lifecycle()).advance(progress=progress).keys
+        try:
+            with progress_of(f"Verifying {folder.name}") as progress:
+                records = LedgerReader(folder, Lifecycle()).advance(progress=progress).keys
+        except LedgerError as failure:
+            failures.append(failure)
+            continue
         rows += [{"ledger": str(folder), **asdict(r), "held": held.find(r.key) is not None} for r in records]
     if json:
         emit_json(rows)
-        return
-    for row in rows:
-        state = "current" if row["retired"] is None else f"retired at event {row['retired']}"
-        say(f"{row['ledger']}  {row['role']:<7}  {row['key']}  {state}{', held here' * row['held']}")
+    else:
+        for row in rows:
+            state = "current" if row["retired"] is None else f"retired at event {row['retired']}"
+            say(f"{row['ledger']}  {row['role']:<7}  {row['key']}  {state}{', held here' * row['held']}")
+    finish(failures)
 
 
 @app.command()

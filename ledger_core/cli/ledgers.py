@@ -2,13 +2,15 @@
 
 import codecs
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from ledger_core.errors import BadInput
-from ledger_core.terminal import clean, progress_bar
+import typer
+
+from ledger_core.errors import BadInput, LedgerError
+from ledger_core.terminal import clean, progress_bar, say
 
 if TYPE_CHECKING:
     from ledger_core.experiment.lifecycle import Lifecycle
@@ -22,6 +24,17 @@ def one_ledger(path: Path) -> Path:
     if len(folders) > 1 and folders[0] != path:
         raise BadInput(f"{path} holds several ledgers. Name one: {', '.join(map(str, folders))}")
     return folders[0]
+
+
+def exit_status(statuses: Iterable[int]) -> int:
+    """For several ledgers. A failed check must not hide behind one that could not be made."""
+    return min(filter(None, statuses), default=0)
+
+
+def finish(failures: Sequence[LedgerError], status: int = 0) -> NoReturn:
+    for failure in failures:
+        say(str(failure), error=True)
+    raise typer.Exit(exit_status([status, *(failure.exit_status for failure in failures)]))
 
 
 @contextmanager
@@ -50,6 +63,14 @@ def progress_of(description: str) -> Iterator[Callable[[int, int], None]]:
                 bar.update(task, completed=done, total=total)
 
         yield report
+
+
+def say_claims(report: dict[str, Any]) -> None:
+    say(f"  Owner: {report['owner']}")
+    for heading, claims in (("Proved", report["proved"]), ("Not proved", report["not_proved"])):
+        say(f"  {heading}:")
+        for claim in claims:
+            say(f"    - {claim}")
 
 
 def read_small_file(path: Path, limit: int) -> bytes:

@@ -1,7 +1,7 @@
 """Commands that read ledgers. Each verifies the chain and redoes the audit."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ledger_core.cli.common import EVENTS, ExperimentArgument, JsonOption, PathArgument
-from ledger_core.errors import BadInput, LedgerError, Refused
+from ledger_core.cli.ledgers import finish
+from ledger_core.errors import BadInput, Refused
 from ledger_core.terminal import clean, emit_json, progress_bar, say
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def list_experiments(path: PathArgument = EVENTS, as_json: JsonOption = False) -
         emit_json([brief(view) for view in library.experiments])
     elif library.experiments or not library.failures:
         reports.say_lines(reports.listing(library.experiments))
-    _finish(library.failures)
+    finish(library.failures)
 
 
 def show(experiment: ExperimentArgument, path: PathArgument = EVENTS, as_json: JsonOption = False) -> None:
@@ -148,7 +149,7 @@ def _sign(view: "ExperimentView", library: "Library") -> int:
     from ledger_core.store.writer import Writer
 
     assert view.report is not None
-    folder = next(ledger.folder for ledger in library.ledgers if ledger.name == view.ledger)
+    folder = library.folder_of(view)
     last_read = view.fetch(view.seqs[-1])
     with Writer(folder, Lifecycle) as writer:
         if writer.event(last_read.seq).hash != last_read.hash:
@@ -168,10 +169,4 @@ def _audit_all(path: Path, as_json: bool) -> None:
         emit_json([receipt(view) for view in audited])
     else:
         reports.say_lines(reports.audits(library.experiments))
-    _finish(library.failures, int(any(view.report and view.report.disagreements for view in audited)))
-
-
-def _finish(failures: Sequence[LedgerError], status: int = 0) -> None:
-    for failure in failures:
-        say(str(failure), error=True)
-    raise typer.Exit(max([status, *(failure.exit_status for failure in failures)]))
+    finish(library.failures, int(any(view.report and view.report.disagreements for view in audited)))

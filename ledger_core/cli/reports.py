@@ -1,11 +1,11 @@
 """The lines that `list`, `show` and `audit` print."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from ledger_core.experiment import wording
 from ledger_core.projections.experiment import ExperimentView
-from ledger_core.terminal import say
+from ledger_core.terminal import say, table
 
 
 def say_lines(lines: Iterable[str]) -> None:
@@ -19,7 +19,7 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
         yield "No experiment yet."
         return
     rows = [(view.id, view.stage, view.label or "", "; ".join(_remarks(view))) for view in views]
-    yield from _table([("Experiment", "Stage", "Label", ""), *rows], str.ljust)
+    yield from table([("Experiment", "Stage", "Label", ""), *rows], str.ljust)
 
 
 def experiment(view: ExperimentView) -> Iterator[str]:
@@ -105,7 +105,7 @@ def _arms(view: ExperimentView) -> Iterator[str]:
         counts = [f"{count:,}" for count in (*tokens, totals.cached_tokens, totals.calls)]
         price = [f"{float(Fraction(totals.price)):.6g}"] if totals.price else []
         rows.append([name, *counts, f"{totals.correct:,}/{totals.questions:,}", *price])
-    yield from _table(rows, str.rjust)
+    yield from table(rows, str.rjust)
     for name, arm in view.arms.items():
         if arm.totals.refused_calls or arm.totals.lost_calls:
             yield f"{name}'s calls refused: {arm.totals.refused_calls:,}; lost: {arm.totals.lost_calls:,}."
@@ -133,9 +133,3 @@ def _steps(view: ExperimentView) -> Iterator[tuple[int, str, str]]:
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
     if lines:
         yield from ("", title, *(f"  {line}" for line in lines))
-
-
-def _table(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str]) -> Iterator[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(first), *map(justify, cells, widths)])

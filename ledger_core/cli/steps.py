@@ -61,6 +61,5 @@ def _opened(name: str, path: Path) -> Iterator["Experiment"]:
 
     library = Library(path).refresh()
     view = library.find(name)
-    folder = next(ledger.folder for ledger in library.ledgers if ledger.name == view.ledger)
-    with Ledger(folder, create=False) as ledger:
+    with Ledger(library.folder_of(view), create=False) as ledger:
         yield ledger.experiment(view.name)

@@ -6,16 +6,26 @@ from typing import Annotated
 import typer
 
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import one_ledger, progress_of, writing
-from ledger_core.errors import BadInput
+from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
+from ledger_core.errors import BadInput, LedgerError
 from ledger_core.terminal import emit_json, say
+
+
+def register(app: typer.Typer) -> None:
+    for command in (publish, rebuild, store):
+        app.command()(command)
 
 
 def publish(path: PathArgument = EVENTS) -> None:
     """Bring folder and store level, restoring either one from the other. Needs no key."""
+    failures = []
     for folder in _folders(path):
-        with writing(folder) as writer:
-            say(f"{folder}: folder and store are level, at {writer.publish():,} events")
+        try:
+            with writing(folder) as writer:
+                say(f"{folder}: folder and store are level, at {writer.publish():,} events")
+        except LedgerError as failure:
+            failures.append(failure)
+    finish(failures)
 
 
 def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:

@@ -66,6 +66,9 @@ class Library:
             raise self.absence
         return find_in(self.ledgers, name, self.path)
 
+    def folder_of(self, view: ExperimentView) -> Path:
+        return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
+
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
         if folder in self._sound:
             projection = self._sound.pop(folder)

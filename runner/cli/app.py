@@ -18,7 +18,7 @@ for module in (run, repeat, serve, queue):
 
 
 def main() -> None:
-    # Like Ctrl-C, these close a run on the ledger before the process ends.
+    # Like Ctrl-C, these close a run on the ledger, and stop a server, before the process ends.
     for name in ("SIGTERM", "SIGHUP"):
         stop = getattr(signal, name, None)
         if stop and signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, SIGHUP stays ignored

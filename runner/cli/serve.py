@@ -1,6 +1,5 @@
 """`python -m runner serve`."""
 
-import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -34,9 +33,6 @@ def serve(
         raise BadInput("write the model first: python -m runner serve MODEL [flags]")
     if attestation and (attestation.is_dir() or not attestation.parent.is_dir()):
         raise BadInput(f"--attestation {attestation}: name a file in a folder that exists")
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
-            signal.signal(stop, signal.default_int_handler)
     terminal.say(f"Fetching and hashing {model} and vLLM, then starting it.")
     with (
         suppress(KeyboardInterrupt),

@@ -1,35 +1,22 @@
 """The commands, on ledgers of real experiments."""
 
-import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.cli.app import app
-from ledger_core.terminal import run_app
 from tests.support.chains import Forger, contents, key_of
 from tests.support.ledgers import finished_experiment, small_plan
 from tests.support.timestamps import TimestampAuthority
 
 
 @pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
+def run(command, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ledger_core", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            run_app(app)
-        out, err = capsys.readouterr()
-        document = json.loads(out) if "--json" in arguments else None
-        return SimpleNamespace(status=exit.value.code, out=out, err=err, json=document)
-
-    return run
+    return command
 
 
 @pytest.fixture
@@ -42,7 +29,7 @@ def test_verify_says_what_it_proved_and_what_not(run, mine):
     done = run("verify")
     assert done.status == 0
     assert "only self-consistent" in done.out and "signer's word" in done.out
-    (report,) = run("verify", "--json").json["ledgers"]
+    (report,) = run("verify", "--json").json()["ledgers"]
     assert report["size"] == report["covered"] == (mine / "000000.jsonl").read_bytes().count(b"\n")
     pinned = run("verify", mine, "--key", report["owner"])
     assert pinned.status == 0 and "only self-consistent" not in pinned.out
@@ -57,14 +44,40 @@ def test_one_broken_ledger_fails_the_folder_and_hides_no_other(run, mine):
     assert done.status == 1
     assert "events/broken: 000000.jsonl line 2: the signature" in done.err
     assert "events/mine: verified" in done.out
-    report = run("verify", "--json").json
+    report = run("verify", "--json").json()
     assert [(each["ok"], each.get("line")) for each in report["ledgers"]] == [(False, 2), (True, None)]
     assert report["ok"] is False
 
 
+@pytest.mark.parametrize("words", [["verify"], ["list"], ["audit", "--all"], ["key", "list"], ["publish"]])
+def test_a_failed_check_outranks_a_newer_ledger_and_neither_hides_a_sound_one(run, mine, words):
+    Forger().add("run.paused/1", {}).write(Path("events/a-newer"))
+    assert run(*words).status == 2
+    lines = Forger(headline="cheaper").write(Path("events/broken")) / "000000.jsonl"
+    lines.write_bytes(lines.read_bytes().replace(b"cheaper", b"costlier"))
+    done = run(*words)
+    assert done.status == 1
+    assert "newer release" in done.err and "line 1: the signature" in done.err and "mine" in done.out
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["show"], "Missing argument"),
+        (["verify", "--bogus"], "No such option"),
+        (["estimate", "files.txt", "--questions", "many"], "--questions"),
+        (["estimate", "n" * 300], "too long"),
+    ],
+)
+def test_wrong_usage_and_unreadable_input_are_one_json_document_too(run, words, cause):
+    done = run(*words, "--json")
+    assert done.status == 2 and cause in done.json()["error"]
+    assert run(*words).out == ""
+
+
 def test_no_ledger_and_a_newer_ledger_exit_2(run):
     assert run("verify").status == 2
-    assert "no ledger" in run("verify", ".", "--json").json["error"]
+    assert "no ledger" in run("verify", ".", "--json").json()["error"]
     done = run("verify", Forger().add("run.paused/1", {}).write(Path("newer")))
     assert done.status == 2 and "newer release" in done.err
 
@@ -106,18 +119,20 @@ def test_the_freeze_is_timestamped_and_checked_against_the_readers_root(run, min
 
 
 def test_an_event_is_exported_and_checked_without_the_ledger(run, mine):
-    owner = run("verify", "--json").json["ledgers"][0]["owner"]
+    owner = run("verify", "--json").json()["ledgers"][0]["owner"]
     assert run("prove", 1, "--out", "plan.tlog-proof").status == 0
     assert run("prove", 1).out == Path("plan.tlog-proof").read_text("utf-8")
     assert run("prove", 2, "--out", "plan.tlog-proof").status == 2
     shutil.rmtree(mine)
-    report = run("check-proof", "plan.tlog-proof", "--key", owner, "--json").json
+    report = run("check-proof", "plan.tlog-proof", "--key", owner, "--json").json()
     assert report["event"]["data"]["plan"]["name"] == "trial"
     assert "pin its owner" in run("check-proof", "plan.tlog-proof").out
     assert run("check-proof", "plan.tlog-proof", "--key", key_of("other").verifier.text).status == 1
 
 
-def test_a_colleagues_key_is_added_rotated_and_revoked_and_the_ledger_sealed(run, mine, monkeypatch):
+def test_a_colleagues_key_is_added_rotated_and_revoked_and_the_ledger_sealed(
+    run, mine, monkeypatch, own_home
+):
     def as_colleague(*arguments):
         with monkeypatch.context() as patch:
             patch.setenv("SCIENCE_ENGINE_HOME", "colleague")
@@ -133,18 +148,20 @@ def test_a_colleagues_key_is_added_rotated_and_revoked_and_the_ledger_sealed(run
     assert as_colleague(*note).status == 0
     assert run("key", "revoke", second).status == 0
     assert as_colleague(*note).status == 1
-    listed = run("key", "list", "--json").json
+    listed = run("key", "list", "--json").json()
     assert [(key["held"], key["retired"] is None) for key in listed] == [(True, True)] * 3 + [
         (False, False)
     ] * 2
     assert run("seal", mine).status == 0
     assert "sealed" in run(*note).err
+    assert "is sealed" in run("key", "rotate", listed[0]["key"]).err
+    assert len(list((own_home / "keys").iterdir())) == 3
     assert "events, sealed" in run("verify").out
 
 
 def test_publish_store_and_rebuild(run, mine):
     before = contents(mine)
-    assert Path(run("store", "--json").json[0]["store"]).is_file()
+    assert Path(run("store", "--json").json()[0]["store"]).is_file()
     shutil.copytree(mine, "clone")
     shutil.rmtree(mine)
     assert run("publish", "events/typo").status == 2 and not Path("events/typo").exists()

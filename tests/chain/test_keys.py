@@ -3,8 +3,8 @@ import hashlib
 
 import pytest
 
+from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.keys import SigningKey, bulk_signature_check, verifier_key
-from ledger_core.chain.verify import VerificationFailed
 from ledger_core.errors import BadInput
 from tests.support.chains import NOTE, REVIEW, Forger, key_of, verify
 

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from ledger_core.chain.verify import LedgerReader, VerificationFailed, read_event
+from ledger_core.chain.folder import VerificationFailed, read_event
+from ledger_core.chain.verify import LedgerReader
 from tests.support.chains import NOTE, Forger, Notes
 
 

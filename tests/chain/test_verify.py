@@ -6,8 +6,7 @@ import tracemalloc
 import pytest
 
 from ledger_core.chain.canonical import MAX_LINE_BYTES
-from ledger_core.chain.folder import find_ledgers
-from ledger_core.chain.verify import VerificationFailed
+from ledger_core.chain.folder import VerificationFailed, find_ledgers
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 from tests.support.chains import CLAIM, NOTE, Forger, contents, key_of, verify
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.texts import PrivateText, hmac_hex
-from ledger_core.chain.verify import VerificationFailed
 from ledger_core.errors import NeedsNewerRelease, Refused
 from ledger_core.store.home import ledger_home
 from ledger_core.store.private import open_private_texts

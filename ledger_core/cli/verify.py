@@ -1,30 +1,22 @@
-"""Commands that check a ledger, or one event of it, and the wiring of the key and store commands."""
+"""The command that checks whole ledgers."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ledger_core.cli import keys, stores
-from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import one_ledger, progress_of, read_small_file
+from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
+from ledger_core.cli.ledgers import exit_status, progress_of, read_small_file, say_claims
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.terminal import emit_json, say
 
 if TYPE_CHECKING:
     from ledger_core.chain.checkpoint import Checkpoint
 
-KeyOption = Annotated[
-    str | None, typer.Option(metavar="VKEY", help="The owner's verifier key, from a source that you trust.")
-]
-
 
 def register(app: typer.Typer) -> None:
-    for command in (verify, prove, check_proof, keys.seal, stores.publish, stores.rebuild, stores.store):
-        app.command()(command)
-    app.add_typer(keys.app, name="key")
+    app.command()(verify)
 
 
 def verify(
@@ -56,76 +48,7 @@ def verify(
     else:
         for report in reports:
             _print_report(report)
-    if failures:
-        raise typer.Exit(min(report["exit_status"] for report in failures))
-
-
-def prove(
-    seq: Annotated[int, typer.Argument(help="The event's number, from 0.")],
-    path: PathArgument = EVENTS,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A new file, in place of standard output.")
-    ] = None,
-) -> None:
-    """Export one event with its inclusion proof."""
-    from ledger_core.chain import proof
-    from ledger_core.experiment.lifecycle import Lifecycle
-
-    with progress_of("Verifying") as progress:
-        exported = proof.prove(one_ledger(path), Lifecycle(), seq, progress).encode()
-    if out is None:
-        sys.stdout.buffer.write(exported)
-        return
-    with out.open("xb") as file:
-        file.write(exported)
-    say(f"Wrote {out}. To check it: python -m ledger_core check-proof {out} --key OWNER_KEY")
-
-
-def check_proof(
-    file: Annotated[Path, typer.Argument(help="What `prove` wrote.")],
-    key: KeyOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Check an exported event without its ledger."""
-    from ledger_core.chain import proof
-    from ledger_core.chain.canonical import canonical
-    from ledger_core.chain.keys import verifier_key
-    from ledger_core.experiment.lifecycle import Lifecycle
-
-    if key is not None:
-        verifier_key(key.strip())
-    exported = read_small_file(file, proof.MAX_PROOF_BYTES)
-    try:
-        found = proof.check_proof(exported, Lifecycle(), key)
-    except LedgerError as error:
-        raise type(error)(f"{file}: {error}") from None
-    event, size, origin = found.event, found.checkpoint.size, found.checkpoint.origin
-    proved = [
-        f"This is event {event.seq} of the {size:,} under a signed checkpoint of {origin}.",
-        "The owner gave its signer the role that it needs, and gave the checkpoint's signer a key.",
-    ]
-    not_proved = [
-        "That the other events are valid, that no key's revocation was left out of this proof, "
-        "or that the ledger still holds the event: `verify` shows those.",
-        "When it happened: its time is the signer's word.",
-    ]
-    if key is None:
-        not_proved.insert(0, "Whose ledger this is: pin its owner with --key.")
-    else:
-        proved.append("The ledger was opened by the owner key that you gave.")
-    report = {
-        "owner": found.owner,
-        "origin": origin,
-        "size": size,
-        "proved": proved,
-        "not_proved": not_proved,
-    }
-    if json:
-        emit_json({"ok": True, "event": asdict(event), **report})
-        return
-    say(f"{file}: the proof holds")
-    say(f"  Event: {canonical(asdict(event)).decode()}")
-    _print_claims(report)
+    raise typer.Exit(exit_status(report["exit_status"] for report in failures))
 
 
 def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, "Checkpoint"]:
@@ -151,7 +74,8 @@ def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, "Checkpoint
 def _verify_one(
     folder: Path, key: str | None, kept: "Checkpoint | None", root: bytes | None
 ) -> dict[str, Any]:
-    from ledger_core.chain.verify import LedgerReader, VerificationFailed
+    from ledger_core.chain.folder import VerificationFailed
+    from ledger_core.chain.verify import LedgerReader
     from ledger_core.cli.timestamps import FreezeTimes
     from ledger_core.experiment.lifecycle import Lifecycle
 
@@ -187,12 +111,4 @@ def _print_report(report: dict[str, Any]) -> None:
         return
     state = ", sealed" * report["sealed"] + ", with a write in progress" * bool(report["in_progress"])
     say(f"{report['ledger']}: verified, {report['size']:,} event{'s' * (report['size'] != 1)}{state}")
-    _print_claims(report)
-
-
-def _print_claims(report: dict[str, Any]) -> None:
-    say(f"  Owner: {report['owner']}")
-    for heading, claims in (("Proved", report["proved"]), ("Not proved", report["not_proved"])):
-        say(f"  {heading}:")
-        for claim in claims:
-            say(f"    - {claim}")
+    say_claims(report)

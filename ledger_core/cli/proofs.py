@@ -1,0 +1,86 @@
+"""Commands that export one event with its proof, and check it without the ledger."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
+from ledger_core.cli.ledgers import one_ledger, progress_of, read_small_file, say_claims
+from ledger_core.errors import LedgerError
+from ledger_core.terminal import emit_json, say
+
+
+def register(app: typer.Typer) -> None:
+    for command in (prove, check_proof):
+        app.command()(command)
+
+
+def prove(
+    seq: Annotated[int, typer.Argument(help="The event's number, from 0.")],
+    path: PathArgument = EVENTS,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file, in place of standard output.")
+    ] = None,
+) -> None:
+    """Export one event with its inclusion proof."""
+    from ledger_core.chain import proof
+    from ledger_core.experiment.lifecycle import Lifecycle
+
+    with progress_of("Verifying") as progress:
+        exported = proof.prove(one_ledger(path), Lifecycle(), seq, progress).encode()
+    if out is None:
+        sys.stdout.buffer.write(exported)
+        return
+    with out.open("xb") as file:
+        file.write(exported)
+    say(f"Wrote {out}. To check it: python -m ledger_core check-proof {out} --key OWNER_KEY")
+
+
+def check_proof(
+    file: Annotated[Path, typer.Argument(help="What `prove` wrote.")],
+    key: KeyOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Check an exported event without its ledger."""
+    from ledger_core.chain import proof
+    from ledger_core.chain.canonical import canonical
+    from ledger_core.chain.keys import verifier_key
+    from ledger_core.experiment.lifecycle import Lifecycle
+
+    if key is not None:
+        verifier_key(key.strip())
+    exported = read_small_file(file, proof.MAX_PROOF_BYTES)
+    try:
+        found = proof.check_proof(exported, Lifecycle(), key)
+    except LedgerError as error:
+        raise type(error)(f"{file}: {error}") from None
+    event, size, origin = found.event, found.checkpoint.size, found.checkpoint.origin
+    proved = [
+        f"This is event {event.seq} of the {size:,} under a signed checkpoint of {origin}.",
+        "The owner gave its signer the role that it needs, and gave the checkpoint's signer a key.",
+    ]
+    not_proved = [
+        "That the other events are valid, that no key's revocation was left out of this proof, "
+        "or that the ledger still holds the event: `verify` shows those.",
+        "When it happened: its time is the signer's word.",
+    ]
+    if key is None:
+        not_proved.insert(0, "Whose ledger this is: pin its owner with --key.")
+    else:
+        proved.append("The ledger was opened by the owner key that you gave.")
+    report = {
+        "owner": found.owner,
+        "origin": origin,
+        "size": size,
+        "proved": proved,
+        "not_proved": not_proved,
+    }
+    if json:
+        emit_json({"ok": True, "event": asdict(event), **report})
+        return
+    say(f"{file}: the proof holds")
+    say(f"  Event: {canonical(asdict(event)).decode()}")
+    say_claims(report)
