@@ -33,7 +33,6 @@ _EXPORTS = {
     "recording.run": ("Run",),
     "recording.usage": ("Usage",),
     "recording.verdict": ("Verdict",),
-    "writable": ("own_ledger", "require_writable"),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 
@@ -81,8 +80,6 @@ if TYPE_CHECKING:
     from ledger_core.recording.run import Run as Run
     from ledger_core.recording.usage import Usage as Usage
     from ledger_core.recording.verdict import Verdict as Verdict
-    from ledger_core.writable import own_ledger as own_ledger
-    from ledger_core.writable import require_writable as require_writable
 else:
     __all__ = sorted(_MODULES)
 

@@ -44,10 +44,10 @@ def check(
 
 def preregister(file: PlanArgument, ledger: LedgerOption = None) -> None:
     """Record a plan. Freezing and running it can wait."""
-    from ledger_core import Ledger, own_ledger, read_plan
+    from ledger_core import Ledger, read_plan
 
     plan = read_plan(file)
-    with Ledger(ledger or own_ledger()) as opened:
+    with Ledger(ledger) as opened:
         experiment = opened.preregister(plan)
         say(f"Preregistered {opened.folder.resolve().name}/{plan.name} as {experiment.hash}.")
         say(f"Commit and push {opened.folder}, so that others can see that the plan came first.")
@@ -59,9 +59,9 @@ def amend(
     ledger: LedgerOption = None,
 ) -> None:
     """Replace a plan that is not yet frozen. Every earlier version stays on the ledger."""
-    from ledger_core import Ledger, own_ledger, read_plan
+    from ledger_core import Ledger, read_plan
 
     plan = read_plan(file)
-    with Ledger(ledger or own_ledger(), create=False) as opened:
+    with Ledger(ledger, create=False) as opened:
         opened.experiment(plan.name).amend(plan, reason)
         say(f"Amended {opened.folder.resolve().name}/{plan.name}.")

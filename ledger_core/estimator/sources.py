@@ -1,6 +1,5 @@
 """Finds a run to calibrate on: under the user's path, or else in the ledger that ships with the package."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -22,28 +21,37 @@ SHIPPED = (_PACKAGE / REFERENCE, _PACKAGE.parent / "events" / REFERENCE)
 
 
 class Shelf:
-    """The ledgers under a path, and the shipped one beside them when they hold no run to calibrate on."""
+    """The ledgers under a path, and the shipped one: always at hand, but shown only if there is no other."""
 
     def __init__(self, path: Path | str = "events") -> None:
         self.own = Library(path)
         self._shipped = next((Library(folder) for folder in SHIPPED if folder.is_dir()), None)
         self.ledgers: tuple[LedgerView, ...] = ()
+        self.at_hand: tuple[LedgerView, ...] = ()
 
     @property
     def experiments(self) -> list[ExperimentView]:
         return [view for ledger in self.ledgers for view in ledger.experiments]
 
     def refresh(self, progress: Progress | None = None) -> Self:
-        ledgers = self.own.refresh(progress).ledgers
+        own = self.own.refresh(progress).ledgers
         # A broken copy of the shipped ledger must be seen to fail, not be replaced by a sound one.
-        has_copy = any(ledger.name == REFERENCE for ledger in ledgers)
-        if self._shipped and not has_copy and not calibration_runs(self.own.experiments):
-            ledgers += self._shipped.refresh(progress).ledgers
-        self.ledgers = ledgers
+        has_copy = any(ledger.name == REFERENCE for ledger in own)
+        shipped = self._shipped.refresh(progress).ledgers if self._shipped and not has_copy else ()
+        self.ledgers, self.at_hand = own or shipped, own + shipped
         return self
 
     def find(self, name: str) -> ExperimentView:
-        return find_in(self.ledgers, name, self.own.path)
+        is_shown = any(name in (view.name, view.id) for view in self.experiments)
+        return find_in(self.ledgers if is_shown else self.at_hand, name, self.own.path)
+
+    def calibration_runs(self) -> list[ExperimentView]:
+        """The default first."""
+        return sorted(
+            (view for ledger in self.at_hand for view in ledger.experiments if _unfit(view) is None),
+            key=lambda view: (view.id == f"{REFERENCE}/{PILOT}", view.name == PILOT, view.ended),
+            reverse=True,
+        )
 
     def why_no_calibration(self) -> str:
         broken = "".join(
@@ -61,18 +69,9 @@ def find_calibration(path: Path | str = "events", experiment: str | None = None)
     shelf = Shelf(path).refresh()
     if experiment is not None:
         return calibration_of(shelf.find(experiment))
-    if runs := calibration_runs(shelf.experiments):
+    if runs := shelf.calibration_runs():
         return calibration_of(runs[0])
     raise Refused(shelf.why_no_calibration())
-
-
-def calibration_runs(experiments: Iterable[ExperimentView]) -> list[ExperimentView]:
-    """The default first."""
-    return sorted(
-        (view for view in experiments if _unfit(view) is None),
-        key=lambda view: (view.id == f"{REFERENCE}/{PILOT}", view.name == PILOT, view.ended),
-        reverse=True,
-    )
 
 
 def calibration_of(view: ExperimentView) -> Calibration:

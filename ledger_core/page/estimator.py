@@ -7,7 +7,7 @@ from ledger_core.estimator.arms import ARMS, Prices
 from ledger_core.estimator.calibration import Calibration
 from ledger_core.estimator.estimate import Estimate, estimate
 from ledger_core.estimator.pasted import MOST_BYTES, MOST_FILES, FileSize
-from ledger_core.estimator.sources import Shelf, calibration_of, calibration_runs
+from ledger_core.estimator.sources import Shelf, calibration_of
 from ledger_core.page.chart import draw_chart, strokes
 from ledger_core.page.markup import asset, draw
 from ledger_core.projections.experiment import ExperimentView
@@ -19,7 +19,7 @@ WINDOW_STEPS = tuple(2**power for power in range(8, 21))
 
 
 def estimator_section(shelf: Shelf) -> None:
-    runs = calibration_runs(shelf.experiments)
+    runs = shelf.calibration_runs()
     draw("estimator.opening", None if runs else shelf.why_no_calibration())
     if runs:
         _estimator({view.id: view for view in runs})

@@ -34,7 +34,7 @@ class Exchange(NamedTuple):
 
 
 def experiment_page(shelf: Shelf, view: ExperimentView) -> None:
-    ledger = next(ledger for ledger in shelf.ledgers if ledger.name == view.ledger)
+    ledger = next(ledger for ledger in shelf.at_hand if ledger.name == view.ledger)
     draw("experiment.opening", view)
     results.verdict(shelf, view)
     with st.container():

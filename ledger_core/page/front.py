@@ -29,7 +29,8 @@ def front_page(shelf: Shelf) -> None:
 def _featured(shelf: Shelf) -> None:
     views = {view.id: view for view in newest_first(shelf.experiments)}
     try:
-        default = default_featured(shelf).id
+        featured = default_featured(shelf)
+        default = views.setdefault(featured.id, featured).id
     except LedgerError as error:
         draw("parts.notice", "SCIENCE_ENGINE_FEATURED names no experiment that can be shown", error)
         default = next(iter(views))

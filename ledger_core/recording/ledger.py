@@ -16,12 +16,11 @@ from ledger_core.recording.experiment import Experiment, already_run
 from ledger_core.recording.liveness import Liveness
 from ledger_core.recording.log import Log
 from ledger_core.recording.monitor import Monitor
+from ledger_core.recording.own_ledger import own_ledger
 from ledger_core.recording.plans import PlanSource, read_plan
 from ledger_core.recording.recorded_data import require_gradable
 from ledger_core.recording.run import Run
 from ledger_core.store.writer import Writer
-
-OWN_LEDGER = Path("events", "mine")
 
 
 class Ledger:
@@ -30,7 +29,7 @@ class Ledger:
     def __init__(
         self, folder: Path | str | None = None, *, create: bool = True, headline: str | None = None
     ) -> None:
-        self.folder = Path(folder or OWN_LEDGER)
+        self.folder = Path(folder or own_ledger())
         self._writer = Writer(self.folder, Lifecycle, create=create, headline=headline)
 
     def __enter__(self) -> Self:
@@ -41,6 +40,10 @@ class Ledger:
 
     def close(self) -> None:
         self._writer.close()
+
+    def require_writable(self) -> None:
+        """Raises Refused if the ledger is sealed, or if this machine holds no current writer key of it."""
+        self._writer.signer("writer")
 
     def preregister(self, plan: PlanSource, data: DataSource | None = None) -> Experiment:
         """Records the plan, and the questions too if they are ready."""

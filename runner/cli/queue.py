@@ -16,8 +16,6 @@ from ledger_core import (
     Refused,
     estimate,
     find_calibration,
-    own_ledger,
-    require_writable,
 )
 from ledger_core.terminal import say
 from runner.cli.options import AttestationFile, LedgerFolder, ServerUrl
@@ -82,7 +80,7 @@ def submit(
     say("\n".join(lines))
     if expected and expected.calibration.model != plan.model.name:
         say(f"The run is on another model, {plan.model.name}, whose counts may differ.")
-    with Ledger(folder or own_ledger()) as ledger:
+    with Ledger(folder) as ledger:
         plan = citing_twins(ledger, plan, data)
         ledger.preregister(plan, data).enqueue()
         repeats = "".join(f" It repeats {citation.experiment}." for citation in plan.repeats)
@@ -107,9 +105,8 @@ def work(
     ] = False,
 ) -> None:
     """Take requests in order, and carry each through freeze, run, analysis and audit."""
-    folder = folder or own_ledger()
-    require_writable(folder)
     with Ledger(folder, create=False) as ledger, closing(Worker(ledger, server, attestation)) as worker:
+        ledger.require_writable()
         say(f"Working on {ledger.folder}; requests waiting: {len(ledger.queue())}.")
         if not once:
             worker.work_for_ever()
@@ -128,7 +125,7 @@ def cancel(
     ] = "Cancelled by request.",
 ) -> None:
     """Take a request out of the queue before its run starts. It stays listed, as withdrawn."""
-    with Ledger(folder or own_ledger(), create=False) as ledger:
+    with Ledger(folder, create=False) as ledger:
         experiment = ledger.experiment(request.removeprefix(f"{ledger.folder.name}/"))
         if experiment.stage not in ("preregistered", "frozen"):
             raise Refused(

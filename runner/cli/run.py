@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import Experiment, Ledger, Plan, Refused, own_ledger, read_plan, require_writable
+from ledger_core import Experiment, Ledger, Plan, Refused, read_plan
 from ledger_core.terminal import say
 from runner import refusals
 from runner.arms import run_arms
@@ -35,7 +35,7 @@ def demo(folder: LedgerFolder = None) -> None:
     """Run a small experiment on the embedded model: about three minutes on two cores."""
     plan = read_plan(DEMO_PLAN)
     source = PlanData(plan, DEMO_PLAN.parent)
-    with Ledger(folder or own_ledger()) as ledger:
+    with Ledger(folder) as ledger:
         recover(ledger)
         taken = {experiment.name for experiment in ledger.experiments()}
         names = (plan.name if number == 1 else f"{plan.name}-{number}" for number in count(1))
@@ -55,7 +55,7 @@ def run(
 ) -> None:
     """Preregister, freeze, run, analyse and audit a plan: whichever of those are left."""
     plan = _runner_plan(plan_file)
-    with Ledger(folder or own_ledger()) as ledger:
+    with Ledger(folder) as ledger:
         opening = _opening(ledger, plan, server, attestation)
         experiment = _registered(ledger, plan)
         if experiment and experiment.stage in ("ended", "analysed") and not rehearse:
@@ -75,7 +75,7 @@ def freeze(
 ) -> None:
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
     plan = _runner_plan(plan_file)
-    with Ledger(folder or own_ledger()) as ledger:
+    with Ledger(folder) as ledger:
         source = _checked_data(ledger, plan, plan_file)
         if (experiment := _registered(ledger, plan)) and experiment.stage == "frozen":
             raise Refused(f"{plan.name} is already frozen. Next: python -m runner run {plan_file}")
@@ -116,7 +116,7 @@ def _checked_data(ledger: Ledger, plan: Plan, plan_file: Path) -> PlanData:
 
 @contextmanager
 def _opening(ledger: Ledger, plan: Plan, url: str | None, attestation: Path | None) -> Iterator[Server]:
-    require_writable(ledger.folder)  # before a model loads, which can take minutes
+    ledger.require_writable()  # before a model loads, which can take minutes
     say(f"{'Connecting to' if url else 'Loading'} {plan.model.name} ({plan.server.kind}).")
     with open_server(plan, url, attestation) as server:
         yield server

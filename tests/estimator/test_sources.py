@@ -15,7 +15,7 @@ def test_pilot_010_is_the_default_and_another_run_can_be_named(shipped):
     assert find_calibration(shipped, "pilot-011").source == "reference/pilot-011"
 
 
-def test_without_the_pilot_the_newest_sound_run_is_taken(tmp_path, shipped):
+def test_without_the_pilot_the_newest_sound_run_is_taken(tmp_path):
     forge(tmp_path / "lab", name="older")
     forge(tmp_path / "lab", name="newer")
     forge(tmp_path / "lab", LIES["wrong total"], name="forged")
@@ -41,6 +41,12 @@ def test_with_no_run_it_estimates_nothing_and_says_why(tmp_path):
 
 def test_the_shipped_ledger_stands_in_for_a_missing_path(tmp_path, shipped):
     assert find_calibration(tmp_path / "nowhere").source == "reference/pilot-010"
+
+
+def test_the_shipped_pilot_stays_the_default_beside_a_run_of_ones_own(tmp_path, shipped):
+    forge(tmp_path / "lab", name="own")
+    assert find_calibration(tmp_path).source == "reference/pilot-010"
+    assert find_calibration(tmp_path, "own").source == "lab/own"
 
 
 def test_the_shipped_ledger_does_not_hide_a_broken_copy_of_it(tmp_path, shipped):

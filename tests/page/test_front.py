@@ -83,7 +83,7 @@ def test_with_no_ledger_it_says_how_to_make_one_and_estimates_nothing(tmp_path, 
     assert not page.app.select_slider
 
 
-def test_the_shipped_ledger_is_shown_until_and_beside_ones_own(shipped, tmp_path, monkeypatch):
+def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, tmp_path, monkeypatch):
     page = Drawn(monkeypatch, tmp_path / "events")
     assert "There is no ledger" in page.text
     assert "Open reference/pilot-010" in featured(page)
@@ -95,6 +95,7 @@ def test_the_shipped_ledger_is_shown_until_and_beside_ones_own(shipped, tmp_path
     assert "No isolation check" in featured(page)
     assert "lean never goes under base" in featured(page)
     assert "The costs are those of reference/pilot-010" in page.text
+    assert "pilot" not in page.between("Every experiment so far", "What would it cost")
 
     monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "pilot-011")
     monkeypatch.setenv("SCIENCE_ENGINE_HEADLINE", "A setting wins")

@@ -1,4 +1,4 @@
-"""Which ledger a command writes to when the user names none, and whether it may."""
+"""Which ledger is written to when the user names none."""
 
 import logging
 from itertools import count
@@ -6,10 +6,8 @@ from pathlib import Path
 
 from ledger_core.chain.folder import is_ledger
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.home import HeldKeys, home, store_url
 from ledger_core.store.publishing import PublishedFolder
-from ledger_core.store.writer import Writer
 
 _FIRST = Path("events", "mine")
 
@@ -29,12 +27,6 @@ def own_ledger() -> Path:
     if folder != _FIRST:
         _log.warning("%s holds none of the keys of %s, so your ledger is %s.", held.folder, _FIRST, folder)
     return folder
-
-
-def require_writable(folder: Path | str) -> None:
-    """Raises Refused if the ledger is sealed, or if this machine holds no current writer key of it."""
-    with Writer(folder, Lifecycle) as writer:
-        writer.signer("writer")
 
 
 def _is_anothers(folder: Path, held: HeldKeys) -> bool:
