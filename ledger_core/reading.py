@@ -16,6 +16,7 @@ from ledger_core.experiment.models.plan import Plan
 from ledger_core.projections import tables
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.library import Library
+from ledger_core.projections.shipped import REFERENCE, shipped_ledger
 from ledger_core.store.private import Lookup, open_private_texts
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ class PublishedExperiment:
 
 def read_experiment(name: str, path: Path | str = "events", *, private: bool = False) -> PublishedExperiment:
     """`name` is EXPERIMENT or LEDGER/EXPERIMENT. With `private`, the private texts at hand are read too."""
+    if name.startswith(f"{REFERENCE}/") and REFERENCE not in (Path(path).resolve().name, *_names_in(path)):
+        path = shipped_ledger() or path
     with open_library(path, only=name, private=private) as library:
         view = library.refresh().find(name)
         return PublishedExperiment(
@@ -82,6 +85,10 @@ def chosen(library: Library, experiment: str | None) -> list[ExperimentView]:
     for failure in library.failures:
         raise failure
     return library.experiments
+
+
+def _names_in(path: Path | str) -> list[str]:
+    return [entry.name for entry in Path(path).glob("*")]
 
 
 def _at_hand(folder: Path, stack: ExitStack) -> AtHand:

@@ -11,13 +11,9 @@ from ledger_core.estimator.pasted import FileSize
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerView
 from ledger_core.projections.library import Library, find_in
+from ledger_core.projections.shipped import REFERENCE, shipped_ledger
 
-REFERENCE = "reference"
 PILOT = "pilot-010"
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-SHIPPED = (_PACKAGE / REFERENCE, _PACKAGE.parent / "events" / REFERENCE)
-"""In a wheel, and in a checkout."""
 
 
 class Shelf:
@@ -25,7 +21,7 @@ class Shelf:
 
     def __init__(self, path: Path | str = "events") -> None:
         self.own = Library(path)
-        self._shipped = next((Library(folder) for folder in SHIPPED if folder.is_dir()), None)
+        self._shipped = Library(folder) if (folder := shipped_ledger()) else None
         self.ledgers: tuple[LedgerView, ...] = ()
         self.at_hand: tuple[LedgerView, ...] = ()
 

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ledger_core.estimator.sources import PILOT, REFERENCE, Shelf
+from ledger_core.estimator.sources import PILOT, Shelf
 from ledger_core.experiment.models.plan import Arm, Plan
 from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.shipped import REFERENCE
 
 OUR_HEADLINE = "Does splitting the reading across agents save tokens?"
 PLAIN_HEADLINE = "What did these experiments find?"

@@ -95,11 +95,11 @@ def shipped(tmp_path_factory, monkeypatch, nothing_shipped):
     folder = tmp_path_factory.mktemp("package") / "reference"
     for name in ("pilot-010", "pilot-011"):
         forge(folder, name=name, questions=4)
-    monkeypatch.setattr("ledger_core.estimator.sources.SHIPPED", (folder.with_name("absent"), folder))
+    monkeypatch.setattr("ledger_core.projections.shipped.PLACES", (folder.with_name("absent"), folder))
     return folder
 
 
 @pytest.fixture(autouse=True)
 def nothing_shipped(monkeypatch):
     """Hides the project's own ledger, which the estimator and the page would fall back to."""
-    monkeypatch.setattr("ledger_core.estimator.sources.SHIPPED", ())
+    monkeypatch.setattr("ledger_core.projections.shipped.PLACES", ())
