@@ -18,7 +18,7 @@ class BareStore:
     def __init__(self, file: Path) -> None:
         self._key, self._stream = Ed25519PrivateKey.generate(), Stream()
         settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(file)}
-        self._application = Application(env=settings)
+        self._application: Application[Any] = Application(env=settings)
         factory: Any = self._application.factory
         with factory.datastore.get_connection(commit=True) as connection, connection.cursor() as cursor:
             cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
