@@ -7,6 +7,7 @@ import pytest
 
 from ledger_core import Verdict
 from ledger_core.cli.app import app as ledger_app
+from tests.support.pilots import nothing_shipped  # noqa: F401
 from tests.support.simulated_vllm import SimulatedVllm
 from tests.support.specialists import perfect_reader, runner, write_plan
 
