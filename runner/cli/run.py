@@ -32,7 +32,7 @@ def register(app: typer.Typer) -> None:
 
 
 def demo(folder: LedgerFolder = None) -> None:
-    """Run a small experiment on the embedded model: about three minutes on two cores."""
+    """Run a small experiment on the embedded model: a few minutes on two cores."""
     plan = read_plan(DEMO_PLAN)
     source = PlanData(plan, DEMO_PLAN.parent)
     with Ledger(folder) as ledger:
