@@ -29,18 +29,29 @@ class _Unfit(Exception):
 
 def canonical(value: Any) -> bytes:
     """The one encoding of `value`. Raises BadInput, naming the place, if the format excludes it."""
+    check_shape(value)
+    encoded = encode(value)
+    check_size(encoded)
+    return encoded
+
+
+def check_shape(value: Any, *, scalars: bool = False) -> None:
+    """Refuses what `encode` would let through: floats, other types, bad keys and deep nesting."""
     try:
-        _check_shape(value, 1)
-        try:
-            encoded = orjson.dumps(value, option=_OPTIONS)
-        except orjson.JSONEncodeError as error:
-            _check_shape(value, 1, scalars=True)
-            raise _Unfit(str(error)) from None
+        _check_shape(value, 1, scalars=scalars)
     except _Unfit as unfit:
         path = ".".join(reversed(unfit.path))[:200]
         raise BadInput(f"{path or 'the value'}: {unfit.cause}") from None
-    check_size(encoded)
-    return encoded
+
+
+def encode(value: Any) -> bytes:
+    """For a value whose shape is known to be good. Still refuses huge integers and lone surrogates."""
+    try:
+        return orjson.dumps(value, option=_OPTIONS)
+    except orjson.JSONEncodeError as error:
+        cause = str(error)
+    check_shape(value, scalars=True)
+    raise BadInput(f"the value: {cause}")
 
 
 def check_size(encoded: bytes) -> None:

@@ -1,12 +1,12 @@
 """A line's content, and what the chain asks of whoever gives events their meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 Role = Literal["owner", "writer", "auditor"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
     seq: int
     time: str
@@ -16,6 +16,8 @@ class Event:
     data: dict[str, Any]
     hash: str
     """The line's RFC 6962 leaf hash, in hex."""
+    parsed: Any = field(default=None, compare=False, repr=False)
+    """`data` as the rules have read it, kept so that it is validated once."""
 
 
 class Rules(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from ledger_core.errors import BadInput
 
@@ -99,10 +99,15 @@ def verifier_key(text: str) -> VerifierKey:
 
 
 class SigningKey:
+    """Signs with libsodium, which gives the same bytes as `cryptography` sooner."""
+
     def __init__(self, name: str, seed: bytes) -> None:
+        from nacl.bindings import crypto_sign, crypto_sign_seed_keypair  # Readers start without it.
+
         _check_name(name)
-        self._key = Ed25519PrivateKey.from_private_bytes(seed)
-        raw = _ED25519 + self._key.public_key().public_bytes_raw()
+        public, self._pair = crypto_sign_seed_keypair(seed)
+        self._seed, self._sign = seed, crypto_sign
+        raw = _ED25519 + public
         self.verifier = verifier_key(f"{name}+{_key_id(name, raw).hex()}+{to_base64(raw)}")
 
     @classmethod
@@ -117,11 +122,11 @@ class SigningKey:
         return cls(parts[0], from_base64(parts[2], "the private key", 33)[1:])
 
     def secret(self) -> str:
-        seed = to_base64(_ED25519 + self._key.private_bytes_raw())
+        seed = to_base64(_ED25519 + self._seed)
         return f"{_PRIVATE}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
 
     def sign(self, message: bytes) -> bytes:
-        return self._key.sign(message)
+        return self._sign(message, self._pair)[:64]
 
 
 def _check_name(name: str) -> None:

@@ -2,13 +2,16 @@
 
 import re
 import threading
+import time
+from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
-from ledger_core.chain.canonical import canonical, check_size, parse_canonical
+from ledger_core.chain.canonical import check_shape, check_size, encode, parse_canonical
 from ledger_core.chain.event import Event
 from ledger_core.chain.keys import (
     SignatureCheck,
@@ -16,7 +19,6 @@ from ledger_core.chain.keys import (
     VerifierKey,
     bulk_signature_check,
     from_base64,
-    to_base64,
     verifier_key,
 )
 from ledger_core.chain.merkle import leaf_hash
@@ -38,23 +40,38 @@ _WORTH_A_THREAD = 100
 
 
 def sign_line(
-    key: SigningKey, seq: int, prev: str | None, type: str, experiment: str | None, data: dict[str, Any]
+    key: SigningKey,
+    seq: int,
+    prev: str | None,
+    type: str,
+    experiment: str | None,
+    data: dict[str, Any],
+    parsed: object = None,
 ) -> tuple[bytes, Event]:
-    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits."""
+    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits.
+
+    Pass `parsed` only if a model with no room for a float, a tuple or a free key has made it from `data`.
+    """
+    second, microsecond = divmod(time.time_ns() // 1000, 1_000_000)
+    now, signer = f"{_second_in_utc(second)}.{microsecond:06}Z", key.verifier.text
     body = {
         "data": data,
         "experiment": experiment,
         "prev": prev,
         "seq": seq,
-        "signer": key.verifier.text,
-        "time": datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z",
+        "signer": signer,
+        "time": now,
         "type": type,
     }
-    encoded = canonical({"body": body})[_BODY_START:-1]
-    line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
+    if parsed is None:
+        _check_fields(body)
+        check_shape({"body": body})
+    encoded = encode({"body": body})[_BODY_START:-1]
+    line = b'{"body":%b,"sig":"%b"}' % (encoded, b2a_base64(key.sign(_DOMAIN + encoded), newline=False))
     check_size(line)
-    _check_fields(body)
-    return line, _event(orjson.loads(encoded), line)
+    if parsed is None:
+        data = orjson.loads(encoded)["data"]
+    return line, Event(seq, now, type, experiment, signer, data, leaf_hash(line).hex(), parsed)
 
 
 def check_line(line: bytes, signed: SignatureCheck = VerifierKey.signed) -> Linked:
@@ -156,6 +173,11 @@ def _check_fields(body: dict[str, Any]) -> None:
             raise BadInput(f"{name} must be a string or null")
     if not _is_time(body["time"]):
         raise BadInput("time must be UTC in RFC 3339 form, such as 2026-01-31T12:00:00.000000Z")
+
+
+@lru_cache(maxsize=1)
+def _second_in_utc(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _is_time(text: object) -> bool:

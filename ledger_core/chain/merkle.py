@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
+_BATCH = 256
+
 
 def leaf_hash(line: bytes) -> bytes:
     return sha256(b"\x00" + line).digest()
@@ -13,28 +15,45 @@ def _node_hash(left: bytes, right: bytes) -> bytes:
 
 
 class Tree:
-    """Keeps only the roots of its complete subtrees, largest first: one for each 1 bit of `size`."""
+    """Keeps the roots of its complete subtrees, largest first, and the latest leaves.
+
+    Leaves are hashed in batches: one at a time, between two disk syncs, each costs several times as much.
+    """
 
     def __init__(self, size: int = 0, peaks: Iterable[bytes] = ()) -> None:
         self.size = size
-        self.peaks = list(peaks)
+        self._peaks = list(peaks)
+        self._waiting: list[bytes] = []
+
+    @property
+    def peaks(self) -> list[bytes]:
+        """One for each 1 bit of `size`."""
+        self._hash_waiting()
+        return self._peaks
 
     def copy(self) -> "Tree":
         return Tree(self.size, self.peaks)
 
     def add(self, leaf: bytes) -> None:
-        carry = self.size
-        while carry & 1:
-            leaf = _node_hash(self.peaks.pop(), leaf)
-            carry >>= 1
-        self.peaks.append(leaf)
+        self._waiting.append(leaf)
         self.size += 1
+        if not self.size % _BATCH:
+            self._hash_waiting()
 
     def root(self) -> bytes:
-        root = self.peaks[-1]
-        for peak in reversed(self.peaks[:-1]):
+        *others, root = self.peaks
+        for peak in reversed(others):
             root = _node_hash(peak, root)
         return root
+
+    def _hash_waiting(self) -> None:
+        peaks = self._peaks.copy()  # An interrupt must leave the tree as it was.
+        for carry, node in enumerate(self._waiting, self.size - len(self._waiting)):
+            while carry & 1:
+                node = _node_hash(peaks.pop(), node)
+                carry >>= 1
+            peaks.append(node)
+        self._peaks, self._waiting = peaks, []
 
 
 def inclusion_path(leaves: list[bytes], index: int) -> list[bytes]:

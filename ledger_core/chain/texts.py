@@ -2,7 +2,7 @@
 
 import hashlib
 import hmac
-import secrets
+import os
 from dataclasses import dataclass, field
 
 
@@ -14,7 +14,7 @@ def hmac_hex(key: bytes, text: str) -> str:
     return hmac.digest(key, text.encode(), "sha256").hex()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class PrivateText:
     """A text kept in the store alone. The ledger holds only `digest`."""
 
@@ -24,5 +24,5 @@ class PrivateText:
 
     @classmethod
     def hide(cls, text: str) -> "PrivateText":
-        key = secrets.token_bytes(32)
+        key = os.urandom(32)
         return cls(hmac_hex(key, text), key, text)

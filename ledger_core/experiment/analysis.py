@@ -29,14 +29,19 @@ class Analysis:
         self._made_for: dict[int, tuple[str | None, int | None]] = {}
 
     def add(self, seq: int, data: e.EventData) -> None:
+        if type(data) is e.CallStarted:  # Not `match`, which is slow for events as frequent as these.
+            self._open[seq], self._made_for[seq] = data, (data.arm, data.question)
+            for fault in self.call_checks.faults_at_start(data):
+                self._blame(data, fault)
+        elif type(data) is e.CallFinished or type(data) is e.CallFailed:
+            self._end_call(seq, self._open.pop(data.call), data)
+        elif type(data) is e.AnswerRecorded:
+            self._add_answer(data)
+        else:
+            self._add_step(data)
+
+    def _add_step(self, data: e.EventData) -> None:
         match data:
-            case e.CallStarted():
-                self._open[seq], self._made_for[seq] = data, (data.arm, data.question)
-                self._blame(data, self.call_checks.faults_at_start(data))
-            case e.CallFinished() | e.CallFailed():
-                self._end_call(seq, self._open.pop(data.call), data)
-            case e.AnswerRecorded():
-                self._add_answer(data)
             case e.CountersRead() if self._plan.server.counters_bind:
                 after = f"after {data.arm}, " if data.arm else ""
                 self._note(after + mismatch for mismatch in self.counters.add_reading(data.counters))
@@ -71,21 +76,26 @@ class Analysis:
         self.arms[str(start.arm)].add_call(start, end)
         if isinstance(end, e.CallFinished):
             self.counters.add_finished(end)
-            self._blame(start, self.call_checks.faults_at_finish(start, end))
-            return
-        if end.outcome == "lost":
-            self.counters.add_lost()
-        self._blame(start, self.call_checks.faults_at_failure(seq, start, end))
+            faults = self.call_checks.faults_at_finish(start, end)
+        else:
+            if end.outcome == "lost":
+                self.counters.add_lost()
+            faults = self.call_checks.faults_at_failure(seq, start, end)
+        for fault in faults:
+            self._blame(start, fault)
 
     def _add_answer(self, answer: e.AnswerRecorded) -> None:
-        tally, subject = self.arms[answer.arm], f"{answer.arm}'s answer to question {answer.question}"
-        if answer.question in tally.grades:
-            self._note([f"{subject} was given twice"])
+        arm, question, tally = answer.arm, answer.question, self.arms[answer.arm]
+        faults = []
+        if question in tally.grades:
+            faults.append("was given twice")
         if not answer.calls and not answer.raised:
-            self._note([f"{subject} came from no journalled call"])
-        if any(self._made_for.get(call) != (answer.arm, answer.question) for call in answer.calls):
-            self._note([f"{subject} cites a call that is not its own"])
-        tally.add_answer(answer.question, answer.correct and not answer.raised)
+            faults.append("came from no journalled call")
+        if not {(arm, question)}.issuperset(map(self._made_for.get, answer.calls)):
+            faults.append("cites a call that is not its own")
+        for fault in faults:
+            self._note([f"{arm}'s answer to question {question} {fault}"])
+        tally.add_answer(question, answer.correct and not answer.raised)
 
     def _left_undone(self) -> Iterable[str]:
         server = self._plan.server
@@ -99,10 +109,9 @@ class Analysis:
         ):
             yield "the server never reported cached tokens, and the plan does not say cache_report = false"
 
-    def _blame(self, call: e.CallStarted, faults: Iterable[str]) -> None:
-        for fault in faults:
-            which = f"call for question {call.question}" if call.question else f"load of slot {call.slot}"
-            self._note([f"{call.arm}'s {which}: {fault}"])
+    def _blame(self, call: e.CallStarted, fault: str) -> None:
+        which = f"call for question {call.question}" if call.question else f"load of slot {call.slot}"
+        self._note([f"{call.arm}'s {which}: {fault}"])
 
     def _note(self, faults: Iterable[str]) -> None:
         for fault in faults:

@@ -11,6 +11,7 @@ class CallChecks:
     def __init__(self, plan: Plan) -> None:
         self.saw_cache_report = False
         self._plan = plan
+        self._models, self._uses_runner, self._retries = plan.models, plan.uses_runner, plan.faults.retries
         self._policies: dict[str | None, str] = {arm.name: arm.cache for arm in plan.arms}
         self._served: dict[str, str] = {}
         self._salt_owners: dict[str, str | None] = {}
@@ -21,16 +22,16 @@ class CallChecks:
         self._lost = 0
 
     def retries_are_spent(self, arm: str | None, question: int | None) -> bool:
-        return self._refusals[arm, question] > self._plan.faults.retries
+        return self._refusals.get((arm, question), 0) > self._retries
 
     def faults_at_start(self, call: CallStarted) -> Iterator[str]:
-        if call.model not in self._plan.models:
+        if call.model not in self._models:
             yield f"it asked for the model {call.model}, which the plan does not name"
         if self.retries_are_spent(call.arm, call.question):
-            yield f"it was retried past the plan's cap of {self._plan.faults.retries}"
+            yield f"it was retried past the plan's cap of {self._retries}"
         salt = call.salt_sha256
         if salt is None:
-            if self._plan.uses_runner:
+            if self._uses_runner:
                 yield "it had no cache salt"
             return
         self._salt_uses[salt] += 1
@@ -45,7 +46,7 @@ class CallChecks:
         if end.model is not None and self._served.setdefault(start.model, end.model) != end.model:
             yield f"the model was swapped: {end.model} answered, after {self._served[start.model]}"
         cached, allowed = end.cached_tokens or 0, end.expected_cached_tokens
-        if self._plan.uses_runner:
+        if self._uses_runner:
             if allowed is None:
                 yield "its reuse could not be predicted, since the reply had no token ids"
             elif cached < allowed:
@@ -63,7 +64,7 @@ class CallChecks:
             if end.call > self._last_counted.get((start.arm, start.question), -1):
                 self._refusals[start.arm, start.question] += 1
                 self._last_counted[start.arm, start.question] = seq
-            if self._plan.uses_runner:
+            if self._uses_runner:
                 yield end.cause
             return
         self._refusals.pop((start.arm, start.question), None)

@@ -15,10 +15,15 @@ def _exact(answer: str, expected: str) -> bool:
 
 
 def _numbers(answer: str, expected: str) -> bool:
-    def read(pattern: re.Pattern[str], text: str) -> list[Decimal]:
-        return [Decimal(found.replace(",", "").replace("−", "-")) for found in pattern.findall(text)]
+    for pattern in (_PLAIN, _GROUPED):
+        given, wanted = pattern.findall(answer), pattern.findall(expected)
+        if wanted and (given == wanted or _values(given) == _values(wanted)):
+            return True
+    return False
 
-    return any(read(pattern, answer) == read(pattern, expected) != [] for pattern in (_PLAIN, _GROUPED))
+
+def _values(numbers: list[str]) -> list[Decimal]:
+    return [Decimal(number.replace(",", "").replace("−", "-")) for number in numbers]
 
 
 def _contains(answer: str, expected: str) -> bool:

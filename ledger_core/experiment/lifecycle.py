@@ -1,6 +1,7 @@
 """The order of an experiment's steps: one fold, used both to append and to verify."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -49,6 +50,8 @@ _STAGE_AFTER: dict[str, Stage] = {
     e.Analysed.TYPE: "analysed",
     e.Audited.TYPE: "audited",
 }
+_STARTED, _ANSWERED = e.CallStarted.TYPE, e.AnswerRecorded.TYPE
+_ENDS_A_CALL = (e.CallFinished.TYPE, e.CallFailed.TYPE)
 _FIXED = "a plan and its data are fixed once frozen; add a note instead"
 
 
@@ -72,20 +75,29 @@ class Lifecycle:
             if not isinstance(data, e.Preregistered | e.RehearsalStarted):
                 raise Refused(f"{event.experiment} has not been preregistered")
             state = Progress(event.seq)
-        objection = (
-            _out_of_stage(event, state) or _in_journal(data, state) or self._in_steps(event, data, state)
-        )
+        if state.stage not in _STAGES[event.type]:
+            objection: str | None = _out_of_stage(event, state)
+        elif in_journal := _JOURNAL_RULES.get(event.type):
+            objection = in_journal(data, state)
+        else:
+            objection = self._in_steps(event, data, state)
         if objection:
             raise Refused(f"{event.experiment}: {objection}")
 
     def apply(self, event: Event) -> None:
-        name, data = str(event.experiment), event.data
+        name = str(event.experiment)
         state = self.experiments.get(name) or self.experiments.setdefault(name, Progress(event.seq))
+        if event.type == _STARTED:
+            state.open_calls.add(event.seq)
+        elif event.type in _ENDS_A_CALL:
+            state.open_calls.remove(event.data["call"])
+        elif event.type != _ANSWERED:
+            self._take_step(event, state)
+
+    @staticmethod
+    def _take_step(event: Event, state: Progress) -> None:
+        data = event.data
         match event.type:
-            case e.CallStarted.TYPE:
-                state.open_calls.add(event.seq)
-            case e.CallFinished.TYPE | e.CallFailed.TYPE:
-                state.open_calls.remove(data["call"])
             case e.Preregistered.TYPE | e.Amended.TYPE:
                 plan = e.Preregistered(plan=data["plan"]).plan
                 state.hash = state.hash or event.hash
@@ -133,6 +145,8 @@ class Lifecycle:
             raise ValueError("not a snapshot of the lifecycle") from error
 
     def _in_steps(self, event: Event, data: e.EventData, state: Progress) -> str | None:
+        if state.open_calls and _needs_calls_ended(data):
+            return f"the call at seq {min(state.open_calls)} is still open"
         if state.rehearsing and (event.type in _STAGE_AFTER or isinstance(data, e.RehearsalStarted)):
             return "a rehearsal is under way"
         if isinstance(data, e.Frozen | e.RunStarted):
@@ -180,33 +194,37 @@ def must_name(twin: str) -> str:
     return f'it has the same arms and data as {twin}, so its plan must say repeats = "{twin}"'
 
 
-def _out_of_stage(event: Event, state: Progress) -> str | None:
-    allowed = _STAGES[event.type]
-    if state.stage in allowed:
-        return None
+def _out_of_stage(event: Event, state: Progress) -> str:
     if state.stage == "withdrawn":
         return "it was withdrawn, and stays listed under this name"
     if event.type == e.Preregistered.TYPE:
         return "it is already preregistered; amend it, or choose another name"
     if event.type in (e.Amended.TYPE, e.DataRecorded.TYPE) and state.freeze_seq is not None:
         return _FIXED
-    return f"it is {state.stage}, and {event.type} needs it {' or '.join(allowed)}"
+    return f"it is {state.stage}, and {event.type} needs it {' or '.join(_STAGES[event.type])}"
 
 
-def _in_journal(data: e.EventData, state: Progress) -> str | None:
-    match data:
-        case e.CallFinished() | e.CallFailed():
-            return None if data.call in state.open_calls else f"no call is open at seq {data.call}"
-        case e.CallStarted() if data.purpose == "preflight":
-            if state.stage == "running" or data.arm is not None or data.question is not None:
-                return "a preflight call comes before the run, and has no arm or question"
-        case e.CallStarted() if (data.purpose == "load") != (data.question is None):
-            return "a load call has no question, and every other call of an arm has one"
-        case e.CallStarted() | e.AnswerRecorded():
-            return _outside_the_plan(data.arm, data.question, state)
-        case e.CountersRead() | e.RunEnded(fault=None) if state.open_calls:
-            return f"the call at seq {min(state.open_calls)} is still open"
-    return None
+def _needs_calls_ended(data: e.EventData) -> bool:
+    return isinstance(data, e.CountersRead) or (isinstance(data, e.RunEnded) and data.fault is None)
+
+
+def _at_start(call: e.CallStarted, state: Progress) -> str | None:
+    purpose, arm, question = call.purpose, call.arm, call.question
+    if purpose == "preflight":
+        if state.stage == "running" or arm is not None or question is not None:
+            return "a preflight call comes before the run, and has no arm or question"
+        return None
+    if (purpose == "load") != (question is None):
+        return "a load call has no question, and every other call of an arm has one"
+    return _outside_the_plan(arm, question, state)
+
+
+def _at_end(end: e.CallFinished | e.CallFailed, state: Progress) -> str | None:
+    return None if end.call in state.open_calls else f"no call is open at seq {end.call}"
+
+
+def _at_answer(answer: e.AnswerRecorded, state: Progress) -> str | None:
+    return _outside_the_plan(answer.arm, answer.question, state)
 
 
 def _outside_the_plan(arm: str | None, question: int | None, state: Progress) -> str | None:
@@ -221,3 +239,10 @@ def _outside_the_plan(arm: str | None, question: int | None, state: Progress) ->
     if question is not None and question > questions:
         return f"there is no question {question}, only {questions}"
     return None
+
+
+_JOURNAL_RULES: dict[str, Callable[[Any, Progress], str | None]] = {
+    _STARTED: _at_start,
+    **dict.fromkeys(_ENDS_A_CALL, _at_end),
+    _ANSWERED: _at_answer,
+}

@@ -29,6 +29,13 @@ def model_for(event_type: str) -> type[EventData]:
 
 
 def parse(event: Event) -> EventData:
+    data: EventData | None = event.parsed
+    if data is None:
+        data = event.parsed = _validated(event)
+    return data
+
+
+def _validated(event: Event) -> EventData:
     model = model_for(event.type)
     try:
         data = model.model_validate(event.data)

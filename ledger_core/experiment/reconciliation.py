@@ -1,6 +1,5 @@
 """Holds the journal's counts to the server's own counters."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from ledger_core.experiment.models.events import CallFinished, Counters
@@ -14,8 +13,8 @@ class Reconciliation:
         self.has_unread_calls = False
         self._worst_case = worst_case
         self._last: Counters | None = None
-        self._journalled: Counter[str] = Counter()
-        self._allowance: Counter[str] = Counter()
+        self._journalled = dict.fromkeys(_FIGURES, 0)
+        self._allowance = dict.fromkeys(_FIGURES, 0)
 
     def add_finished(self, call: CallFinished) -> None:
         self.has_unread_calls = True
@@ -42,7 +41,7 @@ class Reconciliation:
         """Returns what does not add up since the last reading."""
         mismatches = list(self._settle(reading))
         self._last, self.has_unread_calls = reading, False
-        self._journalled.clear()
+        self._journalled = dict.fromkeys(_FIGURES, 0)
         return mismatches
 
     def _changes(self, reading: Counters) -> list[tuple[str, int]]:

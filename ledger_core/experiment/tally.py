@@ -1,6 +1,5 @@
 """One arm's sums and grades."""
 
-from collections import Counter
 from copy import copy
 from fractions import Fraction
 from itertools import accumulate
@@ -24,7 +23,7 @@ class Tally:
             for price in plan.prices
         }
         self._lost: list[tuple[CallStarted, int, int]] = []
-        self._sums: Counter[str] = Counter()
+        self._sums = dict.fromkeys(ArmTotals.model_fields.keys() - {"name", "price"}, 0)
         self._costs: dict[Measure, list[int | Fraction]] = {
             "processed_tokens": [0] * (questions + 1),
             "price": [0] * (questions + 1),
@@ -48,7 +47,7 @@ class Tally:
     def without_worst_cases(self) -> "Tally":
         """Its costs if its lost calls processed nothing."""
         least = copy(self)
-        least._sums, least._costs = Counter(self._sums), {key: [*costs] for key, costs in self._costs.items()}
+        least._sums, least._costs = dict(self._sums), {key: [*costs] for key, costs in self._costs.items()}
         for start, prompt, completion in self._lost:
             least._charge(start, -prompt, 0, -completion, 0)
         return least
@@ -70,9 +69,8 @@ class Tally:
         return Fraction(self._sums["correct"], self._questions)
 
     def totals(self) -> ArmTotals:
-        counted = ArmTotals.model_fields.keys() - {"name", "price"}
         price = str(self.cost("price")) if self._rates else None
-        return ArmTotals(name=self.name, price=price, **{key: self._sums[key] for key in counted})
+        return ArmTotals(name=self.name, price=price, **self._sums)
 
     def _charge(self, start: CallStarted, prompt: int, cached: int, completion: int, time: int) -> None:
         processed, place, sums = prompt - cached + completion, start.question or _LOADING, self._sums
@@ -84,7 +82,7 @@ class Tally:
         sums["microseconds"] += time
         self._costs["processed_tokens"][place] += processed
         self._costs["time"][place] += time
-        if rates := self._rates.get(start.model, self._rates.get(None)):
+        if self._rates and (rates := self._rates.get(start.model, self._rates.get(None))):
             self._costs["price"][place] += (
                 (prompt - cached) * rates[0] + cached * rates[1] + completion * rates[2]
             )

@@ -12,7 +12,7 @@ from ledger_core.errors import BadInput
 from ledger_core.recording.usage import json_bytes, json_object
 
 if TYPE_CHECKING:
-    from ledger_core.recording.run import Run
+    from ledger_core.recording.run import Run, Turn
 
 _COUNTED = ("/completions", "/responses", "/embeddings")
 _FREE = ("/tokenize", "/detokenize")
@@ -26,8 +26,8 @@ def library_of(request: httpx.Request) -> ModuleType:
     return sys.modules[type(request).__module__.partition(".")[0]]
 
 
-def model_call(request: httpx.Request) -> dict[str, Any] | None:
-    """The body of a request that runs a model; None for any other, which passes unrecorded."""
+def attempt_at(run: "Run", request: httpx.Request) -> "Attempt | None":
+    """Journals a request that runs a model. None for any other, which passes unrecorded."""
     path = request.url.path.rstrip("/")
     if request.method != "POST" or path.endswith(_FREE):
         return None
@@ -35,18 +35,18 @@ def model_call(request: httpx.Request) -> dict[str, Any] | None:
     if path.endswith(_COUNTED):
         if body is None:
             raise BadInput("a request for a model must be a JSON object, or it cannot be journalled")
-        return body
-    return body if body is not None and "model" in body else None
+        return Attempt(run._current_turn(), request, path, body)
+    if body is not None and "model" in body:
+        run._current_turn().run._stop(
+            "the transport counts only completions, responses and embeddings; use run.call"
+        )
+    return None
 
 
 class Attempt:
-    def __init__(self, run: "Run", request: httpx.Request, body: dict[str, Any]) -> None:
-        path = request.url.path.rstrip("/")
-        self.turn = run._current_turn()
-        run = self.turn.run  # A client made for a rehearsal may go on to serve the run.
-        if not path.endswith(_COUNTED):
-            run._stop("the transport counts only completions, responses and embeddings; use run.call")
-        if run.plan.server.salts:
+    def __init__(self, turn: "Turn", request: httpx.Request, path: str, body: dict[str, Any]) -> None:
+        run = turn.run  # Not the transport's own: a client made for a rehearsal may go on to serve the run.
+        if salts := run.plan.server.salts:
             body["cache_salt"] = run.salt()
         options = body.get("stream_options") or {}
         self._hides_usage = bool(
@@ -54,17 +54,17 @@ class Attempt:
         )
         if self._hides_usage:
             body["stream_options"] = {**options, "include_usage": True}
-        self._library, self.request = library_of(request), request
-        if run.plan.server.salts or self._hides_usage:
-            self.request = self._library.Request(
+        if salts or self._hides_usage:
+            request = library_of(request).Request(
                 "POST",
                 request.url,
                 headers=_without_length(request.headers),
                 content=json_bytes(body),
                 extensions=request.extensions,
             )
+        self.turn, self.request = turn, request
         self._received, self._passed_on = bytearray(), 0
-        self.call = run._call_in(self.turn, body, self.request.content.decode(errors="replace"))
+        self.call = run._call_in(turn, body, request.content.decode(errors="replace"))
         self._sent = time.perf_counter()
 
     def receive(self, chunk: bytes, *, last: bool = False) -> bytes:
@@ -102,7 +102,7 @@ class Attempt:
         return response
 
     def streamed(self, original: httpx.Response, decoded: object) -> httpx.Response:
-        response: httpx.Response = self._library.Response(
+        response: httpx.Response = library_of(self.request).Response(
             original.status_code,
             headers=_without_length(original.headers),
             extensions=original.extensions,

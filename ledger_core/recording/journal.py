@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 from ledger_core.chain.texts import PrivateText, sha256_hex
 from ledger_core.errors import BadInput, LedgerError, RunBroken
@@ -35,27 +35,30 @@ class Journal:
     ) -> "Call":
         with self._lock:
             hidden = self._hiding_place()
-            started = e.CallStarted(
-                arm=arm,
-                slot=slot,
-                question=question,
-                purpose=purpose,
-                model=model or self.plan.model.name,
-                salt_sha256=None if salt is None else sha256_hex(salt),
-                request=self._log.text(request, hidden, quotes),
-            )
-            seq = self._append(started, hidden)
+            started = {
+                "arm": arm,
+                "slot": slot,
+                "question": question,
+                "purpose": purpose,
+                "model": model or self.plan.model.name,
+                "salt_sha256": None if salt is None else sha256_hex(salt),
+                "request": self._log.parts(request, hidden, quotes),
+            }
+            seq = self._append(e.CallStarted, started, hidden)
             call = self._open[seq] = Call(self, seq)
             return call
 
     def _end(
-        self, call: "Call", data: e.CallFinished | e.CallFailed, hidden: list[PrivateText] | None
+        self,
+        model: type[e.CallFinished | e.CallFailed],
+        fields: dict[str, Any],
+        hidden: list[PrivateText] | None,
     ) -> None:
         with self._lock:
-            if call.seq not in self._open:
-                raise BadInput(f"the call at seq {call.seq} has already ended")
-            self._append(data, hidden)
-            del self._open[call.seq]
+            if (seq := fields["call"]) not in self._open:
+                raise BadInput(f"the call at seq {seq} has already ended")
+            self._append(model, fields, hidden)
+            del self._open[seq]
             self._raise_if_broken()
 
     def _abandon_open_calls(self, cause: str) -> None:
@@ -69,8 +72,10 @@ class Journal:
     def _hiding_place(self) -> list[PrivateText] | None:
         return None if self.plan.publish_texts else []
 
-    def _append(self, data: e.EventData, hidden: list[PrivateText] | None = None) -> int:
-        return self._log.append(data, hidden or ()).seq
+    def _append(
+        self, model: type[e.EventData], fields: dict[str, Any], hidden: list[PrivateText] | None = None
+    ) -> int:
+        return self._log.journal(model, fields, hidden or ())[0]
 
     def _raise_if_broken(self) -> None:
         """A preflight judges its own calls, so only a run overrides this."""
@@ -105,7 +110,7 @@ class Call:
             raise BadInput(f"these cannot be one call's counts: {usage}")
         reported, model = read_reply(reply)
         counts = counts_in(reported) if reported is not None else None
-        counted_by: Literal["reply", "caller"] = "reply" if counts else "caller"
+        counted_by = "reply" if counts else "caller"
         counts = counts or usage
         if counts is None:
             refused = reported is None and (400 <= status < 500 or status == 503)
@@ -113,18 +118,18 @@ class Call:
             self._record_failure(cause, refused, status, reply)
             return None
         hidden = self._journal._hiding_place()
-        finished = e.CallFinished(
-            call=self.seq,
-            reply=self._journal._log.text(reply, hidden),
-            model=model,
-            prompt_tokens=counts.prompt_tokens,
-            cached_tokens=counts.cached_tokens,
-            completion_tokens=counts.completion_tokens,
-            counted_by=counted_by,
-            expected_cached_tokens=expected_cached_tokens,
-            microseconds=microseconds,
-        )
-        self._journal._end(self, finished, hidden)
+        finished = {
+            "call": self.seq,
+            "reply": self._journal._log.parts(reply, hidden),
+            "model": model,
+            "prompt_tokens": counts.prompt_tokens,
+            "cached_tokens": counts.cached_tokens,
+            "completion_tokens": counts.completion_tokens,
+            "counted_by": counted_by,
+            "expected_cached_tokens": expected_cached_tokens,
+            "microseconds": microseconds,
+        }
+        self._journal._end(e.CallFinished, finished, hidden)
         return counts
 
     def fail(self, cause: str, *, sent: bool = True) -> None:
@@ -133,15 +138,15 @@ class Call:
 
     def _record_failure(self, cause: str, refused: bool, status: int | None, reply: str | None) -> None:
         hidden = self._journal._hiding_place()
-        failed = e.CallFailed(
-            call=self.seq,
-            outcome="refused" if refused else "lost",
-            cause=cause,
-            status=status,
-            microseconds=self._elapsed(),
-            reply=None if reply is None else self._journal._log.text(reply, hidden),
-        )
-        self._journal._end(self, failed, hidden)
+        failed = {
+            "call": self.seq,
+            "outcome": "refused" if refused else "lost",
+            "cause": cause,
+            "status": status,
+            "microseconds": self._elapsed(),
+            "reply": None if reply is None else self._journal._log.parts(reply, hidden),
+        }
+        self._journal._end(e.CallFailed, failed, hidden)
 
     def _elapsed(self) -> int:
         return (time.perf_counter_ns() - self._started) // 1000

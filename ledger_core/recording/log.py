@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ledger_core.chain.event import Event
 from ledger_core.chain.texts import PrivateText, sha256_hex
@@ -17,9 +17,14 @@ from ledger_core.store.writer import Writer
 
 D = TypeVar("D", bound=e.EventData)
 
+Parts = list[str | dict[str, str]]
+"""A text as a line holds it."""
+
 # Short enough that a text of control characters, six bytes each in JSON, still fits a line.
 _LONGEST_PART = 500_000
-_JOURNAL = (e.CallStarted, e.CallFinished, e.CallFailed, e.AnswerRecorded, e.TextRecorded, e.TextDisclosed)
+_PUBLISHED_LATER = frozenset(
+    {e.CallStarted, e.CallFinished, e.CallFailed, e.AnswerRecorded, e.TextRecorded, e.TextDisclosed}
+)
 
 
 class Log:
@@ -45,8 +50,19 @@ class Log:
             self.name,
             data.model_dump(),
             private=private,
-            checkpoint=not isinstance(data, _JOURNAL),
+            checkpoint=type(data) not in _PUBLISHED_LATER,
         )
+
+    def journal(
+        self, model: type[D], fields: dict[str, Any], private: Sequence[PrivateText]
+    ) -> tuple[int, D]:
+        """`append` for a run's events, whose fields are validated once and never dumped. Gives the seq."""
+        data: D = model.__pydantic_validator__.validate_python(fields)
+        checkpoint = model not in _PUBLISHED_LATER
+        event = self.writer.append(
+            model.TYPE, self.name, fields, private=private, checkpoint=checkpoint, parsed=data
+        )
+        return event.seq, data
 
     def events(self, start: int | None = None) -> Iterator[Event]:
         events = self.writer.events(self.progress.first_seq if start is None else start)
@@ -59,29 +75,33 @@ class Log:
         return data
 
     def text(self, text: str, hidden: list[PrivateText] | None, quotes: Sequence[str] = ()) -> Text:
+        return [_as_model(part) for part in self.parts(text, hidden, quotes)]
+
+    def parts(self, text: str, hidden: list[PrivateText] | None, quotes: Sequence[str] = ()) -> Parts:
         """Private when `hidden` is a list, which gains what `append` must store. Cites each of `quotes`."""
-        # A lone surrogate from a model or an agent is kept as its escape: refusing it would lose the call.
-        text = text.encode(errors="backslashreplace").decode()
-        if hidden is not None:
-            pieces = [PrivateText.hide(piece) for piece in _pieces(text)]
-            hidden.extend(pieces)
-            return [Private(hmac=piece.digest) for piece in pieces]
+        text = recordable(text)
         if len(text) > _LONGEST_PART:
-            return [self._cite(piece) for piece in _pieces(text)]
+            pieces = [text[start : start + _LONGEST_PART] for start in range(0, len(text), _LONGEST_PART)]
+            return [self._cite(piece) if hidden is None else _hide(piece, hidden) for piece in pieces]
+        if hidden is not None:
+            return [_hide(text, hidden)]
+        return self._citing(text, quotes) if quotes else [text]
+
+    def resolve(self, text: Text) -> str:
+        return "".join(map(self._resolve_part, text))
+
+    def _citing(self, text: str, quotes: Sequence[str]) -> Parts:
         quoted = sorted((quote for quote in quotes if quote and quote in text), key=len, reverse=True)
         if not quoted:
             return [text]
         parts = re.split(f"({'|'.join(map(re.escape, quoted))})", text)
         return [self._cite(part) if place % 2 else part for place, part in enumerate(parts) if part]
 
-    def resolve(self, text: Text) -> str:
-        return "".join(map(self._resolve_part, text))
-
-    def _cite(self, text: str) -> Cited:
+    def _cite(self, text: str) -> dict[str, str]:
         if text not in self._digests:
             self.append(e.TextRecorded(text=text))
             self._digests[text] = sha256_hex(text)
-        return Cited(sha256=self._digests[text])
+        return {"sha256": self._digests[text]}
 
     def _resolve_part(self, part: str | Cited | Private) -> str:
         if isinstance(part, str):
@@ -98,5 +118,18 @@ class Log:
         return self._recorded[part.sha256]
 
 
-def _pieces(text: str) -> list[str]:
-    return [text[start : start + _LONGEST_PART] for start in range(0, len(text) or 1, _LONGEST_PART)]
+def recordable(text: str) -> str:
+    """A lone surrogate from a model or an agent is kept as its escape: refusing it would lose the call."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _hide(text: str, hidden: list[PrivateText]) -> dict[str, str]:
+    private = PrivateText.hide(text)
+    hidden.append(private)
+    return {"hmac": private.digest}
+
+
+def _as_model(part: str | dict[str, str]) -> str | Cited | Private:
+    if isinstance(part, str):
+        return part
+    return Private(**part) if "hmac" in part else Cited(**part)

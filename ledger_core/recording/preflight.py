@@ -35,4 +35,4 @@ class Preflight(Journal):
 
     def _close(self, failure: str | None) -> None:
         self._abandon_open_calls("the preflight ended first")
-        self._append(PreflightRecorded(proved=self._proved, failure=failure))
+        self._log.append(PreflightRecorded(proved=self._proved, failure=failure))

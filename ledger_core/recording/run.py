@@ -7,8 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import httpx
 
@@ -24,15 +23,38 @@ from ledger_core.recording.usage import json_bytes
 _log = logging.getLogger(__name__)
 
 
-@dataclass(eq=False)
 class Turn:
     """One arm at one question, or loading. It closes the streams that its agent left open."""
 
-    run: "Run"
-    arm: str
-    question: int | None
-    streams: ExitStack = field(default_factory=ExitStack)
-    async_streams: AsyncExitStack = field(default_factory=AsyncExitStack)
+    __slots__ = ("_token", "arm", "async_streams", "question", "run", "streams")
+
+    def __init__(self, run: "Run", arm: str, question: int | None) -> None:
+        self.run, self.arm, self.question = run, arm, question
+        self.streams: list[Callable[[], None]] = []
+        self.async_streams: list[Callable[[], Awaitable[None]]] = []
+
+    def __enter__(self) -> Self:
+        with self.run._lock:
+            self.run._require_unanswered(self.arm, self.question)
+            self.run._turns.add(self)
+        self._token = _turn.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.streams:
+                with ExitStack() as closing:
+                    for close in self.streams:
+                        closing.callback(close)
+        finally:
+            _turn.reset(self._token)
+            with self.run._lock:
+                self.run._turns.remove(self)
+
+    async def close_async_streams(self) -> None:
+        async with AsyncExitStack() as closing:
+            for close in self.async_streams:
+                closing.push_async_callback(close)
 
 
 _turn: ContextVar[Turn | None] = ContextVar("turn", default=None)
@@ -51,7 +73,7 @@ class Run(RunJournal):
 
     def answer(self, arm: str, question: int, agent: Callable[[str], str]) -> bool:
         """Puts one question, numbered from 1. Call it from as many threads as you like."""
-        with self._taking(Turn(self, arm, question)):
+        with Turn(self, arm, question):
             try:
                 answer: str | Exception = agent(self.questions[question - 1].text)
             except Exception as error:
@@ -59,12 +81,13 @@ class Run(RunJournal):
         return self.record_answer(arm, question, answer)
 
     async def answer_async(self, arm: str, question: int, agent: Callable[[str], Awaitable[str]]) -> bool:
-        with self._taking(Turn(self, arm, question)) as turn:
-            async with turn.async_streams:
-                try:
-                    answer: str | Exception = await agent(self.questions[question - 1].text)
-                except Exception as error:
-                    answer = self._noted(arm, question, error)
+        with Turn(self, arm, question) as turn:
+            try:
+                answer: str | Exception = await agent(self.questions[question - 1].text)
+            except Exception as error:
+                answer = self._noted(arm, question, error)
+            finally:
+                await turn.close_async_streams()
         return await asyncio.to_thread(self.record_answer, arm, question, answer)
 
     def answer_all(self, arm: str, agent: Callable[[str], str], *, threads: int = 1) -> None:
@@ -83,7 +106,7 @@ class Run(RunJournal):
     @contextmanager
     def loading(self, arm: str) -> Iterator[None]:
         """Calls made inside are charged to the arm, before its first question."""
-        with self._taking(Turn(self, arm, None)):
+        with Turn(self, arm, None):
             yield
 
     def call(self, request: Mapping[str, Any]) -> Call:
@@ -132,17 +155,3 @@ class Run(RunJournal):
                 "a call was made outside run.answer and run.loading, so no arm could be charged "
                 "(an agent's own threads need contextvars.copy_context().run)"
             )
-
-    @contextmanager
-    def _taking(self, turn: Turn) -> Iterator[Turn]:
-        with self._lock:
-            self._require_unanswered(turn.arm, turn.question)
-            self._turns.add(turn)
-        token = _turn.set(turn)
-        try:
-            with turn.streams:
-                yield turn
-        finally:
-            _turn.reset(token)
-            with self._lock:
-                self._turns.remove(turn)

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, LedgerError, Refused, RunBroken
@@ -16,7 +16,7 @@ from ledger_core.experiment.models.plan import Plan
 from ledger_core.recording.apparatus import Apparatus
 from ledger_core.recording.data import Dataset
 from ledger_core.recording.journal import Call, Journal, public_cause
-from ledger_core.recording.log import Log
+from ledger_core.recording.log import Log, recordable
 
 _COUNTER_POLLS_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 
@@ -29,6 +29,7 @@ class RunJournal(Journal):
         self.questions = data.questions
         self._apparatus, self._rehearsal = apparatus, rehearsal
         self._analysis = Analysis(plan, len(data.questions))
+        self._models = plan.models
         self._stopped_by: str | None = None
         self._calls_for: dict[tuple[str, int | None], list[int]] = defaultdict(list)
         self._arms_since_reading: set[str] = set()
@@ -36,7 +37,8 @@ class RunJournal(Journal):
     @property
     def fault(self) -> str | None:
         """Why the run cannot carry its claim, as soon as that is certain."""
-        return self._stopped_by or next(iter(self._analysis.faults), None)
+        faults = self._analysis.faults
+        return self._stopped_by or (faults[0] if faults else None)
 
     def totals(self) -> list[ArmTotals]:
         with self._lock:
@@ -57,7 +59,7 @@ class RunJournal(Journal):
         """Durable on return. `quotes` are parts of the request to record once and cite."""
         with self._lock:
             self._require_unanswered(arm, question)
-            if model not in (None, *self.plan.models):
+            if model is not None and model not in self._models:
                 self._stop(f"{arm} asked for the model {model}, which the plan does not name")
             if self._analysis.call_checks.retries_are_spent(arm, question):
                 raise Refused(f"the plan allows {self.plan.faults.retries} retries, and they are spent")
@@ -71,21 +73,21 @@ class RunJournal(Journal):
         self._require_unanswered(arm, question)
         raised = isinstance(answer, Exception)
         text = f"{type(answer).__name__}: {answer}" if raised else str(answer)
-        text = text.encode(errors="backslashreplace").decode()
+        text = recordable(text)
         correct = not raised and self._grade(text, self.questions[question - 1].expected)
         with self._lock:
             self._require_unanswered(arm, question)
             # An exception may quote a secret or an address, so it is private whatever the plan says.
             hidden = [] if raised else self._hiding_place()
-            recorded = e.AnswerRecorded(
-                arm=arm,
-                question=question,
-                answer=self._log.text(text, hidden),
-                raised=raised,
-                correct=correct,
-                calls=self._calls_for.pop((arm, question), []),
-            )
-            self._append(recorded, hidden)
+            recorded = {
+                "arm": arm,
+                "question": question,
+                "answer": self._log.parts(text, hidden),
+                "raised": raised,
+                "correct": correct,
+                "calls": self._calls_for.pop((arm, question), []),
+            }
+            self._append(e.AnswerRecorded, recorded, hidden)
             self._raise_if_broken()
         return correct
 
@@ -105,7 +107,8 @@ class RunJournal(Journal):
             except LedgerError as error:
                 self._stop(f"the counters could not be read: {error}")
             arms, self._arms_since_reading = self._arms_since_reading, set()
-            self._append(e.CountersRead(arm=arms.pop() if len(arms) == 1 else None, counters=reading))
+            arm = arms.pop() if len(arms) == 1 else None
+            self._append(e.CountersRead, e.CountersRead(arm=arm, counters=reading).model_dump())
             self._raise_if_broken()
 
     @contextmanager
@@ -163,9 +166,11 @@ class RunJournal(Journal):
         if question in arms[arm].grades:
             raise Refused(f"{arm} has already answered question {question}")
 
-    def _append(self, data: e.EventData, hidden: list[PrivateText] | None = None) -> int:
+    def _append(
+        self, model: type[e.EventData], fields: dict[str, Any], hidden: list[PrivateText] | None = None
+    ) -> int:
         try:
-            seq = super()._append(data, hidden)
+            seq, data = self._log.journal(model, fields, hidden or ())
         except LedgerError as error:
             # An agent may swallow the exception; a run with a hole in its journal must still not count.
             self._stopped_by = self.fault or public_cause(error)
@@ -178,5 +183,5 @@ class RunJournal(Journal):
         raise RunBroken(self._stopped_by)
 
     def _raise_if_broken(self) -> None:
-        if self.fault is not None:
+        if self._stopped_by or self._analysis.faults:
             raise RunBroken(self.fault)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from ledger_core.recording.attempt import Attempt, library_of, model_call
+from ledger_core.recording.attempt import Attempt, attempt_at, library_of
 
 if TYPE_CHECKING:
     from ledger_core.recording.run import Run
@@ -20,13 +20,10 @@ class Transport(httpx.BaseTransport):
         self._run, self._inner = run, inner
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        library = library_of(request)
-        with self._run._lock:
-            inner = self._inner = self._inner or library.HTTPTransport()
+        inner = self._inner or self._default_for(request)
         request.read()
-        if (body := model_call(request)) is None:
+        if (attempt := attempt_at(self._run, request)) is None:
             return inner.handle_request(request)
-        attempt = Attempt(self._run, request, body)
         try:
             response = inner.handle_request(attempt.request)
             if not (is_streamed := _is_streamed(response)):
@@ -36,13 +33,18 @@ class Transport(httpx.BaseTransport):
             raise
         if not is_streamed:
             return attempt.whole(response)
-        stream = _of_library(_Stream, library)(attempt, response)
-        attempt.turn.streams.callback(stream.close)
+        stream = _of_library(_Stream, library_of(request))(attempt, response)
+        attempt.turn.streams.append(stream.close)
         return attempt.streamed(response, stream)
 
     def close(self) -> None:
         if self._inner:
             self._inner.close()
+
+    def _default_for(self, request: httpx.Request) -> httpx.BaseTransport:
+        with self._run._lock:
+            inner = self._inner = self._inner or library_of(request).HTTPTransport()
+            return inner
 
 
 class AsyncTransport(httpx.AsyncBaseTransport):
@@ -53,10 +55,9 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         library = library_of(request)
         inner = self._inner = self._inner or library.AsyncHTTPTransport()
         await request.aread()
-        if (body := model_call(request)) is None:
-            return await inner.handle_async_request(request)
         # On the loop, not in a thread: a task cancelled meanwhile would leave its call open.
-        attempt = Attempt(self._run, request, body)
+        if (attempt := attempt_at(self._run, request)) is None:
+            return await inner.handle_async_request(request)
         try:
             response = await inner.handle_async_request(attempt.request)
             if not (is_streamed := _is_streamed(response)):
@@ -67,7 +68,7 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         if not is_streamed:
             return attempt.whole(response)
         stream = _of_library(_AsyncStream, library)(attempt, response)
-        attempt.turn.async_streams.push_async_callback(stream.aclose)
+        attempt.turn.async_streams.append(stream.aclose)
         return attempt.streamed(response, stream)
 
     async def aclose(self) -> None:
@@ -143,4 +144,7 @@ def _of_library(stream: type[_Stream | _AsyncStream], library: ModuleType) -> ty
 
 
 def _is_streamed(response: httpx.Response) -> bool:
-    return "text/event-stream" in response.headers.get("content-type", "")
+    for name, value in response.headers.raw:  # `get` would first work out their encoding.
+        if b"text/event-stream" in value and name.lower() == b"content-type":
+            return True
+    return False

@@ -1,13 +1,15 @@
 """Takes the token counts from a raw reply in the OpenAI shape, streamed or whole."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
 import orjson
 
 from ledger_core.experiment.models.events import MOST_TOKENS_IN_A_CALL
+
+_CHAT_KEYS = ("prompt_tokens", "prompt_tokens_details", "completion_tokens")
+_RESPONSES_KEYS = ("input_tokens", "input_tokens_details", "output_tokens")
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,12 @@ class Usage:
     @property
     def is_possible(self) -> bool:
         cached = 0 if self.cached_tokens is None else self.cached_tokens
-        counts = (self.prompt_tokens, cached, self.completion_tokens)
-        in_range = all(type(count) is int and 0 <= count <= MOST_TOKENS_IN_A_CALL for count in counts)
-        return in_range and cached <= self.prompt_tokens
+        prompt, completion = self.prompt_tokens, self.completion_tokens
+        return (
+            type(prompt) is type(cached) is type(completion) is int
+            and 0 <= cached <= prompt <= MOST_TOKENS_IN_A_CALL
+            and 0 <= completion <= MOST_TOKENS_IN_A_CALL
+        )
 
 
 def read_reply(reply: str) -> tuple[dict[str, Any] | None, str | None]:
@@ -42,11 +47,11 @@ def read_reply(reply: str) -> tuple[dict[str, Any] | None, str | None]:
 
 def counts_in(usage: dict[str, Any]) -> Usage | None:
     is_chat = "prompt_tokens" in usage
-    prompt, completion = ("prompt", "completion") if is_chat else ("input", "output")
-    details, total = usage.get(f"{prompt}_tokens_details"), usage.get("total_tokens")
-    asked: Any = usage.get(f"{prompt}_tokens")
+    prompt, prompt_details, completion = _CHAT_KEYS if is_chat else _RESPONSES_KEYS
+    details, total = usage.get(prompt_details), usage.get("total_tokens")
+    asked: Any = usage.get(prompt)
     cached: Any = details.get("cached_tokens") if isinstance(details, dict) else None
-    generated: Any = usage.get(f"{completion}_tokens")
+    generated: Any = usage.get(completion)
     if generated is None and total == asked:
         generated = 0  # An embedding: the total shows that nothing was generated.
     if not (_is_count(asked) and _is_count(generated)):
@@ -83,10 +88,8 @@ def _is_count(value: Any) -> TypeGuard[int]:
     return type(value) is int and value >= 0
 
 
-def _documents(reply: str) -> Iterator[dict[str, Any]]:
+def _documents(reply: str) -> list[dict[str, Any]]:
     if (whole := json_object(reply)) is not None:
-        yield whole
-        return
-    for line in reply.split("\n"):
-        if line.startswith("data:") and '"usage"' in line and (document := json_object(line[5:])):
-            yield document
+        return [whole]
+    lines = (line for line in reply.split("\n") if line.startswith("data:") and '"usage"' in line)
+    return [document for line in lines if (document := json_object(line[5:]))]

@@ -1,7 +1,7 @@
 """Private texts: in the store alone, never in the folder."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -25,7 +25,8 @@ class PrivateFile:
         self.path = ledger_home(root, origin) / "private.db"
         self._connection: sqlite3.Connection | None = None
 
-    def keep(self, texts: Sequence[PrivateText]) -> None:
+    def keep(self, rows: Iterable[tuple[str, bytes, bytes]]) -> None:
+        """Each is a digest, its key, and the text in UTF-8."""
         if not self.path.exists():
             self.close()
             make_private_file(self.path)
@@ -36,10 +37,7 @@ class PrivateFile:
                     "CREATE TABLE private_texts (digest TEXT PRIMARY KEY, key BLOB, text BLOB)"
                 )
                 connection.execute(f"PRAGMA user_version = {_SCHEMA}")
-            connection.executemany(
-                "INSERT OR IGNORE INTO private_texts VALUES (?, ?, ?)",
-                [(text.digest, text.key, text.text.encode()) for text in texts],
-            )
+            connection.executemany("INSERT OR IGNORE INTO private_texts VALUES (?, ?, ?)", rows)
 
     def lookup(self, digest: str) -> PrivateText | None:
         try:

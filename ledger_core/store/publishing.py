@@ -53,8 +53,7 @@ class Tail:
 class PublishedFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._watched: tuple[str, ...] = ()
-        self._stamps: list[tuple[int, ...]] = []
+        self._stamps: list[tuple[bytes, tuple[int, ...]]] = []
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,15 +69,17 @@ class PublishedFolder:
             lock.release()
 
     def remember(self) -> None:
-        names = line_files(self.path)
-        self._watched = (str(self.path), *(str(self.path / name) for name in names[-1:]))
-        self._stamps = [stamp(os.stat(path)) for path in self._watched]  # noqa: PTH116
+        watched = [self.path, *(self.path / name for name in line_files(self.path)[-1:])]
+        self._stamps = [(os.fsencode(path), stamp(path.stat())) for path in watched]
 
     def is_as_remembered(self) -> bool:
         try:
-            return [stamp(os.stat(path)) for path in self._watched] == self._stamps  # noqa: PTH116
+            for path, was in self._stamps:
+                if stamp(os.stat(path)) != was:  # noqa: PTH116 (on every append)
+                    return False
         except OSError:
             return False
+        return True
 
     def first_event(self) -> Event | None:
         names = line_files(self.path) if self.path.is_dir() else []
@@ -145,15 +146,15 @@ class PublishedFolder:
 
     def _append(self, index: int, offset: int, lines: list[bytes]) -> tuple[int, int]:
         path = self.path / file_name(index)
-        size = offset
-        if offset and offset + sum(map(len, lines)) + len(lines) >= FILE_BYTES:
+        fitting = len(lines)
+        if offset + sum(map(len, lines)) + len(lines) >= FILE_BYTES:
             # Every publisher must cut at the same line, so the CRs of a Windows checkout do not count.
-            size -= path.read_bytes().count(b"\r\n", 0, offset)
-        fitting = 0
-        while fitting < len(lines) and size < FILE_BYTES:
-            size += len(lines[fitting]) + 1
-            fitting += 1
-        content = b"".join(line + b"\n" for line in lines[:fitting])
+            size = offset - (path.read_bytes().count(b"\r\n", 0, offset) if offset else 0)
+            fitting = 0
+            while fitting < len(lines) and size < FILE_BYTES:
+                size += len(lines[fitting]) + 1
+                fitting += 1
+        content = b"\n".join([*lines[:fitting], b""])
         self._write_at(path, offset, content)
         if offset == 0:
             sync_folder(self.path)

@@ -20,9 +20,19 @@ from ledger_core.errors import Refused
 from ledger_core.store.home import folder_id, ledger_home, make_private_file, make_private_folder
 from ledger_core.store.locks import FileLock, Lock
 from ledger_core.store.private import PrivateFile
-from ledger_core.store.streams import SCHEMA, Row, Store, check_schema
+from ledger_core.store.streams import BATCH, SCHEMA, Row, Store, check_schema
 
 _STAGED_BATCH = 2000
+_APPEND = "INSERT INTO stored_events VALUES (?1, ?2, 'line', ?3)"
+_APPEND_WITH_TEXTS = f"{_APPEND}, (?4, ?2, 'private', ?5)"
+_LINES = (
+    "SELECT state FROM stored_events WHERE originator_id = ? AND originator_version BETWEEN ? AND ? "
+    "ORDER BY originator_version"
+)
+_SELECT_STAGED = (
+    "SELECT originator_version, state FROM stored_events WHERE originator_id = ? "
+    "ORDER BY originator_version LIMIT ?"
+)
 
 
 def store_path(root: Path, origin: str, folder: Path) -> Path:
@@ -57,6 +67,7 @@ class SQLiteStore(Store):
             self._direct = sqlite3.connect(
                 self._path, timeout=60, isolation_level=None, check_same_thread=False
             )
+            self._cursor = self._direct.cursor()
             self._direct.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             schema = self._direct.execute("PRAGMA user_version").fetchall()[0][0]
             check_schema(schema, self.where)
@@ -87,10 +98,23 @@ class SQLiteStore(Store):
         size: int = self._direct.execute(query, (self.origin,)).fetchall()[0][0]
         return size
 
+    def lines(self, start: int, limit: int = BATCH) -> list[bytes]:
+        return [line for (line,) in self._cursor.execute(_LINES, (self.origin, start, start + limit - 1))]
+
+    def append(self, seq: int, line: bytes, private: Sequence[PrivateText]) -> bool:
+        try:
+            if private:
+                row = (self.origin, seq, line, self._staged, _packed(private))
+                self._cursor.execute(_APPEND_WITH_TEXTS, row)
+            else:
+                self._cursor.execute(_APPEND, (self.origin, seq, line))
+        except sqlite3.IntegrityError:
+            return False
+        return True
+
     def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool:
         if private:
-            texts = orjson.dumps([(text.digest, text.key.hex(), text.text) for text in private])
-            rows.append((self._staged, rows[0][1], "private", texts))
+            rows.append((self._staged, rows[0][1], "private", _packed(private)))
         statement = "INSERT INTO stored_events VALUES " + ",".join(["(?,?,?,?)"] * len(rows))
         try:
             self._direct.execute(statement, [*chain.from_iterable(rows)])
@@ -99,17 +123,20 @@ class SQLiteStore(Store):
         return True
 
     def share_private_texts(self) -> None:
-        while rows := self.recorder.select_events(self._staged, limit=_STAGED_BATCH):
+        while rows := self._cursor.execute(_SELECT_STAGED, (self._staged, _STAGED_BATCH)).fetchall():
             try:
-                texts = [text for row in rows for text in orjson.loads(row.state)]
                 self._private.keep(
-                    [PrivateText(digest, bytes.fromhex(key), text) for digest, key, text in texts]
+                    [
+                        (digest, bytes.fromhex(key), text.encode())
+                        for _, state in rows
+                        for digest, key, text in orjson.loads(state)
+                    ]
                 )
             except ValueError:
                 raise sqlite3.DatabaseError("a private text is damaged") from None
             self._direct.execute(
                 "DELETE FROM stored_events WHERE originator_id = ? AND originator_version <= ?",
-                (self._staged, rows[-1].originator_version),
+                (self._staged, rows[-1][0]),
             )
 
     def private_text(self, digest: str) -> PrivateText | None:
@@ -127,3 +154,7 @@ class SQLiteStore(Store):
         self._datastore.close()
         self._direct.close()
         self._private.close()
+
+
+def _packed(texts: Sequence[PrivateText]) -> bytes:
+    return orjson.dumps([(text.digest, text.key.hex(), text.text) for text in texts])

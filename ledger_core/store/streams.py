@@ -14,7 +14,7 @@ from ledger_core.errors import NeedsNewerRelease
 from ledger_core.store.locks import Lock
 
 SCHEMA = 1
-_BATCH = 200
+BATCH = 200
 
 Row = tuple[str, int, str, bytes]
 """A stored event's stream, version, topic and state."""
@@ -51,12 +51,16 @@ class Store(ABC):
             rows.append((self._checkpoints, checkpoint.size, "checkpoint", checkpoint.text.encode()))
         return self._insert(rows, private)
 
-    def lines(self, start: int, limit: int = _BATCH) -> list[bytes]:
+    def append(self, seq: int, line: bytes, private: Sequence[PrivateText]) -> bool:
+        """`save` for one line with no checkpoint, which is most of them."""
+        return self.save(seq, [line], None, private)
+
+    def lines(self, start: int, limit: int = BATCH) -> list[bytes]:
         rows = self.recorder.select_events(self.origin, gt=start - 1, lte=start + limit - 1)
         return [row.state for row in rows]
 
     def batches(self, start: int, end: int) -> Iterator[list[bytes]]:
-        while start < end and (batch := self.lines(start, min(_BATCH, end - start))):
+        while start < end and (batch := self.lines(start, min(BATCH, end - start))):
             yield batch
             start += len(batch)
 

@@ -11,7 +11,7 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event, Role
 from ledger_core.chain.fold import R
 from ledger_core.chain.folder import file_name
-from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord
+from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord, Keyring
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.chain.line import checked_event, sign_line
 from ledger_core.chain.texts import PrivateText
@@ -47,6 +47,7 @@ class Writer(Generic[R]):
         self._timer: threading.Timer | None = None
         self._locks: list[Lock] = []
         self._store: Store | None = None
+        self._signing: dict[str, tuple[Keyring, SigningKey]] = {}
         self._closed = self._unpublished = self._must_reconcile = False
         try:
             with self._guarded():
@@ -81,23 +82,31 @@ class Writer(Generic[R]):
         *,
         private: Sequence[PrivateText] = (),
         checkpoint: bool = True,
+        parsed: object = None,
     ) -> Event:
         """Checks, signs and stores one event. One that fails a check leaves the ledger as it was.
 
         With `checkpoint=False` the folder and the checkpoint follow within about a second.
+        `parsed` is `data` as the rules read it, from a caller who has validated it already.
         """
-        with self._guarded():
-            if not checkpoint and self._is_level():
-                event = self._try_append(type, experiment, data, private, checkpoint=False)
-                if event:
+        with self._mutex:  # As `_guarded`, less the cost of a generator.
+            self._require_open()
+            try:
+                is_quick = not checkpoint and self._is_level()
+                if is_quick and (event := self._try_append(type, experiment, data, parsed, private, False)):
                     return event
-            with self._site.folder.locked():
-                self._reconcile()
-                while not (event := self._try_append(type, experiment, data, private, checkpoint=checkpoint)):
-                    self._replica.catch_up()
-                if checkpoint:
-                    self._publish_or_warn(self._publish)
-            return event
+                with self._site.folder.locked():
+                    self._reconcile()
+                    while not (
+                        event := self._try_append(type, experiment, data, parsed, private, checkpoint)
+                    ):
+                        self._replica.catch_up()
+                    if checkpoint:
+                        self._publish_or_warn(self._publish)
+                return event
+            except Exception as error:
+                self._refuse_if_storage_failed(error)
+                raise
 
     def state(self) -> R:
         """The rules, caught up with store and folder. Only this writer's own methods change them."""
@@ -114,8 +123,7 @@ class Writer(Generic[R]):
         """The key that would sign in this role now. Raises Refused if none could."""
         with self._guarded():
             self._refresh()
-            self._require_unsealed()
-            return self._site.keys.require(self._replica.chain.keys, role, self.folder).verifier.text
+            return self._key_for(role).verifier.text
 
     def keys(self) -> list[KeyRecord]:
         with self._guarded():
@@ -199,28 +207,33 @@ class Writer(Generic[R]):
     def _guarded(self) -> Iterator[None]:
         """One thread at a time, and a message in place of any failure of disk or database."""
         with self._mutex:
-            if self._closed:
-                raise Refused(f"the writer of {self.folder} is closed")
+            self._require_open()
             try:
                 yield
-            except OSError as error:
-                raise Refused(f"cannot write {error.filename or self.folder}: {error.strerror}") from None
             except Exception as error:
-                if self._store is None or not isinstance(error, self._store.failures):
-                    raise
-                raise Refused(
-                    f"the store {self._store.where} failed: {self._store.describe(error)}"
-                ) from None
+                self._refuse_if_storage_failed(error)
+                raise
 
-    def _require_unsealed(self) -> None:
+    def _refuse_if_storage_failed(self, error: Exception) -> None:
+        if isinstance(error, OSError):
+            raise Refused(f"cannot write {error.filename or self.folder}: {error.strerror}") from None
+        if self._store is not None and isinstance(error, self._store.failures):
+            raise Refused(f"the store {self._store.where} failed: {self._store.describe(error)}") from None
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise Refused(f"the writer of {self.folder} is closed")
+
+    def _key_for(self, role: Role) -> SigningKey:
         if self._replica.chain.sealed:
             raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
+        return self._site.keys.require(self._replica.chain.keys, role, self.folder)
 
     def _is_level(self) -> bool:
         replica = self._replica
         if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
             return False
-        return replica.store.is_as_left(replica.chain.size, replica.chain.head)
+        return replica.store.is_as_left(replica.chain.tree.size, replica.chain.head)
 
     def _refresh(self) -> None:
         if not self._is_level() or self._replica.store.size() != self._replica.chain.size:
@@ -228,6 +241,7 @@ class Writer(Generic[R]):
 
     def _reconcile(self) -> None:
         self._must_reconcile = True
+        self._signing.clear()
         self._replica.reconcile()
         self._must_reconcile = self._unpublished = False
 
@@ -236,29 +250,32 @@ class Writer(Generic[R]):
         type: str,
         experiment: str | None,
         data: dict[str, Any],
+        parsed: object,
         private: Sequence[PrivateText],
-        *,
         checkpoint: bool,
     ) -> Event | None:
         """None if another writer appended first."""
         chain, store = self._replica.chain, self._replica.store
-        self._require_unsealed()
-        key = self._site.keys.require(chain.keys, chain.role(type), self.folder)
-        line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
+        keyring, key = self._signing.get(type) or (None, None)
+        if key is None or keyring is not chain.keys:  # Every key event, and the seal, makes a new keyring.
+            key = self._key_for(chain.role(type))
+            self._signing[type] = chain.keys, key
+        line, event = sign_line(key, chain.tree.size, chain.head, type, experiment, data, parsed)
         try:
             chain.check(event, chain.head)
         except Refused:
             if store.size() > chain.size:  # It was judged on old news.
                 return None
             raise
-        covering = None
+        self._unpublished = True
         if checkpoint:
             tree = chain.tree.copy()
             tree.add(bytes.fromhex(event.hash))
-            covering = Checkpoint.sign(key, chain.origin, tree)
-        self._unpublished = True
+            is_saved = store.save(event.seq, [line], Checkpoint.sign(key, chain.origin, tree), private)
+        else:
+            is_saved = store.append(event.seq, line, private)
         # A driver that retries after a lost reply meets its own line.
-        if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
+        if not is_saved and store.lines(event.seq, 1) != [line]:
             return None
         self._replica.take(event)
         if self._timer is None and not checkpoint:
