@@ -20,7 +20,7 @@ from ledger_core.recording.log import Log
 from ledger_core.recording.monitor import Monitor
 from ledger_core.recording.plans import PlanSource, read_plan
 from ledger_core.recording.preflight import Preflight
-from ledger_core.recording.recorded_data import read_data, record_data, require_gradable
+from ledger_core.recording.recorded_data import data_identity, read_data, record_data, require_gradable
 from ledger_core.recording.run import Run
 from ledger_core.recording.verdict import Verdict, audit_apart
 
@@ -122,7 +122,10 @@ class Experiment:
         grader: OwnGrader | None = None,
     ) -> None:
         """Raises Refused, naming what is no longer as it was frozen."""
-        freezing.unchanged_identity(self._log, self._equip(server, code, grader))
+        log, apparatus = self._log, self._equip(server, code, grader)
+        frozen = log.read(log.progress.freeze_seq, e.Frozen)
+        of_data = data_identity(log, log.read(frozen.data, e.DataRecorded))
+        freezing.require_unchanged(log, frozen, apparatus.identity(self.plan) + of_data)
 
     @contextmanager
     def run(
@@ -139,14 +142,17 @@ class Experiment:
             raise Refused(f"{self.name} is {self.stage}: only a frozen experiment can run")
         apparatus = self._equip(server, code, grader)
         with self._liveness.alone():
-            data = read_data(log, log.read(log.progress.data_seq, e.DataRecorded))
-            identity = freezing.unchanged_identity(log, apparatus)
-            if apparatus.monitor and self.plan.server.counters_bind:
+            plan, frozen = self.plan, log.read(log.progress.freeze_seq, e.Frozen)
+            recorded = log.read(frozen.data, e.DataRecorded)
+            data, of_data = read_data(log, recorded), data_identity(log, recorded)
+            identity = apparatus.identity(plan) + of_data
+            freezing.require_unchanged(log, frozen, identity)
+            if apparatus.monitor and plan.server.counters_bind:
                 apparatus.monitor.counters()  # Unreadable counters are a refusal now, and a fault later.
             freezing.timestamp(log)
-            run = Run(log, self.plan, data, apparatus)
+            run = Run(log, plan, data, apparatus)
             log.append(e.RunStarted(identity=identity))
-            with run._recorded(lambda: freezing.current_identity(log, apparatus)):
+            with run._recorded(lambda: apparatus.identity(plan) + of_data):
                 with suppress(LedgerError):  # It is now the run's fault, and the first call raises it.
                     run.read_counters()
                 yield run

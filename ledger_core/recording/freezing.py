@@ -16,19 +16,16 @@ from ledger_core.recording.log import Log
 from ledger_core.recording.recorded_data import data_identity, design_digest, read_data
 
 
-def current_identity(log: Log, apparatus: Apparatus) -> list[e.IdentityItem]:
-    return apparatus.identity(log.plan) + data_identity(log, log.read(log.progress.data_seq, e.DataRecorded))
-
-
 def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
     state = log.progress
     plan_sha256, data_seq, plan = state.plan_sha256, state.data_seq, log.plan
     if plan_sha256 is None or data_seq is None:
         raise Refused(f"{log.name} has no questions yet: pass them to freeze")
-    data = read_data(log, log.read(data_seq, e.DataRecorded))
+    recorded = log.read(data_seq, e.DataRecorded)
+    data = read_data(log, recorded)
     if state.freeze_seq is None:
         require_named(log.writer, plan, data)
-    identity = current_identity(log, apparatus)
+    identity = apparatus.identity(plan) + data_identity(log, recorded)
     if departures := list(departures_from_plan(plan, identity)):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(departures)}")
     hidden: list[PrivateText] = []
@@ -50,12 +47,9 @@ def timestamp(log: Log) -> None:
         log.append(e.Timestamped(token=base64.b64encode(token).decode()))
 
 
-def unchanged_identity(log: Log, apparatus: Apparatus) -> list[e.IdentityItem]:
-    frozen = log.read(log.progress.freeze_seq, e.Frozen)
-    identity = current_identity(log, apparatus)
+def require_unchanged(log: Log, frozen: e.Frozen, identity: list[e.IdentityItem]) -> None:
     if changed := list(changes(frozen.identity, identity)):
         raise Refused(
             f"{log.name} is not as it was frozen: {'; '.join(changed)}.\n"
             "Restore what changed and run it again: its one run is not used up."
         )
-    return identity

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -35,6 +36,7 @@ def _at_most_one(value: str) -> str:
     return value
 
 
+@lru_cache(maxsize=256)
 def _name(value: str) -> str:
     if not _NAME.fullmatch(value):
         raise ValueError("must be 1 to 64 letters, digits or _ . + -, starting with a letter or digit")
@@ -79,4 +81,4 @@ class Private(Record):
     hmac: Digest
 
 
-Text = list[str | Cited | Private]
+Text = list[Annotated[str | Private | Cited, Field(union_mode="left_to_right")]]
