@@ -1,7 +1,6 @@
 """Commands that export one event with its proof, and check it without the ledger."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,8 @@ from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
 from ledger_core.cli.ledgers import one_ledger, progress_of, read_small_file, say_claims
 from ledger_core.errors import LedgerError
 from ledger_core.terminal import emit_json, say
+
+_SHOWN = ("seq", "time", "type", "experiment", "signer", "data", "hash")
 
 
 def register(app: typer.Typer) -> None:
@@ -78,9 +79,10 @@ def check_proof(
         "proved": proved,
         "not_proved": not_proved,
     }
+    shown = {name: getattr(event, name) for name in _SHOWN}
     if json:
-        emit_json({"ok": True, "event": asdict(event), **report})
+        emit_json({"ok": True, "event": shown, **report})
         return
     say(f"{file}: the proof holds")
-    say(f"  Event: {canonical(asdict(event)).decode()}")
+    say(f"  Event: {canonical(shown).decode()}")
     say_claims(report)

@@ -52,9 +52,10 @@ class Turn:
                 self.run._turns.remove(self)
 
     async def close_async_streams(self) -> None:
-        async with AsyncExitStack() as closing:
-            for close in self.async_streams:
-                closing.push_async_callback(close)
+        while self.async_streams:  # A task that the agent left behind may open another meanwhile.
+            async with AsyncExitStack() as closing:
+                while self.async_streams:
+                    closing.push_async_callback(self.async_streams.pop(0))
 
 
 _turn: ContextVar[Turn | None] = ContextVar("turn", default=None)

@@ -99,7 +99,8 @@ class SQLiteStore(Store):
         return size
 
     def lines(self, start: int, limit: int = BATCH) -> list[bytes]:
-        return [line for (line,) in self._cursor.execute(_LINES, (self.origin, start, start + limit - 1))]
+        rows = self._cursor.execute(_LINES, (self.origin, start, start + limit - 1)).fetchall()
+        return [line for (line,) in rows]
 
     def append(self, seq: int, line: bytes, private: Sequence[PrivateText]) -> bool:
         try:

@@ -126,6 +126,7 @@ def test_an_event_is_exported_and_checked_without_the_ledger(run, mine):
     shutil.rmtree(mine)
     report = run("check-proof", "plan.tlog-proof", "--key", owner, "--json").json()
     assert report["event"]["data"]["plan"]["name"] == "trial"
+    assert list(report["event"]) == ["seq", "time", "type", "experiment", "signer", "data", "hash"]
     assert "pin its owner" in run("check-proof", "plan.tlog-proof").out
     assert run("check-proof", "plan.tlog-proof", "--key", key_of("other").verifier.text).status == 1
 

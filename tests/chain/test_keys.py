@@ -2,6 +2,7 @@ import base64
 import hashlib
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.keys import SigningKey, bulk_signature_check, verifier_key
@@ -51,6 +52,15 @@ def test_a_private_key_given_by_mistake_is_not_echoed():
     with pytest.raises(BadInput, match="private key") as caught:
         verifier_key(secret)
     assert secret[-20:] not in str(caught.value)
+
+
+@pytest.mark.parametrize("message", [b"", b"message", bytes(100_000)], ids=len)
+def test_a_stored_key_signs_as_cryptography_would(message):
+    seed = bytes(range(32))
+    key, reference = SigningKey("a", seed), Ed25519PrivateKey.from_private_bytes(seed)
+    assert key.verifier.public == reference.public_key().public_bytes_raw()
+    assert key.secret().endswith(base64.b64encode(b"\1" + seed).decode())
+    assert SigningKey.from_secret(key.secret()).sign(message) == reference.sign(message)
 
 
 def test_both_signature_checks_give_the_same_verdicts():

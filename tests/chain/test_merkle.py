@@ -1,3 +1,5 @@
+import pytest
+
 from ledger_core.chain.merkle import Tree, inclusion_path, is_included, leaf_hash
 from tests.support.chains import tree_root
 
@@ -10,6 +12,19 @@ def test_the_root_at_every_size_is_that_of_rfc_6962():
     for size, leaf in enumerate(LEAVES, 1):
         tree.add(leaf)
         assert tree.root() == tree_root(LINES[:size])
+
+
+@pytest.mark.parametrize("read_at", [1, 3, 255, 256, 257])
+def test_the_root_does_not_depend_on_when_the_leaves_are_hashed(read_at):
+    lines, tree = [b"line %d" % number for number in range(777)], Tree()
+    for line in lines[:read_at]:
+        tree.add(leaf_hash(line))
+    earlier, resumed = tree.copy(), Tree(tree.size, tree.peaks)
+    for line in lines[read_at:]:
+        tree.add(leaf_hash(line))
+        resumed.add(leaf_hash(line))
+    assert tree.root() == resumed.root() == tree_root(lines)
+    assert earlier.root() == tree_root(lines[:read_at])
 
 
 def test_every_path_holds_and_no_damaged_one_does():

@@ -104,6 +104,31 @@ def test_keys_change_by_events_and_a_seal_is_final(folder):
     assert verify(folder).sealed
 
 
+@pytest.mark.parametrize("by_another_writer", [True, False])
+def test_quick_appends_follow_a_rotation_and_stop_at_a_seal(folder, by_another_writer):
+    with Writer(folder, Notes, create=True) as writer, Writer(folder, Notes) as other:
+        owner = other if by_another_writer else writer
+        old = writer.append(NOTE, None, {}, checkpoint=False).signer
+        new = owner.rotate_key(old).data["new"]
+        assert writer.append(NOTE, None, {}, checkpoint=False).signer == new
+        owner.seal()
+        with pytest.raises(Refused, match="is sealed"):
+            writer.append(NOTE, None, {}, checkpoint=False)
+    assert verify(folder).sealed
+
+
+def test_an_events_time_is_utc_to_the_microsecond(folder, monkeypatch):
+    with Writer(folder, Notes, create=True) as writer:
+        for nanoseconds, written in [
+            (1_893_455_999_999_999_999, "2029-12-31T23:59:59.999999Z"),
+            (1_893_456_000_000_000_000, "2030-01-01T00:00:00.000000Z"),
+            (1_893_456_000_000_042_000, "2030-01-01T00:00:00.000042Z"),
+        ]:
+            with monkeypatch.context() as patch:
+                patch.setattr(time, "time_ns", lambda now=nanoseconds: now)
+                assert writer.append(NOTE, None, {}).time == written
+
+
 def test_every_publisher_cuts_files_at_the_same_line_and_needs_no_key(folder, home):
     with Writer(folder, Notes, create=True) as writer:
         for number in range(5):

@@ -1,0 +1,81 @@
+"""A run's events are validated once, on a short path. It must refuse and keep all that the long one does."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from ledger_core import BadInput
+from ledger_core.experiment.models import events as e
+from ledger_core.projections.library import Library
+from tests.support.ledgers import answer_everything, reply, small_plan, sums
+
+
+def schemas_in(value):
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for child in value if isinstance(value, list) else ():
+        yield from schemas_in(child)
+
+
+@pytest.mark.parametrize(
+    "model", [e.CallStarted, e.CallFinished, e.CallFailed, e.AnswerRecorded, e.CountersRead]
+)
+def test_the_journals_models_have_no_room_for_what_the_format_excludes(model):
+    schemas = list(schemas_in(model.model_json_schema()))
+    assert {schema.get("type") for schema in schemas} <= {
+        None,
+        *("object", "array", "string", "integer", "boolean", "null"),
+    }
+    assert {} not in schemas
+    for schema in schemas:
+        if schema.get("type") == "object":
+            assert schema["additionalProperties"] is False
+
+
+@pytest.mark.parametrize("value", [1.0, True, "1", (1,), -1, 2**53])
+def test_a_wrong_value_is_refused_and_the_run_goes_on(ledger, value):
+    experiment = ledger.preregister(small_plan())
+    experiment.freeze(sums())
+    with experiment.run() as run:
+        with pytest.raises(ValueError, match="slot"):
+            run.start_call("base", "{}", question=1, slot=value)
+        call = run.start_call("base", "{}", question=1)
+        with pytest.raises(ValueError, match="expected_cached_tokens"):
+            call.finish(reply("2"), expected_cached_tokens=value)
+        call.finish(reply("2"))
+        answer_everything(run)
+    assert experiment.analyse().faults == []
+    assert Library(ledger.folder).refresh().find("trial").report.disagreements == []
+
+
+def test_half_a_character_in_a_cause_is_named_and_never_signed(ledger):
+    experiment = ledger.preregister(small_plan())
+    experiment.freeze(sums())
+    with experiment.run() as run, pytest.raises(BadInput, match=r"cause: a lone surrogate"):
+        run.start_call("base", "{}", question=1).fail("half \ud83d")
+    assert experiment.analyse().label == "NOT EVALUABLE"
+    assert Library(ledger.folder).refresh().failures == []
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_each_event_is_committed_before_its_step_returns(ledger, own_home, public):
+    def last_stored():
+        (store,) = own_home.rglob("lines-*.db")
+        with closing(sqlite3.connect(store)) as other:
+            query = "SELECT state FROM stored_events WHERE topic = 'line' ORDER BY originator_version DESC"
+            return json.loads(other.execute(query).fetchone()[0])["body"]["type"]
+
+    experiment = ledger.preregister(small_plan(publish_texts=public))
+    experiment.freeze(sums())
+    with experiment.run() as run:
+        call = run.start_call("base", "{}", question=1)
+        assert last_stored() == "call.started/1"
+        call.finish(reply("2"))
+        assert last_stored() == "call.finished/1"
+        run.record_answer("base", 1, "2")
+        assert last_stored() == "answer.recorded/1"
+    full = 2
+    assert ledger._writer._store._cursor.execute("PRAGMA synchronous").fetchall() == [(full,)]
