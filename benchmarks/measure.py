@@ -15,16 +15,18 @@ class Row:
     seconds: float
     baseline: str
     baseline_seconds: float
-    at_most: float
+    at_most: float | None = None
     note: str = ""
 
     def __str__(self) -> str:
         ratio = self.seconds / self.baseline_seconds
-        verdict = "reached" if ratio <= self.at_most else "MISSED"
+        verdict = ""
+        if self.at_most is not None:
+            verdict = f", at most {self.at_most:.3g}: {'reached' if ratio <= self.at_most else 'MISSED'}"
         return (
             f"{self.work}: {_shown(self.seconds)}\n"
             f"    {self.baseline}: {_shown(self.baseline_seconds)}\n"
-            f"    ratio {ratio:.3f}, at most {self.at_most:.3g}: {verdict}{self.note}"
+            f"    ratio {ratio:.3f}{verdict}{self.note}"
         )
 
 
@@ -34,15 +36,10 @@ def interleaved(rounds: int, *trials: Callable[[], float]) -> list[float]:
     return [median(column) for column in zip(*results, strict=True)]
 
 
-def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
-    start = clock()
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
     work()
-    return clock() - start
-
-
-def cpu_time(work: Callable[[], object]) -> float:
-    """Of every thread in this process, the kernel's share included."""
-    return timed(work, time.process_time)
+    return time.perf_counter() - start
 
 
 def python(*arguments: object) -> tuple[float, int]:

@@ -11,6 +11,7 @@ from ledger_core import Ledger, Run
 MODEL = "instant"
 ARMS = ("first", "second")
 EVENTS_IN_AN_ANSWER = 3
+VALUE = "482"
 SYSTEM = "You answer questions about a table of names and values. Reply with the value and nothing else."
 REPLY = json.dumps(
     {
@@ -19,7 +20,7 @@ REPLY = json.dumps(
         "created": 0,
         "model": MODEL,
         "choices": [
-            {"index": 0, "message": {"role": "assistant", "content": "482"}, "finish_reason": "stop"}
+            {"index": 0, "message": {"role": "assistant", "content": VALUE}, "finish_reason": "stop"}
         ],
         "usage": {
             "prompt_tokens": 48,
@@ -55,14 +56,14 @@ def running(ledger: Ledger, name: str, questions: int, *, public: bool = True) -
         },
     }
     experiment = ledger.preregister(plan)
-    experiment.freeze([(f"What is the value of {name} {n}?", "482") for n in range(questions)])
+    experiment.freeze([(f"What is the value of {name} {n}?", VALUE) for n in range(questions)])
     with experiment.run() as run:
         yield run
 
 
 def answer(run: Run, arm: str, number: int) -> None:
     run.start_call(arm, json.dumps(request(run.questions[number - 1].text)), question=number).finish(REPLY)
-    run.record_answer(arm, number, "482")
+    run.record_answer(arm, number, VALUE)
 
 
 def ledger_of(scratch: Path, events: int) -> Path:
