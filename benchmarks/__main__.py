@@ -26,7 +26,10 @@ def main(names: list[str]) -> None:
         os.environ["SCIENCE_ENGINE_HOME"] = str(Path(scratch, "home"))
         for setting in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(setting, None)
-        for name in names or BENCHMARKS:
+        chosen = names or list(BENCHMARKS)
+        for number, name in enumerate(chosen, 1):
+            # No progress bar: its thread's CPU time would be charged to the work.
+            print(f"({number} of {len(chosen)}: {name})", flush=True)
             for row in BENCHMARKS[name](Path(scratch)):
                 print(row, flush=True)
 

@@ -38,5 +38,6 @@ class Floor:
             os.stat(path)  # noqa: PTH116 (as the writer does)
         line = crypto_sign(orjson.dumps(body, option=orjson.OPT_SORT_KEYS), self._key)
         hashlib.sha256(line).digest()
-        rows = self._stream, next(self._versions), line, self._private_stream, private
-        self._cursor.execute("INSERT INTO events VALUES (?1, ?2, ?3), (?4, ?2, ?5)", rows)
+        version = next(self._versions)
+        rows = self._stream, version, line, self._private_stream, version, private
+        self._cursor.execute("INSERT INTO events VALUES (?, ?, ?), (?, ?, ?)", rows)

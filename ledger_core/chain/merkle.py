@@ -17,7 +17,7 @@ def _node_hash(left: bytes, right: bytes) -> bytes:
 class Tree:
     """Keeps the roots of its complete subtrees, largest first, and the latest leaves.
 
-    Leaves are hashed in batches: one at a time, between two disk syncs, each costs several times as much.
+    Leaves are hashed in batches: one at a time, between a run's calls, each costs several times as much.
     """
 
     def __init__(self, size: int = 0, peaks: Iterable[bytes] = ()) -> None:

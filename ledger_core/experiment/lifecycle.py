@@ -1,7 +1,6 @@
 """The order of an experiment's steps: one fold, used both to append and to verify."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +9,7 @@ import orjson
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.event import Event, Role
 from ledger_core.errors import Refused
+from ledger_core.experiment.journal_order import JOURNAL_RULES
 from ledger_core.experiment.models import events as e
 from ledger_core.experiment.parsing import model_for, parse
 from ledger_core.experiment.progress import BEFORE_THE_RUN, REGISTERED, Progress, Stage
@@ -34,10 +34,7 @@ _STAGES: dict[str, tuple[Stage, ...]] = {
     **dict.fromkeys(
         (e.RehearsalStarted.TYPE, e.RehearsalEnded.TYPE, e.PreflightRecorded.TYPE), BEFORE_THE_RUN
     ),
-    **dict.fromkeys(
-        (e.CallStarted.TYPE, e.CallFinished.TYPE, e.CallFailed.TYPE, e.AnswerRecorded.TYPE),
-        (*BEFORE_THE_RUN, "running"),
-    ),
+    **dict.fromkeys(JOURNAL_RULES, (*BEFORE_THE_RUN, "running")),
     **dict.fromkeys((e.TextRecorded.TYPE, e.TextDisclosed.TYPE), ("rehearsed", *REGISTERED)),
 }
 _STAGE_AFTER: dict[str, Stage] = {
@@ -77,7 +74,7 @@ class Lifecycle:
             state = Progress(event.seq)
         if state.stage not in _STAGES[event.type]:
             objection: str | None = _out_of_stage(event, state)
-        elif in_journal := _JOURNAL_RULES.get(event.type):
+        elif in_journal := JOURNAL_RULES.get(event.type):
             objection = in_journal(data, state)
         else:
             objection = self._in_steps(event, data, state)
@@ -206,43 +203,3 @@ def _out_of_stage(event: Event, state: Progress) -> str:
 
 def _needs_calls_ended(data: e.EventData) -> bool:
     return isinstance(data, e.CountersRead) or (isinstance(data, e.RunEnded) and data.fault is None)
-
-
-def _at_start(call: e.CallStarted, state: Progress) -> str | None:
-    purpose, arm, question = call.purpose, call.arm, call.question
-    if purpose == "preflight":
-        if state.stage == "running" or arm is not None or question is not None:
-            return "a preflight call comes before the run, and has no arm or question"
-        return None
-    if (purpose == "load") != (question is None):
-        return "a load call has no question, and every other call of an arm has one"
-    return _outside_the_plan(arm, question, state)
-
-
-def _at_end(end: e.CallFinished | e.CallFailed, state: Progress) -> str | None:
-    return None if end.call in state.open_calls else f"no call is open at seq {end.call}"
-
-
-def _at_answer(answer: e.AnswerRecorded, state: Progress) -> str | None:
-    return _outside_the_plan(answer.arm, answer.question, state)
-
-
-def _outside_the_plan(arm: str | None, question: int | None, state: Progress) -> str | None:
-    if state.rehearsing:
-        arms, questions = state.rehearsal_arms, state.rehearsal_questions
-    elif state.stage == "running":
-        arms, questions = state.arms, state.questions
-    else:
-        return "an arm's calls and answers belong in a run or a rehearsal"
-    if arm not in arms:
-        return f"no arm is named {arm} (the arms are {', '.join(arms)})"
-    if question is not None and question > questions:
-        return f"there is no question {question}, only {questions}"
-    return None
-
-
-_JOURNAL_RULES: dict[str, Callable[[Any, Progress], str | None]] = {
-    _STARTED: _at_start,
-    **dict.fromkeys(_ENDS_A_CALL, _at_end),
-    _ANSWERED: _at_answer,
-}

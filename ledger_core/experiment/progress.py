@@ -44,6 +44,10 @@ class Progress:
     open_calls: set[int] = field(default_factory=set)
 
     @property
+    def has_had_its_run(self) -> bool:
+        return self.stage not in (*BEFORE_THE_RUN, "withdrawn")
+
+    @property
     def is_waiting(self) -> bool:
         """In the queue, for any worker to claim."""
         return self.queued_seq is not None and self.claimed_by is None and self.stage in BEFORE_THE_RUN

@@ -10,7 +10,7 @@ from ledger_core.experiment.models.fields import Private
 from ledger_core.experiment.models.findings import Findings
 from ledger_core.experiment.models.plan import Plan
 from ledger_core.experiment.parsing import parse
-from ledger_core.experiment.progress import BEFORE_THE_RUN, Stage
+from ledger_core.experiment.progress import Stage
 from ledger_core.recording import disclosure, freezing
 from ledger_core.recording.apparatus import Apparatus, CodePaths, OwnGrader
 from ledger_core.recording.data import Dataset, DataSource, as_dataset
@@ -201,7 +201,7 @@ class Experiment:
         return self._apparatus
 
     def _require_not_run(self) -> None:
-        if self.stage not in (*BEFORE_THE_RUN, "withdrawn"):
+        if self._log.progress.has_had_its_run:
             self._liveness.close_if_dead()
             raise already_run(self._log)
 

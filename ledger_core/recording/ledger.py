@@ -8,7 +8,7 @@ from typing import Self
 from ledger_core.errors import BadInput
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.experiment.models import events as e
-from ledger_core.experiment.progress import BEFORE_THE_RUN, Progress
+from ledger_core.experiment.progress import Progress
 from ledger_core.recording import links, rehearsals
 from ledger_core.recording.apparatus import Apparatus, OwnGrader
 from ledger_core.recording.data import DataSource, as_dataset
@@ -124,5 +124,5 @@ class Ledger:
 
     def _require_not_run(self, name: str) -> None:
         state = self._states().get(name)
-        if state is not None and state.stage not in (*BEFORE_THE_RUN, "withdrawn"):
+        if state is not None and state.has_had_its_run:
             raise already_run(Log(self._writer, name))

@@ -56,7 +56,7 @@ class Log:
     def journal(
         self, model: type[D], fields: dict[str, Any], private: Sequence[PrivateText]
     ) -> tuple[int, D]:
-        """`append` for a run's events, whose fields are validated once and never dumped. Gives the seq."""
+        """`append` for a run's events: validated once and never dumped. Gives the seq and the model."""
         data: D = model.__pydantic_validator__.validate_python(fields)
         checkpoint = model not in _PUBLISHED_LATER
         event = self.writer.append(

@@ -23,13 +23,13 @@ from ledger_core.store.private import PrivateFile
 from ledger_core.store.streams import BATCH, SCHEMA, Row, Store, check_schema
 
 _STAGED_BATCH = 2000
-_APPEND = "INSERT INTO stored_events VALUES (?1, ?2, 'line', ?3)"
-_APPEND_WITH_TEXTS = f"{_APPEND}, (?4, ?2, 'private', ?5)"
+_APPEND = "INSERT INTO stored_events VALUES (?, ?, 'line', ?)"
+_APPEND_WITH_TEXTS = f"{_APPEND}, (?, ?, 'private', ?)"
 _LINES = (
     "SELECT state FROM stored_events WHERE originator_id = ? AND originator_version BETWEEN ? AND ? "
     "ORDER BY originator_version"
 )
-_SELECT_STAGED = (
+_STAGED = (
     "SELECT originator_version, state FROM stored_events WHERE originator_id = ? "
     "ORDER BY originator_version LIMIT ?"
 )
@@ -63,7 +63,8 @@ class SQLiteStore(Store):
         try:
             with self._datastore.get_connection(commit=True):
                 pass  # Its first connection turns on the write-ahead log.
-            # The recorder's pool and transactions would cost an append more than its signature does.
+            # The recorder's pool and transactions would cost an append more than its signature does,
+            # and its row objects would double the cost of publishing.
             self._direct = sqlite3.connect(
                 self._path, timeout=60, isolation_level=None, check_same_thread=False
             )
@@ -105,8 +106,8 @@ class SQLiteStore(Store):
     def append(self, seq: int, line: bytes, private: Sequence[PrivateText]) -> bool:
         try:
             if private:
-                row = (self.origin, seq, line, self._staged, _packed(private))
-                self._cursor.execute(_APPEND_WITH_TEXTS, row)
+                rows = (self.origin, seq, line, self._staged, seq, _packed(private))
+                self._cursor.execute(_APPEND_WITH_TEXTS, rows)
             else:
                 self._cursor.execute(_APPEND, (self.origin, seq, line))
         except sqlite3.IntegrityError:
@@ -124,7 +125,7 @@ class SQLiteStore(Store):
         return True
 
     def share_private_texts(self) -> None:
-        while rows := self._cursor.execute(_SELECT_STAGED, (self._staged, _STAGED_BATCH)).fetchall():
+        while rows := self._cursor.execute(_STAGED, (self._staged, _STAGED_BATCH)).fetchall():
             try:
                 self._private.keep(
                     [
