@@ -25,6 +25,8 @@ CALLS = 1000
 INSPECT_CALLS = 100
 INSPECT = "inspect-ai==0.3.298"
 
+Step = Callable[[], None]
+
 _EVENTS = ("call.started/1", "call.finished/1", "answer.recorded/1")
 _names = (f"round-{number}" for number in count())
 
@@ -32,11 +34,11 @@ _names = (f"round-{number}" for number in count())
 def rows(scratch: Path) -> Iterator[Row]:
     peer = _peer_python()
     with _instant_server() as url, Ledger(scratch / "calls") as ledger:
-        trials = [
+        trials: list[Callable[[], float]] = [
             partial(_recorded, url, ledger, public=True),
             partial(_bare, url),
             partial(_recorded, url, ledger, public=False),
-            *(partial(_with_steps, url, *steps) for steps in _floors(scratch, ledger)),
+            *_floors(url, scratch, ledger),
         ]
         # Inspect's rounds are slow, and the others need more of them to be steady.
         rounds = [[*interleaved(5, *trials), _inspect(url, peer)] for _ in range(5)]
@@ -46,7 +48,7 @@ def rows(scratch: Path) -> Iterator[Row]:
         yield Row(work, ours, "bare httpx", bare, 3)
         yield Row(work, ours, INSPECT, inspect, 0.1)
     yield Row("httpx, three signatures and three SQLite commits (CPU)", commits, "bare httpx", bare)
-    yield Row("The same, with the library calls that check, hash and hide", checks, "bare httpx", bare)
+    yield Row("The same, also checking, hiding and publishing", checks, "bare httpx", bare)
 
 
 @contextmanager
@@ -83,7 +85,8 @@ def _recorded(url: str, ledger: Ledger, *, public: bool) -> float:
     return spent / CALLS
 
 
-def _with_steps(url: str, started: Callable[[], None], *after: Callable[[], None]) -> float:
+def _with_steps(url: str, steps: list[Step], at_the_end: Step = lambda: None) -> float:
+    started, *after = steps
     with httpx.Client() as client:
         start = time.process_time()
         for number in range(CALLS):
@@ -91,17 +94,20 @@ def _with_steps(url: str, started: Callable[[], None], *after: Callable[[], None
             _ask(url, client, f"What is {number}?")
             for step in after:
                 step()
+        at_the_end()
         return (time.process_time() - start) / CALLS
 
 
-def _floors(scratch: Path, ledger: Ledger) -> Iterator[list[Callable[[], None]]]:
-    """For each floor, a step for each of a call's three events."""
+def _floors(url: str, scratch: Path, ledger: Ledger) -> Iterator[Callable[[], float]]:
+    """Each takes a step for each of a call's three events."""
     floor = Floor(scratch / "commits.db", ledger.folder)
-    yield [partial(floor.sign_and_commit, orjson.dumps(body)) for body in _bodies(ledger, public=True)]
+    lines = map(orjson.dumps, _bodies(ledger, public=True))
+    yield partial(_with_steps, url, [partial(floor.sign_and_commit, line) for line in lines])
     floor = Floor(scratch / "checks.db", ledger.folder)
     texts = (orjson.dumps(request("What is 1?")), REPLY.encode(), VALUE.encode())
-    bodies = _bodies(ledger, public=False)
-    yield [partial(floor.check_hide_sign_and_commit, *event) for event in zip(bodies, texts, strict=True)]
+    events = zip(_bodies(ledger, public=False), texts, strict=True)
+    steps: list[Step] = [partial(floor.check_hide_sign_and_commit, *event) for event in events]
+    yield partial(_with_steps, url, steps, floor.publish)
 
 
 def _bodies(ledger: Ledger, *, public: bool) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ import orjson
 from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
 
 from ledger_core.experiment.models.events import EVENT_TYPES
+from ledger_core.store.private import PrivateFile
 
 
 class Floor:
@@ -20,6 +21,8 @@ class Floor:
         self._watched = [os.fsencode(path) for path in (file, ledger, ledger / "000000.jsonl")]
         self._stream = (ledger / "checkpoint").read_text("utf-8").partition("\n")[0]
         self._private_stream = f"{self._stream}/private"
+        self._lines, self._published = file.with_suffix(".jsonl"), -1
+        self._private = PrivateFile(file.parent, self._stream)
         self._cursor = sqlite3.connect(file, isolation_level=None).cursor()
         self._cursor.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; "
@@ -41,3 +44,16 @@ class Floor:
         version = next(self._versions)
         rows = self._stream, version, line, self._private_stream, version, private
         self._cursor.execute("INSERT INTO events VALUES (?, ?, ?), (?, ?, ?)", rows)
+
+    def publish(self) -> None:
+        """Moves the texts to their own file, and copies the new lines to a folder."""
+        query = "SELECT version, state FROM events WHERE stream = ? AND version > ? ORDER BY version"
+        texts = self._cursor.execute(query, (self._private_stream, -1)).fetchall()
+        self._private.keep((text[:32].hex(), text[32:64], text[64:]) for _, text in texts)
+        self._cursor.execute("DELETE FROM events WHERE stream = ?", (self._private_stream,))
+        lines = self._cursor.execute(query, (self._stream, self._published)).fetchall()
+        with self._lines.open("ab") as file:
+            file.write(b"\n".join([line for _, line in lines]))
+            file.flush()
+            os.fsync(file.fileno())
+        self._published = lines[-1][0]

@@ -1,12 +1,13 @@
 """Interleaved rounds, medians, and the rows that they make."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
+
+from benchmarks import launcher
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ def timed(work: Callable[[], object]) -> float:
 
 def python(*arguments: object) -> tuple[float, int]:
     """A whole process: its seconds, and its peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"python {' '.join(map(str, arguments))} exited {process.returncode}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit // 10**6
+    command = [sys.executable, *map(str, arguments)]
+    launched = subprocess.run(
+        [sys.executable, launcher.__file__, *command], stdout=subprocess.PIPE, check=False
+    )
+    if launched.returncode:
+        raise SystemExit(f"python {' '.join(command[1:])} exited {launched.returncode}")
+    seconds, megabytes = launched.stdout.split()
+    return float(seconds), int(megabytes)
 
 
 def _shown(seconds: float) -> str:

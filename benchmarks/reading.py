@@ -30,7 +30,7 @@ def verify_rows(scratch: Path) -> Iterator[Row]:
         for key, signature, message in signed:
             key.verify(signature, message)
 
-    ours, bare = interleaved(3, lambda: _verify(folder), partial(timed, signatures_alone))
+    ours, bare = interleaved(9, lambda: _verify(folder), partial(timed, signatures_alone))
     yield Row(
         "verify of 100,000 events, whole process", ours, "their signatures alone, one core", bare, 1 / 1.4
     )
