@@ -15,7 +15,6 @@ from ledger_core.chain.keyring import (
     Keyring,
     check_authority,
     keys_after,
-    wrong_role,
 )
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import Refused
@@ -54,15 +53,15 @@ class Chain(Generic[R]):
             raise Refused("broken link: prev is not the hash of the line before")
         if self.sealed:
             raise Refused("the ledger was sealed before this event")
-        if not event.seq and not event.type.startswith("ledger.opened/"):
+        if event.seq:
+            check_authority(self.keys, event.signer)
+        elif event.type != OPENED and not event.type.startswith("ledger.opened/"):
             raise Refused(f"event 0 must be {OPENED}")
-        signer = check_authority(self.keys, event.signer) if event.seq else None
-        if signer is None or event.type.startswith(OWN_PREFIXES):
+        if event.type.startswith(OWN_PREFIXES):
             keys_after(self.keys, event)
-            return
-        if signer.role != (role := self.rules.role(event.type)):
-            raise wrong_role(signer, role)
-        self.rules.check(event)
+        else:
+            check_authority(self.keys, event.signer, self.rules.role(event.type))
+            self.rules.check(event)
 
     def apply(self, event: Event) -> None:
         if event.type.startswith(OWN_PREFIXES):

@@ -37,21 +37,14 @@ class KeyRecord:
 Keyring = dict[str, KeyRecord]
 
 
-def check_authority(keys: Keyring, signer: str, role: Role | None = None) -> KeyRecord:
+def check_authority(keys: Keyring, signer: str, role: Role | None = None) -> None:
     record = keys.get(signer)
     if record is None:
         raise Refused(f"the signer {signer} is not one of this ledger's keys")
     if record.retired is not None:
         raise Refused(f"the signer {signer} was rotated out or revoked at event {record.retired}")
     if role is not None and record.role != role:
-        raise wrong_role(record, role)
-    return record
-
-
-def wrong_role(signer: KeyRecord, role: Role) -> Refused:
-    return Refused(
-        f"this event needs the {role} role, and its signer {signer.key} has the {signer.role} role"
-    )
+        raise Refused(f"this event needs the {role} role, and its signer {signer} has the {record.role} role")
 
 
 def keys_after(keys: Keyring, event: Event) -> Keyring:

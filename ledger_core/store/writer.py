@@ -233,7 +233,7 @@ class Writer(Generic[R]):
         replica = self._replica
         if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
             return False
-        return replica.store.is_as_left(replica.chain.tree.size, replica.chain.head)
+        return replica.store.is_as_left(replica.chain.size, replica.chain.head)
 
     def _refresh(self) -> None:
         if not self._is_level() or self._replica.store.size() != self._replica.chain.size:
@@ -260,7 +260,7 @@ class Writer(Generic[R]):
         if key is None or keyring is not chain.keys:  # Every key event, and the seal, makes a new keyring.
             key = self._key_for(chain.role(type))
             self._signing[type] = chain.keys, key
-        line, event = sign_line(key, chain.tree.size, chain.head, type, experiment, data, parsed)
+        line, event = sign_line(key, chain.size, chain.head, type, experiment, data, parsed)
         try:
             chain.check(event, chain.head)
         except Refused:
