@@ -1,0 +1,1 @@
+"""Stands for an author's code: the frozen fixtures hold its digest, so it must never change."""
