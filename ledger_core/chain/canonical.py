@@ -12,46 +12,18 @@ MAX_DEPTH = 32
 MAX_CONTAINERS = 400_000
 MAX_INTEGER = 2**53 - 1
 
-_OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
-_SCALARS = frozenset({str, int, bool, type(None)})
 _NOT_QUOTE_OR_OPENER = bytes(byte for byte in range(256) if byte not in b'"[{')
-_REMEMBERED_KEYS = 4096
-_good_keys: set[str] = set()
-
-
-class _Unfit(Exception):
-    """A value outside the format. Gathers its path on the way out of the walk."""
-
-    def __init__(self, cause: str) -> None:
-        self.cause = cause
-        self.path: list[str] = []
 
 
 def canonical(value: Any) -> bytes:
     """The one encoding of `value`. Raises BadInput, naming the place, if the format excludes it."""
-    check_shape(value)
-    encoded = encode(value)
+    _check_value(value, ())
+    try:
+        encoded = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError as error:
+        raise _unfit((), str(error)) from None
     check_size(encoded)
     return encoded
-
-
-def check_shape(value: Any, *, scalars: bool = False) -> None:
-    """Refuses what `encode` would let through: floats, other types, bad keys and deep nesting."""
-    try:
-        _check_shape(value, 1, scalars=scalars)
-    except _Unfit as unfit:
-        path = ".".join(reversed(unfit.path))[:200]
-        raise BadInput(f"{path or 'the value'}: {unfit.cause}") from None
-
-
-def encode(value: Any) -> bytes:
-    """For a value whose shape is known to be good. Still refuses huge integers and lone surrogates."""
-    try:
-        return orjson.dumps(value, option=_OPTIONS)
-    except orjson.JSONEncodeError as error:
-        cause = str(error)
-    check_shape(value, scalars=True)
-    raise BadInput(f"the value: {cause}")
 
 
 def check_size(encoded: bytes) -> None:
@@ -99,47 +71,31 @@ def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> None:
         seen.add(key)
 
 
-def _check_shape(value: Any, depth: int, *, scalars: bool = False) -> None:
-    """orjson checks integers and strings faster, so they are visited only to name a failure."""
-    if isinstance(value, dict):
-        if not _good_keys.issuperset(value):
-            _check_keys(value)
-        children: Any = value.items()
-    elif isinstance(value, list | tuple):
-        flat = not scalars and _SCALARS.issuperset(map(type, value))
-        children = () if flat else enumerate(value)
-    else:
-        _check_scalar(value)
-        return
-    if depth > MAX_DEPTH:
-        raise _Unfit(f"nested deeper than the limit of {MAX_DEPTH}")
-    for name, child in children:
-        if scalars or type(child) not in _SCALARS:
-            try:
-                _check_shape(child, depth + 1, scalars=scalars)
-            except _Unfit as unfit:
-                unfit.path.append(str(name) if str(name).isprintable() else repr(name))
-                raise
-
-
-def _check_keys(value: dict[Any, Any]) -> None:
-    for key in value:
-        if not (isinstance(key, str) and key.isascii() and key[:1].isalpha()):
-            raise _Unfit(f"the object key {ascii(key)[:60]} must be ASCII and start with a letter")
-        if len(key) < 64 and len(_good_keys) < _REMEMBERED_KEYS:
-            _good_keys.add(key)
-
-
-def _check_scalar(value: Any) -> None:
+def _check_value(value: Any, path: tuple[str | int, ...]) -> None:
     if isinstance(value, str):
         try:
             value.encode()
         except UnicodeEncodeError as error:
-            raise _Unfit(f"a lone surrogate at character {error.start} is not Unicode text") from None
+            raise _unfit(path, f"a lone surrogate at character {error.start} is not Unicode text") from None
     elif isinstance(value, int):
         if abs(value) > MAX_INTEGER:
-            raise _Unfit("an integer beyond ±(2^53 − 1) is not allowed; write it as a string")
+            raise _unfit(path, "an integer beyond ±(2^53 − 1) is not allowed; write it as a string")
+    elif isinstance(value, (dict, list, tuple)) and len(path) >= MAX_DEPTH:
+        raise _unfit(path, f"nested deeper than the limit of {MAX_DEPTH}")
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            if not (isinstance(key, str) and key.isascii() and key[:1].isalpha()):
+                raise _unfit(path, f"the object key {ascii(key)[:60]} must be ASCII and start with a letter")
+            _check_value(child, (*path, key))
+    elif isinstance(value, (list, tuple)):
+        for index, child in enumerate(value):
+            _check_value(child, (*path, index))
     elif isinstance(value, float):
-        raise _Unfit(f"{value!r} is not allowed: no floats, and no integers beyond ±(2^53 − 1)")
+        raise _unfit(path, f"{value!r} is not allowed: no floats, and no integers beyond ±(2^53 − 1)")
     elif value is not None:
-        raise _Unfit(f"a {type(value).__name__} is not a JSON value")
+        raise _unfit(path, f"a {type(value).__name__} is not a JSON value")
+
+
+def _unfit(path: tuple[str | int, ...], cause: str) -> BadInput:
+    place = ".".join(name if name.isprintable() else repr(name) for name in map(str, path))
+    return BadInput(f"{place[:200] or 'the value'}: {cause}")

@@ -22,14 +22,20 @@ class Checkpoint:
     origin: str
     size: int
     root: bytes
-    _signed: bytes
-    _signatures: tuple[tuple[str, bytes], ...]
+    body: bytes
+    """What is signed: origin, size and root."""
+    signatures: tuple[tuple[str, bytes], ...]
+    """Each key's name, with its id and signature."""
 
     @classmethod
     def sign(cls, key: SigningKey, origin: str, tree: Tree) -> "Checkpoint":
         signed = f"{origin}\n{tree.size}\n{to_base64(tree.root())}\n"
-        signature = to_base64(key.verifier.id + key.sign(signed.encode()))
-        return cls.parse(f"{signed}\n— {key.verifier.name} {signature}\n".encode())
+        return cls.parse(f"{signed}\n{_signature_line(key, signed.encode())}".encode())
+
+    def also_signed(self, key: SigningKey) -> "Checkpoint":
+        if self.is_signed_by(key.verifier):
+            return self
+        return self.parse((self.text + _signature_line(key, self.body)).encode())
 
     @classmethod
     def parse(cls, raw: bytes) -> "Checkpoint":
@@ -44,8 +50,8 @@ class Checkpoint:
 
     def is_signed_by(self, key: VerifierKey) -> bool:
         """Signatures by other keys, such as witnesses', are ignored."""
-        own = [sig[4:] for name, sig in self._signatures if name == key.name and sig[:4] == key.id]
-        return len(own) == 1 and key.signed(self._signed, own[0])
+        own = [sig[4:] for name, sig in self.signatures if name == key.name and sig[:4] == key.id]
+        return len(own) == 1 and key.signed(self.body, own[0])
 
     def check(self, origin: str, tree: Tree, signer: str) -> None:
         """Raises Refused unless this is the checkpoint of `tree`, whose last line `signer` signed."""
@@ -61,3 +67,7 @@ class Checkpoint:
     def check_origin(self, origin: str) -> None:
         if self.origin != origin:
             raise Refused(f"the checkpoint is of another ledger: {self.origin}, not {origin}")
+
+
+def _signature_line(key: SigningKey, body: bytes) -> str:
+    return f"— {key.verifier.name} {to_base64(key.verifier.id + key.sign(body))}\n"

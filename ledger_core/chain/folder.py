@@ -3,13 +3,14 @@
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ledger_core.chain.canonical import MAX_LINE_BYTES
-from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
+from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, ORIGIN_PREFIX, Checkpoint
 from ledger_core.chain.event import Event
 from ledger_core.chain.line import checked_event
 from ledger_core.chain.merkle import leaf_hash
@@ -17,9 +18,13 @@ from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 
 CHECKPOINT = "checkpoint"
 NEXT_CHECKPOINT = ".checkpoint.new"
+WITNESSED = "witnessed"
+"""The subfolder for what others have signed: cosigned checkpoints and Sigsum proofs, by these suffixes."""
+COSIGNED, SIGSUM = ".cosigned", ".sigsum"
 FILE_BYTES = 8_388_608
 
 _LINES_FILE = re.compile(r"[0-9]{6}\.jsonl")
+_KEPT_SIDE = re.compile(r"-fork-[0-9a-f]{8}$")
 _BATCH_BYTES = 1 << 20
 _BATCH_LINES = 1000
 
@@ -71,6 +76,46 @@ def is_ledger(folder: Path) -> bool:
     )
 
 
+def is_signed_file(name: str) -> bool:
+    return name == CHECKPOINT or bool(_LINES_FILE.fullmatch(name))
+
+
+def forks_of(folder: Path | str) -> list[Path]:
+    """The folders beside this one that start with the same line. One may be a mere copy, or broken."""
+    folder = named(Path(folder))
+    origin = _origin_of(folder)
+    return [copy for copy in copies_in(folder.parent, origin) if not copy.samefile(folder)] if origin else []
+
+
+def copies_in(parent: Path, origin: str) -> list[Path]:
+    try:
+        return sorted(child for child in parent.iterdir() if _origin_of(child) == origin)
+    except OSError as error:
+        raise BadInput(f"cannot read {parent}: {error.strerror}") from None
+
+
+def _origin_of(folder: Path) -> str | None:
+    try:
+        with open_file(folder, file_name(0)) as file:
+            return ORIGIN_PREFIX + leaf_hash(without_ending(file.readline(MAX_LINE_BYTES + 2))).hex()
+    except LedgerError:
+        return None
+
+
+def named(folder: Path) -> Path:
+    """With its own name last, and not `.` or `..`."""
+    return folder.resolve() if folder.name in ("", "..") else folder
+
+
+def kept_name(name: str, head: str) -> str:
+    """For the side of a fork that was not gone on from. The name alone keeps writers out."""
+    return f"{_KEPT_SIDE.sub('', name)}-fork-{head[:8]}"
+
+
+def is_kept_side(folder: Path) -> bool:
+    return bool(_KEPT_SIDE.search(named(folder).name))
+
+
 def file_name(index: int) -> str:
     return f"{index:06}.jsonl"
 
@@ -90,6 +135,25 @@ def line_files(folder: Path) -> list[str]:
     return names
 
 
+def evidence_files(folder: Path) -> list[Path]:
+    """Every cosigned checkpoint and Sigsum proof. No link is followed, since these get handed out."""
+    kept = folder / WITNESSED
+    try:
+        files = sorted(kept.iterdir()) if kept.is_dir() and not kept.is_symlink() else []
+        return [
+            f for f in files if f.suffix in (COSIGNED, SIGSUM) and f.name[0] != "." and not f.is_symlink()
+        ]
+    except OSError as error:
+        raise BadInput(f"cannot read {kept}: {error.strerror}") from None
+
+
+def signed_files(folder: Path) -> Iterator[str]:
+    """In the order to copy them: checkpoints first, so that the lines cover them even while a run goes on."""
+    yield from (f"{WITNESSED}/{file.name}" for file in evidence_files(folder))
+    yield CHECKPOINT
+    yield from line_files(folder)
+
+
 @contextmanager
 def open_file(folder: Path, name: str) -> Iterator[BinaryIO]:
     path = folder / name
@@ -105,13 +169,13 @@ def open_file(folder: Path, name: str) -> Iterator[BinaryIO]:
         yield file
 
 
-def read_checkpoint(folder: Path) -> Checkpoint:
-    with open_file(folder, CHECKPOINT) as file:
+def read_checkpoint(folder: Path, name: str = CHECKPOINT) -> Checkpoint:
+    with open_file(folder, name) as file:
         raw = file.read(MAX_CHECKPOINT_BYTES + 1)
     try:
         return Checkpoint.parse(raw)
     except BadInput as error:
-        raise failure_at(folder, CHECKPOINT, None, error) from None
+        raise failure_at(folder, name, None, error) from None
 
 
 def without_ending(raw: bytes) -> bytes:
@@ -163,3 +227,9 @@ def read_event(folder: Path, place: Place) -> Event:
 def stamp(status: os.stat_result) -> tuple[int, int, int, int]:
     """Differs once a file is written or replaced. A program can set mtime back, but not ctime."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def settled_stamp(status: os.stat_result) -> tuple[int, ...] | None:
+    """None while a second write could still fall in the same tick of the file system's clock."""
+    tick_ns = 50_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9
+    return stamp(status) if time.time_ns() - status.st_ctime_ns > tick_ns else None

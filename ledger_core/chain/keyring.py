@@ -4,10 +4,11 @@
 - A public key joins a ledger once, with one role, for ever.
 - A rotated or revoked key signs nothing after the event that retires it.
 - There is always an owner.
+- Witnesses know a ledger by its one checkpoint key, which signs no event.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, Final, Literal, get_args
 
 from ledger_core.chain.event import Event, Role
 from ledger_core.chain.keys import verifier_key
@@ -19,15 +20,17 @@ SEALED = "ledger.sealed/1"
 KEY_ADDED = "key.added/1"
 KEY_ROTATED = "key.rotated/1"
 KEY_REVOKED = "key.revoked/1"
+CHECKPOINT_KEY_ADDED = "key.checkpoint/1"
 OWN_PREFIXES = ("ledger.", "key.")
 ROLES: tuple[Role, ...] = get_args(Role)
+CHECKPOINT_ROLE: Final = "checkpoint"
 MAX_KEYS = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class KeyRecord:
     key: str
-    role: Role
+    role: Role | Literal["checkpoint"]
     added: int
     """The seq of the event that brought the key in."""
     retired: int | None = None
@@ -47,9 +50,13 @@ def check_authority(keys: Keyring, signer: str, role: Role | None = None) -> Non
         raise Refused(f"this event needs the {role} role, and its signer {signer} has the {record.role} role")
 
 
+def checkpoint_key(keys: Keyring) -> str | None:
+    return next((r.key for r in keys.values() if r.role == CHECKPOINT_ROLE and r.retired is None), None)
+
+
 def keys_after(keys: Keyring, event: Event) -> Keyring:
     """The keyring after one of the ledger's own events. Raises Refused; `keys` is left as it is."""
-    if event.type not in (OPENED, SEALED, KEY_ADDED, KEY_ROTATED, KEY_REVOKED):
+    if event.type not in (OPENED, SEALED, KEY_ADDED, KEY_ROTATED, KEY_REVOKED, CHECKPOINT_KEY_ADDED):
         raise NeedsNewerRelease(f"the event type {event.type} is unknown here: it needs a newer release")
     if event.experiment is not None:
         raise Refused(f"{event.type} belongs to no experiment")
@@ -61,7 +68,13 @@ def keys_after(keys: Keyring, event: Event) -> Keyring:
         _add(keys, *_strings(event.data, "key", "role"), seq=event.seq)
     elif event.type == KEY_ROTATED:
         old, new = _strings(event.data, "old", "new")
+        if old == checkpoint_key(keys):
+            raise Refused("a checkpoint key is not rotated: revoke it, and `witness add` makes a new one")
         _add(keys, new, _retire(keys, old, event.seq), seq=event.seq)
+    elif event.type == CHECKPOINT_KEY_ADDED:
+        if checkpoint_key(keys):
+            raise Refused("the ledger already has a checkpoint key")
+        _join(keys, KeyRecord(_strings(event.data, "key")[0], CHECKPOINT_ROLE, event.seq))
     elif event.type == KEY_REVOKED:
         _retire(keys, _strings(event.data, "key")[0], event.seq)
         if not any(record.role == "owner" and record.retired is None for record in keys.values()):
@@ -103,8 +116,12 @@ def _strings(data: Any, *names: str) -> list[str]:
 def _add(keys: Keyring, key: str, role: str, *, seq: int) -> None:
     if role not in ROLES:
         raise Refused(f"a role is one of {', '.join(ROLES)}")
+    _join(keys, KeyRecord(key, role, seq))
+
+
+def _join(keys: Keyring, new: KeyRecord) -> None:
     try:
-        public = verifier_key(key).public
+        public = verifier_key(new.key).public
     except BadInput as error:
         raise Refused(str(error)) from None
     if len(keys) >= MAX_KEYS:
@@ -115,10 +132,10 @@ def _add(keys: Keyring, key: str, role: str, *, seq: int) -> None:
                 f"that public key already joined at event {record.added}, as {record.role}: "
                 "a key has one role, once"
             )
-    keys[key] = KeyRecord(key, role, seq)
+    keys[new.key] = new
 
 
-def _retire(keys: Keyring, key: str, seq: int) -> Role:
+def _retire(keys: Keyring, key: str, seq: int) -> str:
     record = keys.get(key)
     if record is None or record.retired is not None:
         raise Refused("that is not one of the ledger's current keys; `key list` shows them")

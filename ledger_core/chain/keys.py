@@ -3,12 +3,12 @@
 import binascii
 import hashlib
 import os
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ledger_core.errors import BadInput
 
@@ -27,11 +27,8 @@ def to_base64(raw: bytes) -> str:
 def from_base64(text: object, what: str, length: int | None = None) -> bytes:
     """Takes only the one canonical spelling, so that no second encoding is also valid."""
     if isinstance(text, str):
-        try:
+        with suppress(ValueError):
             raw = binascii.a2b_base64(text)
-        except ValueError:
-            pass
-        else:
             if to_base64(raw) == text and length in (None, len(raw)):
                 return raw
     size = f" of {length} bytes" if length else ""
@@ -54,29 +51,8 @@ class VerifierKey:
         return True
 
 
-SignatureCheck = Callable[[VerifierKey, bytes, bytes], bool]
-
-
-@lru_cache(maxsize=1)
-def bulk_signature_check() -> SignatureCheck:
-    """The verdicts of `VerifierKey.signed`, sooner, once libsodium is loaded.
-
-    libsodium is the stricter of the two, so only what it rejects needs a second opinion.
-    """
-    from nacl.bindings import crypto_sign_open
-    from nacl.exceptions import BadSignatureError
-
-    def signed(key: VerifierKey, message: bytes, signature: bytes) -> bool:
-        try:
-            return crypto_sign_open(signature + message, key.public) == message
-        except BadSignatureError:
-            return key.signed(message, signature)
-
-    return signed
-
-
 @lru_cache(maxsize=1024)
-def verifier_key(text: str) -> VerifierKey:
+def verifier_key(text: str, kind: bytes = _ED25519) -> VerifierKey:
     """Raises BadInput for a malformed or weak key. Never echoes it: it may be a private one."""
     if text.startswith(_PRIVATE):
         raise BadInput("that is a private key; give its verifier key, and keep this one secret")
@@ -86,29 +62,26 @@ def verifier_key(text: str) -> VerifierKey:
     name, key_id, encoded = parts
     _check_name(name)
     raw = from_base64(encoded, "the verifier key's last part", 33)
-    if raw[:1] != _ED25519:
+    if raw[:1] != kind:
         raise BadInput("the verifier key is not an Ed25519 key")
     if key_id != _key_id(name, raw).hex():
         raise BadInput("the verifier key's id does not match its name and public key")
     y = int.from_bytes(raw[1:], "little") % 2**255
     if y >= _FIELD or y in _SMALL_ORDER_Y:
         raise BadInput("the key is of small order or not canonically encoded: anyone could sign for it")
-    return VerifierKey(
-        text, name, bytes.fromhex(key_id), raw[1:], Ed25519PublicKey.from_public_bytes(raw[1:])
-    )
+    public = raw[1:]
+    return VerifierKey(text, name, bytes.fromhex(key_id), public, Ed25519PublicKey.from_public_bytes(public))
+
+
+def named_key(name: str, public: bytes, kind: bytes = _ED25519) -> VerifierKey:
+    return verifier_key(f"{name}+{_key_id(name, kind + public).hex()}+{to_base64(kind + public)}", kind)
 
 
 class SigningKey:
-    """Signs with libsodium, which gives the same bytes as `cryptography` sooner."""
-
     def __init__(self, name: str, seed: bytes) -> None:
-        from nacl.bindings import crypto_sign, crypto_sign_seed_keypair  # Readers start without it.
-
         _check_name(name)
-        public, self._pair = crypto_sign_seed_keypair(seed)
-        self._seed, self._sign = seed, crypto_sign
-        raw = _ED25519 + public
-        self.verifier = verifier_key(f"{name}+{_key_id(name, raw).hex()}+{to_base64(raw)}")
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        self.verifier = named_key(name, self._key.public_key().public_bytes_raw())
 
     @classmethod
     def generate(cls, name: str) -> "SigningKey":
@@ -122,11 +95,11 @@ class SigningKey:
         return cls(parts[0], from_base64(parts[2], "the private key", 33)[1:])
 
     def secret(self) -> str:
-        seed = to_base64(_ED25519 + self._seed)
+        seed = to_base64(_ED25519 + self._key.private_bytes_raw())
         return f"{_PRIVATE}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
 
     def sign(self, message: bytes) -> bytes:
-        return self._sign(message, self._pair)[:64]
+        return self._key.sign(message)
 
 
 def _check_name(name: str) -> None:

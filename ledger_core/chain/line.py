@@ -2,25 +2,16 @@
 
 import re
 import threading
-import time
-from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import orjson
 
-from ledger_core.chain.canonical import check_shape, check_size, encode, parse_canonical
+from ledger_core.chain.canonical import canonical, check_size, parse_canonical
 from ledger_core.chain.event import Event
-from ledger_core.chain.keys import (
-    SignatureCheck,
-    SigningKey,
-    VerifierKey,
-    bulk_signature_check,
-    from_base64,
-    verifier_key,
-)
+from ledger_core.chain.keys import SigningKey, from_base64, to_base64, verifier_key
 from ledger_core.chain.merkle import leaf_hash
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 
@@ -34,47 +25,33 @@ _BODY_START = len('{"body":')
 _BODY_END = -len(',"sig":""}') - 88
 _LINE_KEYS = frozenset({"body", "sig"})
 _BODY_KEYS = frozenset({"data", "experiment", "prev", "seq", "signer", "time", "type"})
+_EVENT_FIELDS = itemgetter("seq", "time", "type", "experiment", "signer", "data")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z", re.ASCII)
 _TYPE = re.compile(r"[a-z][a-z0-9_.-]{0,99}/[1-9][0-9]{0,8}")
 _WORTH_A_THREAD = 100
 
 
 def sign_line(
-    key: SigningKey,
-    seq: int,
-    prev: str | None,
-    type: str,
-    experiment: str | None,
-    data: dict[str, Any],
-    parsed: object = None,
+    key: SigningKey, seq: int, prev: str | None, type: str, experiment: str | None, data: dict[str, Any]
 ) -> tuple[bytes, Event]:
-    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits.
-
-    Pass `parsed` only if a model with no room for a float, a tuple or a free key has made it from `data`.
-    """
-    second, microsecond = divmod(time.time_ns() // 1000, 1_000_000)
-    now, signer = f"{_second_in_utc(second)}.{microsecond:06}Z", key.verifier.text
+    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits."""
     body = {
         "data": data,
         "experiment": experiment,
         "prev": prev,
         "seq": seq,
-        "signer": signer,
-        "time": now,
+        "signer": key.verifier.text,
+        "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
         "type": type,
     }
-    if parsed is None:
-        _check_fields(body)
-        check_shape({"body": body})
-    encoded = encode({"body": body})[_BODY_START:-1]
-    line = b'{"body":%b,"sig":"%b"}' % (encoded, b2a_base64(key.sign(_DOMAIN + encoded), newline=False))
+    _check_fields(body)
+    encoded = canonical({"body": body})[_BODY_START:-1]
+    line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
     check_size(line)
-    if parsed is None:
-        data = orjson.loads(encoded)["data"]
-    return line, Event(seq, now, type, experiment, signer, data, leaf_hash(line).hex(), parsed)
+    return line, checked_event(line)
 
 
-def check_line(line: bytes, signed: SignatureCheck = VerifierKey.signed) -> Linked:
+def check_line(line: bytes) -> Linked:
     """Checks form and signature. Raises BadInput with the cause."""
     if not line:
         raise BadInput("the line is empty")
@@ -86,7 +63,7 @@ def check_line(line: bytes, signed: SignatureCheck = VerifierKey.signed) -> Link
         _check_format(body.get("data"))
     _check_fields(body)
     signature = from_base64(parsed["sig"], "the signature", 64)
-    if not signed(verifier_key(body["signer"]), _DOMAIN + line[_BODY_START:_BODY_END], signature):
+    if not verifier_key(body["signer"]).signed(_DOMAIN + line[_BODY_START:_BODY_END], signature):
         raise BadInput("the signature does not match: the line was changed after it was signed")
     return _event(body, line), body["prev"]
 
@@ -94,19 +71,18 @@ def check_line(line: bytes, signed: SignatureCheck = VerifierKey.signed) -> Link
 def check_lines(lines: Sequence[bytes]) -> Iterator[Linked]:
     """`check_line` on each, in order, on two cores.
 
-    A signature check releases the GIL. The caller's thread takes a line itself whenever its next
-    result is not ready, so neither thread holds the GIL for long, and neither waits.
+    A signature check releases the GIL, from cryptography 50 on. The caller's thread takes a line itself
+    whenever its next result is not ready, so neither thread holds the GIL for long, and neither waits.
     """
     if len(lines) < _WORTH_A_THREAD:
         yield from map(check_line, lines)
         return
-    signed = bulk_signature_check()
     results: list[Linked | Exception | None] = [None] * len(lines)
     unclaimed = iter(range(len(lines)))
 
     def check(index: int) -> None:
         try:
-            results[index] = check_line(lines[index], signed)
+            results[index] = check_line(lines[index])
         except Exception as error:
             results[index] = error
 
@@ -136,15 +112,8 @@ def checked_event(line: bytes) -> Event:
 
 
 def _event(body: dict[str, Any], line: bytes) -> Event:
-    return Event(
-        body["seq"],
-        body["time"],
-        body["type"],
-        body["experiment"],
-        body["signer"],
-        body["data"],
-        leaf_hash(line).hex(),
-    )
+    seq, time, type, experiment, signer, data = _EVENT_FIELDS(body)
+    return Event(seq, time, type, experiment, signer, data, leaf_hash(line).hex())
 
 
 def _check_format(data: object) -> None:
@@ -173,11 +142,6 @@ def _check_fields(body: dict[str, Any]) -> None:
             raise BadInput(f"{name} must be a string or null")
     if not _is_time(body["time"]):
         raise BadInput("time must be UTC in RFC 3339 form, such as 2026-01-31T12:00:00.000000Z")
-
-
-@lru_cache(maxsize=1)
-def _second_in_utc(second: int) -> str:
-    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _is_time(text: object) -> bool:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-_BATCH = 256
-
 
 def leaf_hash(line: bytes) -> bytes:
     return sha256(b"\x00" + line).digest()
@@ -15,30 +13,21 @@ def _node_hash(left: bytes, right: bytes) -> bytes:
 
 
 class Tree:
-    """Keeps the roots of its complete subtrees, largest first, and the latest leaves.
-
-    Leaves are hashed in batches: one at a time, between a run's calls, each costs several times as much.
-    """
+    """Keeps only the roots of its complete subtrees, largest first: one for each 1 bit of `size`."""
 
     def __init__(self, size: int = 0, peaks: Iterable[bytes] = ()) -> None:
-        self.size = size
-        self._peaks = list(peaks)
-        self._waiting: list[bytes] = []
-
-    @property
-    def peaks(self) -> list[bytes]:
-        """One for each 1 bit of `size`."""
-        self._hash_waiting()
-        return self._peaks
+        self.size, self.peaks = size, list(peaks)
 
     def copy(self) -> "Tree":
         return Tree(self.size, self.peaks)
 
     def add(self, leaf: bytes) -> None:
-        self._waiting.append(leaf)
+        node, carry = leaf, self.size
+        while carry & 1:
+            node = _node_hash(self.peaks.pop(), node)
+            carry >>= 1
+        self.peaks.append(node)
         self.size += 1
-        if not self.size % _BATCH:
-            self._hash_waiting()
 
     def root(self) -> bytes:
         *others, root = self.peaks
@@ -46,25 +35,22 @@ class Tree:
             root = _node_hash(peak, root)
         return root
 
-    def _hash_waiting(self) -> None:
-        peaks = self._peaks.copy()  # An interrupt must leave the tree as it was.
-        for carry, node in enumerate(self._waiting, self.size - len(self._waiting)):
-            while carry & 1:
-                node = _node_hash(peaks.pop(), node)
-                carry >>= 1
-            peaks.append(node)
-        self._peaks, self._waiting = peaks, []
-
 
 def inclusion_path(leaves: list[bytes], index: int) -> list[bytes]:
     """The siblings of leaf `index`, from the leaf's own up to the root's child."""
-    path = []
-    for start, end in _sibling_spans(index, len(leaves)):
-        sibling = Tree()
-        for leaf in leaves[start:end]:
-            sibling.add(leaf)
-        path.append(sibling.root())
-    return path
+    return [_root(leaves[start:end]) for start, end in _sibling_spans(index, len(leaves))]
+
+
+def consistency_path(leaves: list[bytes], old: int) -> list[bytes]:
+    """RFC 6962's proof that the first `old` leaves are a prefix. Empty for none of them, or all."""
+    if old in (0, len(leaves)):
+        return []
+    # The old tree's last complete subtree, unless that is the whole old tree; then that subtree's siblings.
+    first = old & (old - 1)
+    siblings = [
+        (start, end) for start, end in _sibling_spans(old - 1, len(leaves)) if not first <= start < old
+    ]
+    return [_root(leaves[start:end]) for start, end in [(first, old)] * (first > 0) + siblings]
 
 
 def is_included(leaf: bytes, index: int, path: list[bytes], size: int, root: bytes) -> bool:
@@ -76,6 +62,13 @@ def is_included(leaf: bytes, index: int, path: list[bytes], size: int, root: byt
     for (start, _), sibling in zip(spans, path, strict=True):
         leaf = _node_hash(sibling, leaf) if start < index else _node_hash(leaf, sibling)
     return leaf == root
+
+
+def _root(leaves: list[bytes]) -> bytes:
+    tree = Tree()
+    for leaf in leaves:
+        tree.add(leaf)
+    return tree.root()
 
 
 def _sibling_spans(index: int, size: int) -> list[tuple[int, int]]:

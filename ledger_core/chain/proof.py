@@ -15,7 +15,7 @@ from ledger_core.chain.canonical import MAX_LINE_BYTES
 from ledger_core.chain.checkpoint import ORIGIN_PREFIX, Checkpoint
 from ledger_core.chain.event import Event, Rules
 from ledger_core.chain.folder import Place, read_line
-from ledger_core.chain.keyring import OPENED, OWN_PREFIXES, Keyring, check_authority, keys_after
+from ledger_core.chain.keyring import OPENED, OWN_PREFIXES, ROLES, Keyring, check_authority, keys_after
 from ledger_core.chain.keys import from_base64, to_base64, verifier_key
 from ledger_core.chain.line import check_line
 from ledger_core.chain.merkle import inclusion_path, is_included, leaf_hash
@@ -131,6 +131,6 @@ def _check_signers(event: Event, key_events: list[Event], checkpoint: Checkpoint
 
     role = "owner" if event.type.startswith(OWN_PREFIXES) else rules.role(event.type)
     check_authority(keys_at(event.seq), event.signer, role)
-    current = (record.key for record in keys_at(checkpoint.size - 1).values() if record.retired is None)
+    current = (r.key for r in keys_at(checkpoint.size - 1).values() if r.retired is None and r.role in ROLES)
     if not any(checkpoint.is_signed_by(verifier_key(key)) for key in current):
         raise Refused("the checkpoint has no valid signature by a current key of the ledger")

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger_core.chain.cosignature import Cosignature
 from ledger_core.chain.keyring import KeyRecord
+
+UNAUDITED = "That the recorded figures and labels are right: `audit` recomputes them."
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,13 @@ class Verification:
     owner_pinned: bool
     kept_size: int | None
     """The size of the reader's own earlier checkpoint, if one was given."""
+    cosignatures: tuple[Cosignature, ...] = ()
+    """On `checkpoint`, on those in `witnessed/`, and on the reader's own. By size, then time."""
+
+    @property
+    def witnessed(self) -> dict[str, Cosignature]:
+        """For each witness key that the reader named, its checked cosignature over the most events."""
+        return {each.key: each for each in self.cosignatures if each.key}
 
     @property
     def proved(self) -> list[str]:
@@ -55,6 +65,11 @@ class Verification:
                 f"None of the {self.kept_size:,} lines under your kept checkpoint was dropped or rewritten, "
                 "even by the keys' holder."
             )
+        claims += [
+            f"The witness {each.witness} cosigned the first {each.size:,} of {self.size:,} events, at "
+            f"{each.time:%Y-%m-%d %H:%M:%S} UTC by its clock. If honest, it cosigns no other version of them."
+            for each in self.witnessed.values()
+        ]
         if self.sealed:
             claims.append("The ledger is sealed: no line can follow its last.")
         return claims
@@ -73,11 +88,23 @@ class Verification:
             )
         elif self.kept_size < self.size:
             gaps.append("That the keys' holder never rewrote the lines after your kept checkpoint.")
+        gaps += [
+            f"That {each.witness} saw any event after the first {each.size:,}."
+            for each in self.witnessed.values()
+            if each.size < self.size
+        ]
+        if self.witnessed:
+            gaps.append("That no witness has seen a longer version: ask its operator for the ledger's size.")
+        if unchecked := {each.witness: None for each in self.cosignatures if not each.is_checked}:
+            gaps.append(
+                f"The cosignatures in the name of {', '.join(unchecked)} are unchecked: "
+                "one counts only if it verifies under a key that you give to --witness."
+            )
         if self.in_progress:
             gaps.append(f"That the tail will stay. There is {self.in_progress}.")
         return [
             *gaps,
             "When anything happened: a time with no checked timestamp is the signer's word.",
-            "That the recorded figures and labels are right: `audit` recomputes them.",
+            UNAUDITED,
             "That every run was logged, that replies came from the model, or that no ledger was discarded.",
         ]

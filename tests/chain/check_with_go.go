@@ -1,6 +1,8 @@
 // Checks tlog-proofs, and the checkpoint in each, with Go's own libraries.
 //
-//	check_with_go VERIFIER_KEY LINES_FILE PROOF...
+// With no proof, prints the consistency proof between every two sizes instead.
+//
+//	check_with_go VERIFIER_KEY LINES_FILE [PROOF...]
 package main
 
 import (
@@ -34,6 +36,12 @@ func main() {
 	})
 	for seq, line := range lines {
 		stored = append(stored, must(tlog.StoredHashes(int64(seq), []byte(line), reader))...)
+	}
+
+	for size := 1; len(os.Args) == 3 && size <= len(lines); size++ {
+		for old := 1; old <= size; old++ {
+			fmt.Println(old, size, must(tlog.ProveTree(int64(size), int64(old), reader)))
+		}
 	}
 
 	for _, name := range os.Args[3:] {

@@ -110,7 +110,7 @@ def test_the_freeze_is_timestamped_and_checked_against_the_readers_root(run, min
         monkeypatch.setenv("SCIENCE_ENGINE_TSA_URL", tsa.url)
         finished_experiment(Path("stamped"), audit=False)
     lines = Path("stamped/000000.jsonl").read_bytes()
-    assert tsa.requests == 1 and lines.index(b"freeze.timestamped/1") < lines.index(b"call.started/1")
+    assert tsa.requests == 1 and lines.index(b"freeze.timestamped/1") < lines.index(b"call.started/")
     assert "give the authority's root" in run("verify", "stamped").out
     assert "trial was frozen by" in run("verify", "stamped", "--tsa-root", tsa.root).out
     done = run("verify", "stamped", "--tsa-root", TimestampAuthority(tmp_path / "other").root)
@@ -181,6 +181,4 @@ def test_verify_loads_no_store_and_nothing_heavy(mine):
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.split("\n")}
     assert "ledger_core.chain.verify" in loaded
-    assert loaded.isdisjoint(
-        {"eventsourcing", "sqlite3", "httpx", "rich", "nacl", "rfc3161_client", "pandas"}
-    )
+    assert loaded.isdisjoint({"eventsourcing", "sqlite3", "httpx", "rich", "rfc3161_client", "pandas"})

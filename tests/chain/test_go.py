@@ -6,19 +6,38 @@ from pathlib import Path
 
 import pytest
 
+from ledger_core.chain.keys import to_base64
+from ledger_core.chain.merkle import consistency_path, leaf_hash
 from ledger_core.chain.proof import prove
 from ledger_core.store.writer import Writer
-from tests.support.chains import NOTE, Notes
+from tests.support.chains import NOTE, Forger, Notes
 
 pytestmark = pytest.mark.real
 
 
-def test_go_accepts_our_checkpoints_and_proofs_and_no_damaged_one(tmp_path):
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("go")
     program = tmp_path / "check"
     offline = {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": str(tmp_path / "cache")}
     source = Path(__file__).with_name("check_with_go.go")
     subprocess.run(["go", "build", "-o", program, source], env=os.environ | offline, check=True)
+    return program
 
+
+def test_our_consistency_proofs_are_gos_between_every_two_sizes(program, tmp_path):
+    forger = Forger(notes=69)
+    leaves = [leaf_hash(line) for line in forger.lines]
+    ours = [
+        f"{old} {size} [{' '.join(map(to_base64, consistency_path(leaves[:size], old)))}]"
+        for size in range(1, 71)
+        for old in range(1, size + 1)
+    ]
+    command = [program, forger.keys["owner"].verifier.text, forger.write(tmp_path) / "000000.jsonl"]
+    assert subprocess.check_output(command, text=True).splitlines() == ours
+
+
+def test_go_accepts_our_checkpoints_and_proofs_and_no_damaged_one(program, tmp_path):
     folder, proofs = tmp_path / "ledger", {}
     with Writer(folder, Notes, create=True) as writer:
         key, other_key = writer.signer("writer"), writer.signer("owner")

@@ -2,10 +2,9 @@ import base64
 import hashlib
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger_core.chain.folder import VerificationFailed
-from ledger_core.chain.keys import SigningKey, bulk_signature_check, verifier_key
+from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.errors import BadInput
 from tests.support.chains import NOTE, REVIEW, Forger, key_of, verify
 
@@ -54,20 +53,22 @@ def test_a_private_key_given_by_mistake_is_not_echoed():
     assert secret[-20:] not in str(caught.value)
 
 
-@pytest.mark.parametrize("message", [b"", b"message", bytes(100_000)], ids=len)
-def test_a_stored_key_signs_as_cryptography_would(message):
-    seed = bytes(range(32))
-    key, reference = SigningKey("a", seed), Ed25519PrivateKey.from_private_bytes(seed)
-    assert key.verifier.public == reference.public_key().public_bytes_raw()
+def test_a_stored_key_signs_as_in_the_first_vector_of_rfc_8032():
+    seed = bytes.fromhex("9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60")
+    key = SigningKey("a", seed)
+    assert key.verifier.public.hex() == "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a"
     assert key.secret().endswith(base64.b64encode(b"\1" + seed).decode())
-    assert SigningKey.from_secret(key.secret()).sign(message) == reference.sign(message)
+    assert SigningKey.from_secret(key.secret()).sign(b"").hex() == (
+        "e5564300c360ac729086e2cc806e828a84877f1eb8e5d974d873e06522490155"
+        "5fb8821590a33bacc61e39701cf9b46bd25bf5f0595bbe24655141438e7a100b"
+    )
 
 
-def test_both_signature_checks_give_the_same_verdicts():
+def test_unusual_signatures_get_the_verdicts_of_rfc_8032():
     key = key_of("a")
     good = key.sign(b"message")
     shifted = good[:32] + (int.from_bytes(good[32:], "little") + ORDER).to_bytes(32, "little")
-    # Valid, but with R the neutral point, which libsodium alone rejects.
+    # Valid, but with R the neutral point, which some libraries reject.
     seed = hashlib.sha512(hashlib.sha256(b"a").digest()).digest()
     scalar = int.from_bytes(seed[:32], "little") & (2**254 - 8) | 2**254
     neutral = (1).to_bytes(32, "little")
@@ -75,7 +76,6 @@ def test_both_signature_checks_give_the_same_verdicts():
     odd = neutral + (challenge * scalar % ORDER).to_bytes(32, "little")
     for signature, verdict in [(good, True), (shifted, False), (bytes(64), False), (odd, True)]:
         assert key.verifier.signed(b"message", signature) is verdict
-        assert bulk_signature_check()(key.verifier, b"message", signature) is verdict
 
 
 def test_keys_are_added_rotated_and_revoked(tmp_path):

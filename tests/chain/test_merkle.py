@@ -1,7 +1,8 @@
 import pytest
 
-from ledger_core.chain.merkle import Tree, inclusion_path, is_included, leaf_hash
+from ledger_core.chain.merkle import Tree, consistency_path, inclusion_path, is_included, leaf_hash
 from tests.support.chains import tree_root
+from tests.support.witnesses import is_consistent
 
 LINES = [b"line %d" % number for number in range(70)]
 LEAVES = [leaf_hash(line) for line in LINES]
@@ -15,7 +16,7 @@ def test_the_root_at_every_size_is_that_of_rfc_6962():
 
 
 @pytest.mark.parametrize("read_at", [1, 3, 255, 256, 257])
-def test_the_root_does_not_depend_on_when_the_leaves_are_hashed(read_at):
+def test_a_tree_goes_on_from_its_peaks_and_leaves_its_copy_alone(read_at):
     lines, tree = [b"line %d" % number for number in range(777)], Tree()
     for line in lines[:read_at]:
         tree.add(leaf_hash(line))
@@ -37,3 +38,14 @@ def test_every_path_holds_and_no_damaged_one_does():
             assert not is_included(leaf, index, [*path, root], size, root)
             for step in range(len(path)):
                 assert not is_included(leaf, index, [*path[:step], bytes(32), *path[step + 1 :]], size, root)
+
+
+def test_every_consistency_proof_holds_and_none_holds_for_a_fork():
+    for size in range(2, 36):
+        assert consistency_path(LEAVES[:size], 0) == consistency_path(LEAVES[:size], size) == []
+        for old in range(1, size):
+            roots = tree_root(LINES[:old]), tree_root(LINES[:size])
+            assert is_consistent(old, size, *roots, consistency_path(LEAVES[:size], old))
+            fork = [*LINES[: old - 1], b"other", *LINES[old:size]]
+            path = consistency_path([leaf_hash(line) for line in fork], old)
+            assert not is_consistent(old, size, roots[0], tree_root(fork), path)
