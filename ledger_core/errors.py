@@ -11,6 +11,21 @@ class Refused(LedgerError):
     """A step is not allowed now. Nothing was written for it."""
 
 
+class Paused(Refused):
+    """A run has stopped for now. Every answer so far stands, and `resume` asks what is left."""
+
+
+class StorageFailed(Refused):
+    """The disk or the database failed. `public_cause` says how with no path or address, for the ledger."""
+
+    def __init__(self, message: str, public_cause: str) -> None:
+        super().__init__(message, public_cause)
+        self.public_cause = public_cause
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class RunBroken(LedgerError):
     """A started run cannot go on, and ends NOT EVALUABLE with this cause."""
 

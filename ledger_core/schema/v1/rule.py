@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from ledger_core.experiment.models.fields import (
+from ledger_core.schema.fields import (
     Label,
     Name,
     Number,

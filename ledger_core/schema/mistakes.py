@@ -1,18 +1,11 @@
-"""Turns recorded data into its model, and pydantic's complaints into plain sentences."""
+"""Pydantic's complaints as plain sentences."""
 
-import re
 from difflib import get_close_matches
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ledger_core.chain.event import Event
-from ledger_core.errors import NeedsNewerRelease, Refused
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.events import EVENT_TYPES, EventData
-
-_HOLD_A_RULE = {model.TYPE for model in (e.Preregistered, e.Amended, e.RehearsalStarted, e.Analysed)}
 _EXPECTED = {
     "int_type": "a whole number",
     "string_type": "text in quotes",
@@ -20,37 +13,6 @@ _EXPECTED = {
     "list_type": "a list",
     "model_type": "a table",
 }
-
-
-def model_for(event_type: str) -> type[EventData]:
-    if event_type not in EVENT_TYPES:
-        raise NeedsNewerRelease(f"the event type {event_type!r} needs a newer release of science-engine")
-    return EVENT_TYPES[event_type]
-
-
-def parse(event: Event) -> EventData:
-    data: EventData | None = event.parsed
-    if data is None:
-        data = event.parsed = _validated(event)
-    return data
-
-
-def _validated(event: Event) -> EventData:
-    model = model_for(event.type)
-    try:
-        data = model.model_validate(event.data)
-    except ValidationError as error:
-        for mistake in error.errors():
-            named = mistake["input"]
-            if mistake["type"] == "literal_error" and re.fullmatch(r"[\w-]+/\d+", str(named)):
-                raise NeedsNewerRelease(
-                    f"the method {named!r} needs a newer release of science-engine"
-                ) from None
-        raise Refused(f"{event.type} is malformed: {'; '.join(mistakes(model, error)[:3])}") from None
-    # A plan's file may use shorthand and defaults. An event may not, or they would be part of the format.
-    if event.type in _HOLD_A_RULE and data.model_dump() != event.data:
-        raise Refused(f"{event.type} is malformed: a key is left out, or a value is not in its full form")
-    return data
 
 
 def mistakes(model: type[BaseModel], error: ValidationError) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from ledger_core.chain.event import Role
-from ledger_core.experiment.models.fields import (
+from ledger_core.schema.fields import (
     Count,
     Digest,
     Label,
@@ -17,8 +17,8 @@ from ledger_core.experiment.models.fields import (
     Record,
     Text,
 )
-from ledger_core.experiment.models.findings import Findings
-from ledger_core.experiment.models.plan import MOST_QUESTIONS, Plan
+from ledger_core.schema.v1.findings import Findings
+from ledger_core.schema.v1.plan import MOST_QUESTIONS, Plan
 
 MOST_TOKENS_IN_A_CALL = 10**10
 
@@ -250,6 +250,3 @@ class Audited(EventData):
     disagreements: list[str]
     checked: list[str]
     not_checked: list[str]
-
-
-EVENT_TYPES: dict[str, type[EventData]] = {model.TYPE: model for model in EventData.__subclasses__()}

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ledger_core.experiment.models.fields import Count, Exact, Label, Name, Record
-from ledger_core.experiment.models.rule import Rule
+from ledger_core.schema.fields import Count, Exact, Label, Name, Record
+from ledger_core.schema.v1.rule import Rule
 
 Outcome = Literal["pass", "between", "fail"]
 SixPlaces = Annotated[str, Field(pattern=r"^-?[01]\.[0-9]{6}$")]

@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -36,7 +35,6 @@ def _at_most_one(value: str) -> str:
     return value
 
 
-@lru_cache(maxsize=256)
 def _name(value: str) -> str:
     if not _NAME.fullmatch(value):
         raise ValueError("must be 1 to 64 letters, digits or _ . + -, starting with a letter or digit")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ledger_core.experiment.models.fields import (
+from ledger_core.schema.fields import (
     Count,
     Digest,
     Name,
@@ -18,7 +18,7 @@ from ledger_core.experiment.models.fields import (
     Share,
     first_version,
 )
-from ledger_core.experiment.models.rule import Check, Prediction, Rule
+from ledger_core.schema.v1.rule import Check, Prediction, Rule
 
 MOST_QUESTIONS = 40_000
 

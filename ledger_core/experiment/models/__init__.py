@@ -1,1 +1,0 @@
-"""The shapes of recorded data, with no arithmetic, so that the audit may share them."""

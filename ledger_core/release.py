@@ -1,0 +1,3 @@
+"""Which release this is. A freeze and a run each tell it."""
+
+RELEASE = "0.2.0"

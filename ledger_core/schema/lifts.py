@@ -1,0 +1,82 @@
+"""Pure functions from a version 1 event to today's shape. They add nothing that the event did not mean."""
+
+from fractions import Fraction
+from typing import Any
+
+from ledger_core.schema import events as e
+from ledger_core.schema.findings import Findings, amount
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.v1 import events as v1
+from ledger_core.schema.v1 import plan as v1_plan
+from ledger_core.schema.v1 import rule as v1_rule
+
+FIRST_RELEASE = "0.1.0"
+FIRST_WIRE = "first/1"
+
+
+def plan(old: v1_plan.Plan) -> Plan:
+    return Plan.model_validate({**old.model_dump(), "rule": _rule(old.rule)})
+
+
+def as_first_read(new: Plan) -> Plan:
+    """What the first release would have recorded for the same file: two of its defaults were others."""
+    faults = new.faults.model_copy(update={"timeouts": new.faults.timeouts or 0})
+    return new.model_copy(update={"grader": new.grader.replace("/2", "/1"), "faults": faults})
+
+
+def _rule(old: v1_rule.Rule) -> dict[str, Any]:
+    """Tango's was the only method, so no author chose it."""
+    return {**old.model_dump(), "quality": [check.model_dump(exclude={"method"}) for check in old.quality]}
+
+
+def preregistered(old: v1.Preregistered) -> e.Preregistered:
+    return e.Preregistered(plan=plan(old.plan))
+
+
+def amended(old: v1.Amended) -> e.Amended:
+    return e.Amended(plan=plan(old.plan), reason=old.reason)
+
+
+def rehearsal_started(old: v1.RehearsalStarted) -> e.RehearsalStarted:
+    return e.RehearsalStarted(plan=plan(old.plan), questions=old.questions, asked=old.asked)
+
+
+def frozen(old: v1.Frozen) -> e.Frozen:
+    return e.Frozen(**dict(old), release=FIRST_RELEASE)
+
+
+def run_started(old: v1.RunStarted) -> e.RunStarted:
+    return e.RunStarted(identity=old.identity, release=FIRST_RELEASE, rule_version=1, overlaps=[])
+
+
+def data_recorded(old: v1.DataRecorded) -> e.DataRecorded:
+    return e.DataRecorded(**dict(old), clusters=None, tags=[], names=None)
+
+
+def call_started(old: v1.CallStarted) -> e.CallStarted:
+    return e.CallStarted(**dict(old), sample=1, wire=FIRST_WIRE, repeats=None)
+
+
+def call_finished(old: v1.CallFinished) -> e.CallFinished:
+    return e.CallFinished(
+        **dict(old), wire=FIRST_WIRE, cache_write_tokens=0, cache_write_1h_tokens=0, is_cut=False, sequences=1
+    )
+
+
+def answer_recorded(old: v1.AnswerRecorded) -> e.AnswerRecorded:
+    kept = {name: value for name, value in old if name != "correct"}
+    return e.AnswerRecorded(**kept, sample=1, score=str(int(old.correct)))
+
+
+def analysed(old: v1.Analysed) -> e.Analysed:
+    arms = [
+        {**arm.model_dump(), "price": arm.price and amount(Fraction(arm.price)), "score": str(arm.correct)}
+        for arm in old.findings.arms
+    ]
+    findings = {
+        **old.findings.model_dump(),
+        "rule": _rule(old.findings.rule),
+        "arms": arms,
+        "rule_version": 1,
+    }
+    return e.Analysed(findings=Findings.model_validate(findings))
