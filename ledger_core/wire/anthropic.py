@@ -1,0 +1,120 @@
+"""Anthropic's messages, on its own servers, on Vertex and on those that imitate it."""
+
+from typing import Any, NamedTuple
+
+from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
+from ledger_core.wire.body import read_body
+from ledger_core.wire.documents import (
+    are_counts_or_absent,
+    as_object,
+    as_text,
+    dig,
+    is_count,
+    model_name,
+    objects_in,
+)
+from ledger_core.wire.paths import model_in
+from ledger_core.wire.turns import answer_in, texts_in, turn
+
+_DEFAULT_MAX_TOKENS = 4096
+
+
+class Messages(Format):
+    name = "anthropic/1"
+    paths = "/v1/messages|/publishers/anthropic/models/(?!count-tokens:)[^/]+:(r|streamR)awPredict"
+    takes_salt = True
+
+    def recognises(self, chunk: dict[str, Any]) -> bool:
+        is_typed = chunk.get("type") in ("message", "message_start", "message_delta")
+        return is_typed or "stop_reason" in chunk or "iterations" in as_object(chunk.get("usage"))
+
+    def request(self, body: dict[str, Any], path: str = "") -> Request:
+        messages = turn("system", body.get("system"))
+        for message in objects_in(body.get("messages")):
+            messages += turn(message.get("role"), _with_tool_results(message.get("content")))
+        return Request(as_text(body.get("model")) or model_in(path), messages)
+
+    def reply(self, raw: str) -> Reply:
+        body = read_body(raw)
+        usage: dict[str, Any] = {}
+        contents, model, reason = [], None, None
+        for chunk in body.chunks:
+            message, delta = as_object(chunk.get("message")) or chunk, as_object(chunk.get("delta"))
+            usage |= {
+                key: value for key, value in as_object(message.get("usage")).items() if value is not None
+            }
+            contents.append(message.get("content") or chunk.get("content_block") or delta)
+            model = model_name(message.get("model")) or model
+            reason = delta.get("stop_reason") or message.get("stop_reason") or reason
+        text = answer_in(contents)
+        has_ended = body.is_one_object or (
+            any(chunk.get("type") == "message_stop" for chunk in body.chunks)
+            # The start's output count is only that of its first token.
+            and is_count(dig(body.last("usage"), "output_tokens"))
+        )
+        return Reply(
+            usage=_usage(usage, text) if has_ended and not body.is_broken else None,
+            shows_work=bool(usage or any(contents)),
+            model=model,
+            text=text,
+            prompt_ids=None,
+            is_cut=reason in ("max_tokens", "model_context_window_exceeded"),
+        )
+
+
+def _with_tool_results(content: Any) -> list[str]:
+    blocks = content if isinstance(content, list) else [content]
+    return [text for block in blocks for text in texts_in(block) or texts_in(dig(block, "content"))]
+
+
+class _Counts(NamedTuple):
+    fresh: int
+    read: int
+    written: int
+    written_1h: int
+    output: int
+
+
+def _counts(usage: dict[str, Any]) -> _Counts | None:
+    fresh, output = usage.get("input_tokens"), usage.get("output_tokens")
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    short, long = (dig(usage, "cache_creation", f"ephemeral_{life}_input_tokens") for life in ("5m", "1h"))
+    if not (is_count(fresh) and is_count(output) and are_counts_or_absent(read, written, short, long)):
+        return None
+    return _Counts(fresh, read or 0, written or (short or 0) + (long or 0), long or 0, output)
+
+
+def _usage(usage: dict[str, Any], text: str) -> Usage | None:
+    """The top level covers the message's own iterations, and leaves out a compaction or an advisor."""
+    own: list[_Counts] = []
+    apart: list[_Counts] = []
+    for iteration in objects_in(usage.get("iterations")):
+        if (counts := _counts(iteration)) is None:
+            return None
+        (own if iteration.get("type") in ("message", "fallback_message") else apart).append(counts)
+    if (top := _counts(usage)) is None:
+        return None
+    fresh, read, written, written_1h, output = (
+        max(count, sum(counts[at] for counts in own)) + sum(counts[at] for counts in apart)
+        for at, count in enumerate(top)
+    )
+    return believable(Usage(fresh + read + written, read, output, written, written_1h), text)
+
+
+class Anthropic(Provider):
+    name = "anthropic"
+    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    base_url_variables = ("ANTHROPIC_BASE_URL",)
+    default_url = "https://api.anthropic.com"
+
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def chat(
+        self, model: str, system: str | None, user: str, params: dict[str, Any]
+    ) -> tuple[str, dict[str, str], dict[str, Any]]:
+        body = {"max_tokens": _DEFAULT_MAX_TOKENS, **params, "model": model, "messages": turn("user", user)}
+        body.pop("stream", None)
+        if system is not None:
+            body["system"] = system
+        return "/v1/messages", {"anthropic-version": "2026-10-21"}, body

@@ -1,0 +1,153 @@
+"""Gemini's generateContent and interactions, on its own API and on Vertex."""
+
+from typing import Any
+from urllib.parse import quote
+
+from pydantic.alias_generators import to_camel
+
+from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
+from ledger_core.wire.body import read_body
+from ledger_core.wire.documents import (
+    are_counts_or_absent,
+    as_object,
+    as_text,
+    by_index,
+    dig,
+    is_count,
+    model_name,
+    objects_in,
+)
+from ledger_core.wire.paths import model_in
+from ledger_core.wire.turns import answer_in, turn, turns
+
+_CONTENT_COUNTS = tuple(
+    f"{name}TokenCount"
+    for name in ("prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts", "total")
+)
+_INTERACTION_COUNTS = (
+    *(f"total_{name}_tokens" for name in ("input", "tool_use", "cached", "output", "thought")),
+    "total_tokens",
+)
+_STEP_ROLES = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
+_BESIDE_THE_CONFIG = (
+    "tools",
+    "toolConfig",
+    "safetySettings",
+    "cachedContent",
+    "labels",
+    "serviceTier",
+    "store",
+)
+
+
+def _usage(usage: Any, keys: tuple[str, ...], text: str) -> Usage | None:
+    """Google leaves out a count that is zero."""
+    counts = [dig(usage, key) for key in keys]
+    if not (is_count(counts[0]) and are_counts_or_absent(*counts)):
+        return None
+    prompt, from_tools, cached, answer, thoughts, total = (count or 0 for count in counts)
+    prompt += from_tools
+    return believable(Usage(prompt, cached, max(answer + thoughts, total - prompt)), text)
+
+
+class GenerateContent(Format):
+    name = "gemini/1"
+    paths = ":(g|streamG)enerateContent"
+
+    def recognises(self, chunk: dict[str, Any]) -> bool:
+        return "usageMetadata" in chunk or "candidates" in chunk
+
+    def request(self, body: dict[str, Any], path: str = "") -> Request:
+        system = body.get("systemInstruction") or body.get("system_instruction")
+        messages = turn("system", dig(system, "parts")) + turns(body.get("contents"), "parts")
+        model = model_in(path) or as_text(body.get("model")) or None
+        return Request(model, messages)
+
+    def reply(self, raw: str) -> Reply:
+        body = read_body(raw)
+        sequences = by_index(piece for chunk in body.chunks for piece in objects_in(chunk.get("candidates")))
+        first = sequences[0] if sequences else []
+        text = answer_in(dig(piece, "content", "parts") for piece in first)
+        usage = body.last("usageMetadata")
+        all_finished = all(any(piece.get("finishReason") for piece in pieces) for pieces in sequences)
+        last: dict[str, Any] = next((chunk for chunk in reversed(body.chunks) if self.recognises(chunk)), {})
+        has_ended = body.is_one_object or (
+            "usageMetadata" in last  # An earlier one is a running total.
+            and (all_finished if sequences else dig(body.last("promptFeedback"), "blockReason"))
+        )
+        return Reply(
+            usage=_usage(usage, _CONTENT_COUNTS, text) if has_ended and not body.is_broken else None,
+            shows_work=bool(usage or sequences),
+            model=model_name(body.last("modelVersion")),
+            text=text,
+            prompt_ids=None,
+            is_cut=any(piece.get("finishReason") in ("MAX_TOKENS", "CONTINUATION") for piece in first),
+            sequences=len(sequences) or 1,
+        )
+
+
+class Interactions(Format):
+    name = "gemini-interactions/1"
+    paths = r"/(v1(alpha|beta)?\d?|locations/[^/]+)/interactions"
+
+    def answers_with_counts(self, body: dict[str, Any]) -> bool:
+        return bool(body.get("stream") or not body.get("background"))
+
+    def recognises(self, chunk: dict[str, Any]) -> bool:
+        return "interaction" in chunk or "total_input_tokens" in as_object(chunk.get("usage"))
+
+    def request(self, body: dict[str, Any], path: str = "") -> Request:
+        given = body.get("input")
+        messages = turn("system", body.get("system_instruction")) + turn("user", given)
+        for step in objects_in(given):
+            if role := step.get("role") or _STEP_ROLES.get(as_text(step.get("type"))):
+                messages += turn(role, step.get("content"))
+        return Request(as_text(body.get("model")) or None, messages)
+
+    def reply(self, raw: str) -> Reply:
+        body = read_body(raw)
+        states = [as_object(chunk.get("interaction")) for chunk in body.chunks if "interaction" in chunk]
+        state = as_object(dig(states or (body.chunks if body.is_whole else []), -1))
+        steps = objects_in(state.get("steps"))
+        streamed = [chunk.get("step") or chunk.get("delta") for chunk in body.chunks]
+        text = answer_in(map(_output_of, steps)) or answer_in(map(_output_of, objects_in(streamed)))
+        has_ended = not body.is_broken and state.get("status") not in ("queued", "in_progress")
+        return Reply(
+            usage=_usage(state.get("usage"), _INTERACTION_COUNTS, text) if has_ended else None,
+            shows_work=bool(state.get("usage") or steps or any(streamed)),
+            model=next(filter(None, (model_name(each.get("model")) for each in (state, *states))), None),
+            text=text,
+            prompt_ids=None,
+            is_cut=state.get("status") in ("incomplete", "requires_continuation"),
+        )
+
+
+def _output_of(step: dict[str, Any]) -> Any:
+    """The answer in a step, or in a delta of one."""
+    return step.get("content") if step.get("type") == "model_output" else step.get("type") == "text" and step
+
+
+class Gemini(Provider):
+    name = "gemini"
+    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    base_url_variables = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL")
+    default_url = "https://generativelanguage.googleapis.com"
+
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def chat(
+        self, model: str, system: str | None, user: str, params: dict[str, Any]
+    ) -> tuple[str, dict[str, str], dict[str, Any]]:
+        config = {to_camel(key): value for key, value in params.items() if key != "stream"}
+        if "maxTokens" in config:
+            config["maxOutputTokens"] = config.pop("maxTokens")
+        config |= as_object(config.pop("generationConfig", None))
+        body = {key: config.pop(key) for key in _BESIDE_THE_CONFIG if key in config}
+        body["contents"] = [{"role": "user", "parts": [{"text": user}]}]
+        if system is not None:
+            body["systemInstruction"] = {"parts": [{"text": system}]}
+        if config:
+            body["generationConfig"] = config
+        resource = model if model.startswith(("models/", "tunedModels/")) else f"models/{model}"
+        return f"/v1/{quote(resource, errors='replace')}:generateContent", {}, body

@@ -1,0 +1,74 @@
+"""Ollama's own chat and generate."""
+
+from typing import Any
+
+from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
+from ledger_core.wire.body import read_body
+from ledger_core.wire.documents import as_object, as_text, dig
+from ledger_core.wire.turns import answer_in, chat_turns, turn, turns
+
+_COUNTS = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count")
+_GENERATED = ("content", "response", "thinking", "tool_calls")
+_BESIDE_THE_OPTIONS = ("format", "think", "tools", "keep_alive", "logprobs", "top_logprobs")
+
+
+class Native(Format):
+    name = "ollama/1"
+    paths = "/api/(chat|generate)"
+
+    def answers_with_counts(self, body: dict[str, Any]) -> bool:
+        return not only_loads(body)
+
+    def recognises(self, chunk: dict[str, Any]) -> bool:
+        return "done" in chunk
+
+    def request(self, body: dict[str, Any], path: str = "") -> Request:
+        messages = (
+            turn("system", body.get("system"))
+            + turns(body.get("messages"))
+            + turn("user", body.get("prompt"))
+        )
+        return Request(as_text(body.get("model")) or None, messages)
+
+    def reply(self, raw: str) -> Reply:
+        body = read_body(raw)
+        last = as_object(dig(body.chunks, -1))
+        pieces = [as_object(chunk.get("message")) or chunk for chunk in body.chunks]
+        text = answer_in(piece.get("content") or piece.get("response") for piece in pieces)
+        has_ended = last.get("done") is True and not body.is_broken
+        return Reply(
+            usage=believable(Usage(*(dig(last, key) for key in _COUNTS)), text) if has_ended else None,
+            shows_work=any(key in chunk for chunk in body.chunks for key in _COUNTS)
+            or any(piece.get(key) for piece in pieces for key in _GENERATED),
+            model=body.model,
+            text=text,
+            prompt_ids=None,
+            is_cut=last.get("done_reason") == "length",
+        )
+
+
+def only_loads(body: dict[str, Any]) -> bool:
+    """A request that names a model and gives it nothing to read loads or unloads it."""
+    given = {key for key, value in body.items() if value}
+    return "model" in given and given <= {"model", "keep_alive", "stream", "options"}
+
+
+class Ollama(Provider):
+    name = "ollama"
+    key_variables = ("OLLAMA_API_KEY",)
+    base_url_variables = ("OLLAMA_HOST",)
+    default_url = "http://127.0.0.1:11434"
+
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def chat(
+        self, model: str, system: str | None, user: str, params: dict[str, Any]
+    ) -> tuple[str, dict[str, str], dict[str, Any]]:
+        options = {key: value for key, value in params.items() if key != "stream"}
+        if "max_tokens" in options:
+            options["num_predict"] = options.pop("max_tokens")
+        options |= as_object(options.pop("options", None))
+        body = {key: options.pop(key) for key in _BESIDE_THE_OPTIONS if key in options}
+        body |= {"model": model, "messages": chat_turns(system, user), "options": options, "stream": False}
+        return "/api/chat", {}, body

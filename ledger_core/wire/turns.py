@@ -1,0 +1,37 @@
+"""The text in a turn, which every provider gives as a string or as a list of parts."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ledger_core.wire.base import Message
+from ledger_core.wire.documents import as_text, objects_in
+
+_ROLES = {"developer": "system", "model": "assistant"}
+
+
+def texts_in(content: Any) -> list[str]:
+    parts = content if isinstance(content, list) else [content]
+    texts = (
+        part.get("text") if isinstance(part, dict) and not part.get("thought") else part for part in parts
+    )
+    return [text for text in texts if isinstance(text, str)]
+
+
+def answer_in(contents: Iterable[Any]) -> str:
+    return "".join(text for content in contents for text in texts_in(content))
+
+
+def turn(role: Any, content: Any) -> list[Message]:
+    """One turn, or none if it has no text."""
+    role, texts = as_text(role) or "user", texts_in(content)
+    return [{"role": _ROLES.get(role, role), "content": "\n".join(texts)}] if texts else []
+
+
+def turns(messages: Any, key: str = "content") -> list[Message]:
+    return [
+        found for message in objects_in(messages) for found in turn(message.get("role"), message.get(key))
+    ]
+
+
+def chat_turns(system: str | None, user: str) -> list[Message]:
+    return turn("system", system) + turn("user", user)
