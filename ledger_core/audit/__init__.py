@@ -1,4 +1,4 @@
-"""A second implementation of the counts, graders, faults and rule in docs/events.md.
+"""A second implementation of the sums, intervals, faults and rule in docs/events.md.
 
-It shares only the chain and the event models with the code that records and analyses a run.
+It shares with the analysis only the chain, the schema, the wire formats and the graders of version 2.
 """

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ledger_core.experiment.models.findings import ArmTotals, CheckResult, Findings
+from ledger_core.schema.findings import ArmTotals, CheckResult, Findings
 
 
 def differences(recorded: Findings, own: Findings) -> Iterator[str]:
-    if recorded.rule != own.rule:
+    if (recorded.rule, recorded.rule_version) != (own.rule, own.rule_version):
         yield "The analysis applied a rule other than the frozen one."
     if [arm.name for arm in recorded.arms] != [arm.name for arm in own.arms]:
         yield "The analysis does not total the frozen arms."
@@ -49,4 +49,5 @@ def _told(result: CheckResult) -> str:
     if table := result.paired:
         counts = f"{table.both}, {table.only_arm}, {table.only_baseline}, {table.neither}"
         return f"{result.outcome} (table {counts}; {table.lower} to {table.upper})"
-    return f"{result.outcome} ({result.figure or 'no figure'})"
+    ends = f"; {result.interval.lower} to {result.interval.upper}" if result.interval else ""
+    return f"{result.outcome} ({result.figure or 'no figure'}{ends})"

@@ -12,20 +12,16 @@ from ledger_core.audit.run import RunAudit
 from ledger_core.audit.texts import AtHand, Fetch, Texts
 from ledger_core.chain.event import Event
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.models import events
-from ledger_core.experiment.models.fields import Label
-from ledger_core.experiment.models.findings import Findings
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema import events
+from ledger_core.schema.codec import parse
+from ledger_core.schema.fields import Label
+from ledger_core.schema.findings import Findings
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.terms import TermsOf
 
-_JOURNAL = (
-    events.CallStarted,
-    events.CallFinished,
-    events.AnswerRecorded,
-    events.CallFailed,
-    events.CountersRead,
-    events.RunStarted,
-    events.RunEnded,
-)
+_CALLS = (events.CallStarted, events.CallFinished, events.CallFailed)
+_ANSWERS = (events.AnswerRecorded, events.AnswerJudged, events.TrafficNoticed, events.CountersRead)
+_JOURNAL = (*_CALLS, *_ANSWERS, events.RunStarted, events.RunPaused, events.RunResumed, events.RunEnded)
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,10 @@ class Report:
 
 
 class ExperimentAudit:
-    def __init__(self, fetch: Fetch, at_hand: AtHand | None = None) -> None:
+    def __init__(
+        self, fetch: Fetch, terms_of: TermsOf, at_hand: AtHand | None = None, *, is_eager: bool = True
+    ) -> None:
+        """Unless it `is_eager`, it goes over the run only if asked for it, by reading its events again."""
         self.texts = Texts(fetch, at_hand)
         self.plan: Plan | None = None
         self.data: events.DataRecorded | None = None
@@ -46,11 +45,11 @@ class ExperimentAudit:
         """The time that the freeze's token states, if the token is of that freeze."""
         self.analysis: Findings | None = None
         self.audits: list[tuple[Event, events.Audited]] = []
-        self._fetch = fetch
+        self._fetch, self._terms_of = fetch, terms_of
         self._preflight_passed = self._running = False
         self._run: RunAudit | None = None
         self._journal = array("q")
-        self._disclosures_seen = 0
+        self._disclosures_seen: int | None = 0 if is_eager else None
         self._disagreements = Complaints()
 
     def apply(self, event: Event, data: events.EventData) -> None:
@@ -61,14 +60,14 @@ class ExperimentAudit:
         elif self._running:
             self._journal.append(event.seq)
             self._running = type(data) is not events.RunEnded
-            self._feed(event.seq, data)
+            if self._disclosures_seen is not None:
+                self._feed(event.seq, data)
 
     def run(self) -> RunAudit | None:
         """The run so far. Texts disclosed since it began are read now, by going over its journal again."""
         if self._journal and self._disclosures_seen != self.texts.disclosures:
             for seq in self._journal:
-                event = self._fetch(seq)
-                self._feed(seq, events.EVENT_TYPES[event.type].model_validate(event.data))
+                self._feed(seq, parse(self._fetch(seq)))
         return self._run
 
     def report(self) -> Report | None:
@@ -106,7 +105,7 @@ class ExperimentAudit:
         try:
             if type(data) is events.RunStarted and self.freeze:
                 self._disclosures_seen = self.texts.disclosures
-                self._run = RunAudit(self.freeze, self.texts, preflight_passed=self._preflight_passed)
+                self._run = RunAudit(self.freeze, self.texts, data, preflight_passed=self._preflight_passed)
             if self._run:
                 self._run.apply(seq, data)
         except LedgerError:
@@ -129,8 +128,9 @@ class ExperimentAudit:
             case events.PreflightRecorded():
                 self._preflight_passed = self._preflight_passed or data.failure is None
             case events.Frozen() if self.plan and self.data:
+                terms = self._terms_of(self.plan)
                 self.freeze = Freeze(
-                    event.seq, event.hash, event.time, event.signer, data, self.plan, self.data
+                    event.seq, event.hash, event.time, event.signer, data, self.plan, self.data, terms
                 )
             case events.Timestamped() if self.freeze:
                 self.timestamp = self.freeze.stamped_at(data.token)

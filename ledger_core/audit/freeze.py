@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,9 +14,10 @@ from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.chain.timestamp import claimed_time
 from ledger_core.errors import Refused
-from ledger_core.experiment.models.events import DataRecorded, Frozen, IdentityItem, RecordedFile
-from ledger_core.experiment.models.fields import Private
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema.events import DataRecorded, Frozen, IdentityItem, RecordedFile
+from ledger_core.schema.fields import Private
+from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.terms import PlannedCall, TermsByArm
 
 _MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
 
@@ -28,6 +31,15 @@ class Freeze:
     frozen: Frozen
     plan: Plan
     data: DataRecorded
+    terms: TermsByArm
+
+    @property
+    def is_fixed(self) -> bool:
+        return all(each.is_fixed for each in self.terms.values())
+
+    def planned_calls(self, arm: Arm) -> list[PlannedCall] | None:
+        stream = [question.files for question in self.data.questions]
+        return self.terms[arm.name].calls(arm, len(self.data.files), stream)
 
     def value(self, subject: str, name: str) -> str | None:
         items = self.frozen.identity
@@ -45,14 +57,6 @@ class Freeze:
     def unhashed(self, subject: str) -> list[str]:
         hashed = {i.name for i in self.frozen.identity if i.subject == subject and i.basis == "hashed"}
         return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
-
-    def changes(self, identity: list[IdentityItem] | None) -> str:
-        """Names the items that are not as frozen. Empty if there is none."""
-        if identity is None:
-            return "none was recorded"
-        differing = set(identity) ^ set(self.frozen.identity)
-        names = sorted({f"{item.subject} {item.name}" for item in differing})
-        return f"it differs in {', '.join(names)}" if names else ""
 
     def stamped_at(self, token: str) -> datetime | None:
         """The time that a token states, or None if it is no timestamp of this freeze."""
@@ -86,6 +90,9 @@ def check_contents(freeze: Freeze, texts: Texts, disagreements: Complaints) -> N
     for item in frozen.identity:
         if stated.setdefault((item.subject, item.name), item.value) != item.value:
             disagreements.add("twice", f"The freeze states two values for one item of the {item.subject}.")
+    for arm in freeze.plan.arms:
+        if any(freeze.terms[arm.name].mistakes(freeze.plan, arm)):
+            disagreements.add("design", f"The plan is not one that the design of {arm.name} accepts.")
     corpus = freeze.plan.corpus
     if corpus and (len(data.files), len(data.questions)) != (corpus.files, corpus.questions):
         disagreements.add(
@@ -114,7 +121,7 @@ def check_design(freeze: Freeze, texts: Texts, disagreements: Complaints) -> Non
     pairs = [[texts.read(each.text), texts.read(each.expected)] for each in freeze.data.questions]
     if None in contents or any(None in pair for pair in pairs):
         return
-    arms = [[arm.kind, arm.cache, arm.name if arm.kind == "own" else ""] for arm in freeze.plan.arms]
+    arms = [[arm.kind, arm.cache, "" if freeze.is_fixed else arm.name] for arm in freeze.plan.arms]
     lists: list[list[Any]] = [arms, contents, pairs]
     stated = texts.read(freeze.frozen.design)
     if stated is None and not freeze.plan.publish_texts:
@@ -129,3 +136,29 @@ def _file_digest(file: RecordedFile, content: str | None) -> str | None:
     if hmacs := [part.hmac for part in file.content if isinstance(part, Private)]:
         return "".join(hmacs)
     return None if content is None else sha256_hex(content)
+
+
+def differing(frozen: Iterable[IdentityItem], now: Iterable[IdentityItem]) -> str:
+    """Names the items that are not the same. Empty if there is none."""
+    names = sorted({f"{item.subject} {item.name}" for item in set(frozen) ^ set(now)})
+    return f"it differs in {', '.join(names)}" if names else ""
+
+
+def clusters_of(freeze: Freeze, texts: Texts, disagreements: Complaints) -> list[int]:
+    """The recorded ones, with any questions of one text put together."""
+    data, first_with = freeze.data, dict[object, int]()
+    clusters = list(data.clusters or range(1, len(data.questions) + 1))
+    for place, question in enumerate(data.questions):
+        text = texts.read(question.text)
+        same = (
+            tuple(question.text)
+            if text is None
+            else " ".join(unicodedata.normalize("NFC", text).casefold().split())
+        )
+        if (cluster := first_with.setdefault(same, clusters[place])) != clusters[place]:
+            clusters[place] = cluster
+            if data.clusters is not None:
+                disagreements.add(
+                    "cluster", f"Question {place + 1} repeats an earlier one, but is counted as independent."
+                )
+    return clusters

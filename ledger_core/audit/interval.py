@@ -12,15 +12,15 @@ from statistics import NormalDist
 GRID = 10**6
 
 
-def millionths(only_arm: int, only_baseline: int, pairs: int, confidence: str) -> tuple[int, int]:
+def millionths(only_arm: int, only_baseline: int, pairs: int, confidence: str | Fraction) -> tuple[int, int]:
     """The ends for arm less baseline in millionths, rounded outward."""
     z = Fraction(NormalDist().inv_cdf(float((1 + Fraction(confidence)) / 2)))
     return _lower(only_arm, only_baseline, pairs, z), -_lower(only_baseline, only_arm, pairs, z)
 
 
-def six_places(value: int) -> str:
-    whole, rest = divmod(abs(value), GRID)
-    return f"{'-' if value < 0 else ''}{whole}.{rest:06d}"
+def in_places(value: int, places: int = 6) -> str:
+    whole, rest = divmod(abs(value), 10**places)
+    return f"{'-' if value < 0 else ''}{whole}.{rest:0{places}d}"
 
 
 def _lower(wins: int, losses: int, pairs: int, z: Fraction) -> int:

@@ -9,6 +9,11 @@ def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     plan, tally = run.plan, run.evidence.tally
     yield "The chain: every line's form, link, signature and place in the lifecycle, and the checkpoint."
     yield "The freeze against the recorded plan and data, and the identity at both ends of the run."
+    if (releases := list(dict.fromkeys(run.releases))) != [run.freeze.frozen.release]:
+        yield (
+            f"Release {run.freeze.frozen.release} froze it and release {' and '.join(releases)} ran it, "
+            "on the same code, data, model and server of the author's."
+        )
     if timestamped:
         yield "Whether the timestamp is of this freeze."
     yield f"Whether every arm answered the {run.questions:,} frozen questions once, from its own calls."
@@ -21,12 +26,22 @@ def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
             "call",
         ),
         (tally["regraded"], "Grades, given again against the frozen key", "answer"),
-        (tally["traced"], "Whether each answer is the reply to the frozen question and its file", "answer"),
+        (
+            run.evidence.script.traced,
+            "Whether each answer is the reply to the frozen question, asked as planned",
+            "answer",
+        ),
+        (
+            run.judging.tally["read"],
+            "The judge's scores, taken again from its raw replies, and its requests against the "
+            "frozen rubric",
+            "answer",
+        ),
         (run.reuse.recomputed, "Expected reuse, recomputed from the prompts' token ids", "call"),
-        (len(run.calls) - run.reuse.unsalted, "Cached tokens against each arm's policy and salts", "call"),
+        (run.reuse.salted, "Cached tokens against each arm's policy and salts", "call"),
     )
-    if any(arm.kind == "specialists" and arm.cache != "nothing" for arm in plan.arms):
-        yield "Whether specialists with a cache were charged for loading every file."
+    if run.evidence.script.unloaded:
+        yield "Whether each arm was charged for all the loading that its design plans."
     if plan.server.counters_bind:
         yield "The server's counters against the journal's sums."
     yield "Totals, rule, predictions and label, against the analysis and every earlier audit."
@@ -36,6 +51,12 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     plan, tally = run.plan, run.evidence.tally
     yield from _counted(
         (tally["answers private"], "Grades: the audit could not regrade private texts", "answer"),
+        (run.judging.tally["private"], "The judge's scores and requests: they are private", "answer"),
+        (
+            run.counters.unconfirmed if run.counters else 0,
+            "The server's counters, across a restart or a pause",
+            "call",
+        ),
         (tally["replies private"], "Token counts: the raw replies are private", "call"),
         (tally["requests private"], "What was asked: the requests are private", "call"),
         (run.reuse.not_recomputed, "Expected reuse: without token ids it was only held to a ceiling", "call"),
@@ -48,7 +69,7 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
         yield "Grades: they come from the author's own grader, and were not recomputed."
     if not plan.publish_texts:
         yield "That it is no unnamed repeat: the designs of data that is not published cannot be compared."
-    if not plan.uses_runner:
+    if len(run.evidence.script.arms) < len(plan.arms):
         yield "That the agents' answers follow from their calls: the agents are the author's own code."
     if plan.server.shared:
         yield "The server's counters: the server is shared, so a call left out of the journal would not show."
@@ -63,7 +84,10 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
         yield "Who issued the timestamp: that needs the authority's root certificate."
     else:
         yield "When the plan was frozen: the freeze has no timestamp."
-    yield "That the replies came from the model, and that every run was recorded: no ledger can show that."
+    yield (
+        "That the replies came from the model, which `replay` tests, and that no ledger was discarded, "
+        "which witnesses can."
+    )
 
 
 def _counted(*rows: tuple[int, str, str]) -> Iterator[str]:

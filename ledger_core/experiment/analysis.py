@@ -1,15 +1,19 @@
 """The fold from one run's events to its findings. It reads counts and grades, never texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 
 from ledger_core.experiment.call_checks import CallChecks
-from ledger_core.experiment.decision import label_of, score_check, score_prediction
+from ledger_core.experiment.checks import kind_of
+from ledger_core.experiment.decision import label_of, score_prediction
 from ledger_core.experiment.identity import changes, departures_from_plan
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.findings import ArmTotals, Findings
-from ledger_core.experiment.models.plan import Plan
 from ledger_core.experiment.reconciliation import Reconciliation
 from ledger_core.experiment.tally import Tally
+from ledger_core.schema import events as e
+from ledger_core.schema.fields import Label
+from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.terms import TermsByArm, authors_items
 
 _MOST_FAULTS = 20
 
@@ -18,90 +22,204 @@ class Analysis:
     """Takes the events from `run.started` to `run.ended`. `faults` grows as soon as one is certain."""
 
     def __init__(
-        self, plan: Plan, questions: int, frozen: Sequence[e.IdentityItem] = (), *, preflighted: bool = False
+        self,
+        plan: Plan,
+        terms: TermsByArm,
+        questions: int,
+        frozen: e.Frozen | None = None,
+        *,
+        clusters: Sequence[int] = (),
+        rule_version: RuleVersion = 2,
+        preflighted: bool = False,
     ) -> None:
         self.faults: list[str] = []
-        self.call_checks = CallChecks(plan)
-        self.counters = Reconciliation(plan.faults.worst_case)
-        self.arms = {arm.name: Tally(arm.name, plan, questions) for arm in plan.arms}
-        self._plan, self._questions, self._frozen, self._preflighted = plan, questions, frozen, preflighted
+        self.tally = Tally(plan, questions, rule_version, clusters)
+        self.call_checks = CallChecks(self.tally, terms)
+        self.counters = Reconciliation(plan.faults.worst_case, rule_version)
+        self.pauses: list[e.RunPaused] = []
+        self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()
+        """What the run is held to: the freeze's, but for code that was mended after a failed set-up."""
+        self._plan, self._terms, self._frozen, self._preflighted = plan, terms, frozen, preflighted
         self._open: dict[int, e.CallStarted] = {}
-        self._made_for: dict[int, tuple[str | None, int | None]] = {}
+        self._made_for: dict[int, tuple[str | None, int | None, int]] = {}
+        self._is_paused = False
+        self._abandoned: list[str] = []
 
     def add(self, seq: int, data: e.EventData) -> None:
-        if type(data) is e.CallStarted:  # Not `match`, which is slow for events as frequent as these.
-            self._open[seq], self._made_for[seq] = data, (data.arm, data.question)
-            for fault in self.call_checks.faults_at_start(data):
-                self._blame(data, fault)
-        elif type(data) is e.CallFinished or type(data) is e.CallFailed:
-            self._end_call(seq, self._open.pop(data.call), data)
-        elif type(data) is e.AnswerRecorded:
-            self._add_answer(data)
-        else:
-            self._add_step(data)
-
-    def _add_step(self, data: e.EventData) -> None:
         match data:
+            case e.CallStarted():
+                # Without its text, which can be long.
+                self._open[seq] = data.model_copy(update={"request": []})
+                self._made_for[seq] = (data.arm, data.question, data.sample)
+                self._blame(data, self.call_checks.faults_at_start(seq, data))
+            case e.CallFinished() | e.CallFailed():
+                self._end_call(seq, self._open.pop(data.call), data)
+            case e.AnswerRecorded() | e.AnswerJudged():
+                problems = (
+                    self._add_answer(seq, data)
+                    if isinstance(data, e.AnswerRecorded)
+                    else self._add_verdict(data)
+                )
+                self._note(f"{data.arm}'s answer to question {data.question} {each}" for each in problems)
             case e.CountersRead() if self._plan.server.counters_bind:
                 after = f"after {data.arm}, " if data.arm else ""
                 self._note(after + mismatch for mismatch in self.counters.add_reading(data.counters))
             case e.RunStarted():
-                self._note(departures_from_plan(self._plan, self._frozen))
-                self._note(f"at the start, {change}" for change in changes(self._frozen, data.identity))
-            case e.RunEnded(fault=str(fault)):
-                # What stopped the run comes before the calls that it left unfinished.
-                self.faults = [fault, *(other for other in self.faults if other != fault)]
+                self._note(departures_from_plan(self._plan, self.identity))
+                if self._frozen and data.release != self._frozen.release:
+                    self.identity = authors_items(self.identity, self._terms)
+                self._note(f"at the start, {change}" for change in changes(self.identity, data.identity))
+            case e.RunPaused():
+                self._pause(data)
+            case e.RunResumed():
+                self._note(f"on resuming, {change}" for change in self.changes_on_resuming(data.identity))
+                self.identity, self._is_paused = data.identity, False
+                self.call_checks.resumed()
+                self.counters.resumed()
             case e.RunEnded():
-                self._note(f"at the end, {change}" for change in changes(self._frozen, data.identity or ()))
-                self._note(self._left_undone())
+                self._end(data)
+
+    def changes_on_resuming(self, now: Sequence[e.IdentityItem]) -> list[str]:
+        if not self._may_mend_code():
+            return list(changes(self.identity, now))
+        return list(
+            changes(*([item for item in items if item.subject != "code"] for items in (self.identity, now)))
+        )
 
     def totals(self) -> list[ArmTotals]:
-        return [tally.totals() for tally in self.arms.values()]
+        return [self.tally.totals(arm.name) for arm in self._plan.arms]
 
     def findings(self) -> Findings:
-        plan = self._plan
-        checks = [] if self.faults else [score_check(check, self.arms) for check in plan.rule.checks]
-        label = "NOT EVALUABLE" if self.faults else label_of(checks)
-        scored = [] if self.faults else [score_prediction(p, self.arms, label) for p in plan.predictions]
+        plan, faults = self._plan, self.faults
+        checks = [] if faults else [kind_of(check).score(self.tally) for check in plan.rule.checks]
+        label: Label = "NOT EVALUABLE" if faults else label_of(plan.rule, checks)
+        if self._abandoned and label != "NOT SUPPORTED":  # What was seen can still refute the claim.
+            faults, checks, label = [*faults, *self._abandoned], [], "NOT EVALUABLE"
         return Findings(
             rule=plan.rule,
+            rule_version=self.tally.rule_version,
             arms=self.totals(),
-            faults=self.faults,
+            faults=faults,
             checks=checks,
-            predictions=scored,
+            predictions=[]
+            if faults
+            else [score_prediction(each, self.tally, label) for each in plan.predictions],
             label=label,
         )
 
     def _end_call(self, seq: int, start: e.CallStarted, end: e.CallFinished | e.CallFailed) -> None:
-        self.arms[str(start.arm)].add_call(start, end)
-        if isinstance(end, e.CallFinished):
+        if isinstance(end, e.CallFailed):
+            self._add_failure(end.call, start, is_lost=end.outcome == "lost", microseconds=end.microseconds)
+            if end.outcome == "lost" or end.status is None:
+                self.counters.may_have_restarted = True
+            self._blame(start, self.call_checks.faults_at_failure(seq, start, end))
+            return
+        if start.purpose == "judge":
+            self.tally.task(start.arm, start.question, start.sample).is_judged = True
+        elif start.purpose != "warm":
+            self.tally.add_finished(start, end)
+        if self._is_counted(start):
             self.counters.add_finished(end)
-            faults = self.call_checks.faults_at_finish(start, end)
-        else:
-            if end.outcome == "lost":
-                self.counters.add_lost()
-            faults = self.call_checks.faults_at_failure(seq, start, end)
-        for fault in faults:
-            self._blame(start, fault)
+        self._blame(start, self.call_checks.faults_at_finish(start, end))
 
-    def _add_answer(self, answer: e.AnswerRecorded) -> None:
-        arm, question, tally = answer.arm, answer.question, self.arms[answer.arm]
-        faults = []
-        if question in tally.grades:
-            faults.append("was given twice")
+    def _add_failure(self, seq: int, start: e.CallStarted, *, is_lost: bool, microseconds: int = 0) -> None:
+        if start.purpose == "judge":
+            self.tally.task(start.arm, start.question, start.sample).is_judged |= is_lost
+        elif start.purpose != "warm":
+            self.tally.add_failed(seq, start, is_lost=is_lost, microseconds=microseconds)
+        if is_lost and self._is_counted(start):
+            self.counters.add_lost()
+
+    def _is_counted(self, call: e.CallStarted) -> bool:
+        """Whether it went to the server whose counters are read."""
+        return not (call.purpose == "judge" and self._plan.judge and self._plan.judge.wire)
+
+    def _add_answer(self, seq: int, answer: e.AnswerRecorded) -> list[str]:
+        task, faults = self.tally.task(answer.arm, answer.question, answer.sample), []
+        if not task.is_left:
+            faults.append(
+                "was given twice" if task.answer_seq is not None else "came after a pause had closed it"
+            )
         if not answer.calls and not answer.raised:
             faults.append("came from no journalled call")
-        if not {(arm, question)}.issuperset(map(self._made_for.get, answer.calls)):
+        if not {(answer.arm, answer.question, answer.sample)}.issuperset(
+            map(self._made_for.get, answer.calls)
+        ):
             faults.append("cites a call that is not its own")
-        for fault in faults:
-            self._note([f"{arm}'s answer to question {question} {fault}"])
-        tally.add_answer(question, answer.correct and not answer.raised)
+        if answer.score not in (None, "0", "1") and any(
+            each.method == "tango/1" for each in self._plan.rule.quality
+        ):
+            faults.append("is neither right nor wrong, as the plan's method needs")
+        task.answer_seq, task.raised = seq, answer.raised
+        task.score = (
+            None if answer.raised or answer.score is None or self._plan.judge else Fraction(answer.score)
+        )
+        return faults
 
-    def _left_undone(self) -> Iterable[str]:
+    def _add_verdict(self, verdict: e.AnswerJudged) -> list[str]:
+        task = self.tally.task(verdict.arm, verdict.question, verdict.sample)
+        is_due = self.call_checks.takes_verdict(verdict)
+        if is_due and verdict.score is not None:
+            task.score = Fraction(verdict.score)
+        task.is_judged = True
+        return [] if is_due else ["has a score that no call of the judge gave"]
+
+    def _pause(self, pause: e.RunPaused) -> None:
+        self.pauses.append(pause)
+        self._is_paused = True
+        while self._open:
+            self._add_failure(*self._open.popitem(), is_lost=True)
+        for (_, question, _), task in self.tally.tasks.items():
+            task.is_closed = bool(question) and task.has_reached_the_model
+            if task.is_left and question:
+                task.refusing = frozenset()  # It starts afresh.
+            elif not question and task.finished:
+                task.spent_before_a_pause = task.spent_before_a_pause or task.spent
+
+    def _may_mend_code(self) -> bool:
+        """Before anything is asked; or while the broken arm has no answer, and no other is half done."""
+        if all(task.is_left and not task.has_reached_the_model for task in self.tally.tasks.values()):
+            return True
+        if (broken := self.pauses[-1].arm) is None:
+            return False
+        due = self.tally.questions * self._plan.samples
+        return all(
+            arm.questions == arm.unanswered
+            if arm.name == broken
+            else not e.ANSWERS_BEFORE_A_MEND < arm.questions < due
+            for arm in self.totals()
+        )
+
+    def _end(self, end: e.RunEnded) -> None:
+        self.tally.has_ended = True
+        if end.fault is not None:
+            # What stopped the run comes before the calls that it left unfinished.
+            self.faults = [end.fault, *(other for other in self.faults if other != end.fault)]
+        elif self._is_paused:
+            self._abandoned = [f"it was abandoned after a pause: {self.pauses[-1].cause}"]
+        else:
+            self._note(f"at the end, {change}" for change in changes(self.identity, end.identity or ()))
+            if self.tally.rule_version == 1:
+                self._note(self._unasked())
+            else:
+                self._abandoned = list(self._unasked())
+            self._note(self._unconfirmed())
+
+    def _unasked(self) -> Iterator[str]:
+        due, is_first_rule = self.tally.questions * self._plan.samples, self.tally.rule_version == 1
+        for arm in self._plan.arms:
+            tasks = [
+                task
+                for (name, question, _), task in self.tally.tasks.items()
+                if name == arm.name and question
+            ]
+            answered = sum(task.answer_seq is not None for task in tasks)
+            asked = sum(task.answer_seq is not None or task.has_reached_the_model for task in tasks)
+            if (answered if is_first_rule else asked) < due:
+                yield f"{arm.name} answered {answered:,} of the {due:,} questions"
+
+    def _unconfirmed(self) -> Iterator[str]:
         server = self._plan.server
-        for tally in self.arms.values():
-            if len(tally.grades) < self._questions:
-                yield f"{tally.name} answered {len(tally.grades):,} of the {self._questions:,} questions"
         if server.counters_bind and self.counters.has_unread_calls:
             yield "the server's counters were not read after the last call"
         if server.cache_report and not (
@@ -109,9 +227,9 @@ class Analysis:
         ):
             yield "the server never reported cached tokens, and the plan does not say cache_report = false"
 
-    def _blame(self, call: e.CallStarted, fault: str) -> None:
+    def _blame(self, call: e.CallStarted, faults: Iterable[str]) -> None:
         which = f"call for question {call.question}" if call.question else f"load of slot {call.slot}"
-        self._note([f"{call.arm}'s {which}: {fault}"])
+        self._note(f"{call.arm}'s {which}: {fault}" for fault in faults)
 
     def _note(self, faults: Iterable[str]) -> None:
         for fault in faults:

@@ -1,67 +1,214 @@
 """What a plan commits its author to, and whether it can pass."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property, partial
+from statistics import fmean
+from typing import NamedTuple
 
-from ledger_core.experiment import wording
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.experiment.models.rule import QualityCheck
-from ledger_core.experiment.statistics import chance_of_passing
+from ledger_core.experiment import power, wording
+from ledger_core.experiment.figures import counted
+from ledger_core.experiment.power import ENOUGH, Spread
+from ledger_core.experiment.tally import Tally
+from ledger_core.schema.plan import MOST_QUESTIONS, Plan
+from ledger_core.schema.rule import CostCheck, QualityCheck
 
 _DISAGREEMENTS = (0.05, 0.1, 0.2)
-_TYPICAL_DISAGREEMENT = 0.1
-_USUAL_SIZES = (40, 130, 500)
+_SIGMAS = (0.2, 0.3, 0.5)
+_SHARES_OF_THE_THRESHOLD = (0.5, 0.75, 0.9)
+_LEAD_OVER_THE_MARGIN = 0.1
+_WHAT_MOVES_THE_SPREAD = ("arms", "model", "grader", "judge", "samples")
 
 
-def dry_check(plan: Plan, questions: int | None) -> list[str]:
-    shape = plan.corpus or (plan.data if plan.data and not plan.data.questions_file else None)
-    questions = questions or (shape.questions if shape else None)
-    sizes = (questions,) if questions else _USUAL_SIZES
-    texts = "published" if plan.publish_texts else "private"
-    sections = {
-        "Arms": [f"{arm.name}: {arm.kind}, may reuse {arm.cache}. {arm.description}" for arm in plan.arms],
-        "SUPPORTED only if every check passes": wording.rule_sentences(plan),
-        "Shown with the label": wording.caveats(plan),
-        "Weaker evidence": wording.evidence_notes(plan),
-        "Predictions": [wording.prediction_sentence(prediction) for prediction in plan.predictions],
-        "Power: the chance that quality passes if the arms are truly equal": [
-            _power(check, size) for check in plan.rule.quality for size in sizes
-        ],
-    }
-    lines = [f"{plan.name}: {plan.question}", f"Graded by {plan.grader}. Texts are {texts}."]
-    for title, sentences in sections.items():
-        if sentences:
-            lines += ["", title, *(f"  {sentence.rstrip()}" for sentence in sentences)]
-    if plan.rule.quality and not questions:
-        lines += ["", "Give --questions N for the power at your own number of questions."]
-    if warnings := [f"Warning: {warning}" for warning in _warnings(plan, questions)]:
-        lines += ["", *warnings]
-    return lines
+class Case(NamedTuple):
+    supposing: str
+    chance: float
+    """Of a pass on the plan's questions."""
+    needed: int | None
+    """Units for enough power, if an experiment can have so many."""
 
 
-def _chance(check: QualityCheck, questions: int, disagreement: float) -> float:
-    return chance_of_passing(questions, disagreement, float(check.margin), float(check.confidence))
+class Forecast(NamedTuple):
+    kind: str
+    check: CostCheck | QualityCheck
+    premise: str
+    cases: list[Case]
+
+    @property
+    def typical(self) -> Case:
+        return self.cases[len(self.cases) // 2]
 
 
-def _power(check: QualityCheck, questions: int) -> str:
-    chances = (
-        f"{_chance(check, questions, rate):.0%} if they disagree on {rate:.0%}" for rate in _DISAGREEMENTS
-    )
-    return f"{check.arm} against {check.baseline}, {questions:,} questions: {', '.join(chances)}."
+@dataclass(frozen=True)
+class Outlook:
+    plan: Plan
+    questions: int | None = None
+    clusters: Sequence[int] = ()
+    """Of the question file. With another number of `questions`, the rest are taken to be like them."""
+    difference: float | None = None
+    """In mean score, that the author expects."""
+    rehearsal: Tally | None = None
 
+    def lines(self) -> list[str]:
+        plan = self.plan
+        sections = {
+            "Arms": [
+                f"{arm.name}: {arm.kind}, may reuse {arm.cache}. {arm.description}" for arm in plan.arms
+            ],
+            "The rule": wording.rule_sentences(plan) + wording.corrections(plan),
+            "Shown with the label": [*wording.caveats(plan), *wording.weaknesses(plan)],
+            "Predictions": [wording.prediction_sentence(prediction) for prediction in plan.predictions],
+            "Power: the chance of a pass": self.power_lines(),
+        }
+        texts = "published" if plan.publish_texts else "private"
+        lines = [f"{plan.name}: {plan.question}", f"Graded by {plan.grader}. Texts are {texts}."]
+        for title, sentences in sections.items():
+            if sentences:
+                lines += ["", title, *(f"  {sentence.rstrip()}" for sentence in sentences)]
+        if self._forecasts and not self.questions:
+            lines += ["", "Give --questions N for the power at your own number of questions."]
+        return [*lines, "", *warnings] if (warnings := self.warnings()) else lines
 
-def _warnings(plan: Plan, questions: int | None) -> Iterator[str]:
-    for cost in plan.rule.cost:
-        if Decimal(cost.pass_at_most) == 0:
-            yield f"the cost check can hardly pass: {cost.arm} would have to cost nothing."
-    for floor in plan.rule.floor:
-        if Decimal(floor.at_least) == 0:
-            yield f"the floor on {floor.arm} is 0, so it can never be missed."
-        elif Decimal(floor.at_least) == 1:
-            yield f"the floor can hardly pass: one wrong answer by {floor.arm} misses it."
-    for check in plan.rule.quality:
-        if questions and (chance := _chance(check, questions, _TYPICAL_DISAGREEMENT)) < 0.5:
-            yield (
-                f"the quality check can hardly pass ({chance:.0%} for equal arms that disagree on "
-                f"{_TYPICAL_DISAGREEMENT:.0%}). Ask more questions, or widen the margin."
+    def power_lines(self) -> list[str]:
+        lines, on = [], f", on {self._amount(self._units, self.questions)}" if self.questions else ""
+        for kind, check, premise, cases in self._forecasts:
+            lines.append(f"{kind.title()} of {check.arm} against {check.baseline}{on}, {premise}:")
+            for supposing, chance, needed in cases:
+                needs = f"needs {self._amount(needed)} for" if needed else "cannot reach"
+                lines.append(f"  {f'{chance:.0%} ' * bool(on)}if {supposing}; {needs} {ENOUGH:.0%}")
+        return [*lines, self._need()] if lines else []
+
+    def warnings(self) -> list[str]:
+        return [f"Warning: {warning}" for warning in self._warnings()]
+
+    def _need(self) -> str:
+        """For every check that must pass, and those of the likeliest arm in `any_of`."""
+        rivals, needs = self.plan.rule.any_of, [(f.check.arm, f.typical.needed) for f in self._forecasts]
+        most = min(
+            max((n or math.inf for arm, n in needs if arm == rival or arm not in rivals), default=2)
+            for rival in rivals or [""]
+        )
+        basis = " (by the middle rows)" if any(len(each.cases) > 1 for each in self._forecasts) else ""
+        if most == math.inf:
+            return f"No experiment is large enough for this rule{basis}."
+        return f"The rule needs {self._amount(int(most))}{basis}."
+
+    def _amount(self, units: int, questions: int | None = None) -> str:
+        if not self.clusters:
+            return counted(units, "question")
+        questions = questions or math.ceil(round(units * self._mean_size, 6))
+        return f"{counted(questions, 'question')} in {counted(units, 'cluster')}"
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return list(Counter(self.clusters).values()) or [1]
+
+    @cached_property
+    def _mean_size(self) -> float:
+        return fmean(self._sizes)
+
+    @property
+    def _units(self) -> int:
+        return max(1, round(self.questions / self._mean_size)) if self.questions else 0
+
+    @cached_property
+    def _forecasts(self) -> list[Forecast]:
+        capped = (check for check in self.plan.rule.cost if check.cap is not None)
+        return [*map(self._quality, self.plan.rule.quality), *map(self._cost, capped)]
+
+    def _case(self, supposing: str, chance: Callable[[int], float]) -> Case:
+        needed = power.units_needed(chance, self._units)
+        is_possible = needed and needed * self._mean_size <= MOST_QUESTIONS
+        return Case(supposing, chance(self._units) if self._units else 0, needed if is_possible else None)
+
+    def _alpha(self, arm: str, confidence: str) -> float:
+        rivals = self.plan.rule.any_of
+        return (1 - float(confidence)) / 2 / (len(rivals) if arm in rivals else 1)
+
+    def _rehearsed(self, check: CostCheck | QualityCheck) -> str:
+        answered = self.rehearsal.answered_by((check.arm, check.baseline)) if self.rehearsal else ()
+        return f"as in the rehearsal on {counted(len(answered), 'question')}"
+
+    def _quality(self, check: QualityCheck) -> Forecast:
+        delta = self.difference
+        if delta is None:
+            delta = min(1, float(check.margin) + _LEAD_OVER_THE_MARGIN) if check.claim == "better" else 0
+        lead = f"{check.arm} is {abs(delta) * 100:g} points {'better' if delta > 0 else 'worse'}"
+        cases = [self._case(*each) for each in self._quality_cases(check, delta)]
+        return Forecast("quality", check, f"supposing {lead if delta else 'the arms are equal'}", cases)
+
+    def _quality_cases(self, check: QualityCheck, delta: float) -> list[tuple[str, Callable[[int], float]]]:
+        alpha, size_ratio = self._alpha(check.arm, check.confidence), max(self._sizes) / self._mean_size
+
+        def by_tango(share: float) -> Callable[[int], float]:
+            return partial(power.tango_power, check, difference=delta, disagreement=share, alpha=alpha)
+
+        def by_dirichlet(sigma: float) -> Callable[[int], float]:
+            return partial(
+                power.quality_power, check, spread=Spread(delta, sigma), alpha=alpha, size_ratio=size_ratio
             )
+
+        if self.rehearsal and (sigma := power.quality_spread(check, self.rehearsal).sigma):
+            # A rehearsal records no clusters, so suppose the worst: that a cluster's questions go together.
+            widening = math.sqrt(fmean(size**2 for size in self._sizes)) / self._mean_size
+            share = min(1, max(abs(delta), sigma**2 + delta**2))
+            chance = by_tango(share) if self._takes_tango(check) else by_dirichlet(sigma * widening)
+            return [(f"σ is {sigma:.2f}, {self._rehearsed(check)}", chance)]
+        if self._takes_tango(check):
+            shares = (min(1, share + abs(delta)) for share in _DISAGREEMENTS)
+            return [(f"they disagree on {share:.0%}", by_tango(share)) for share in shares]
+        return [(f"σ is {sigma}", by_dirichlet(sigma)) for sigma in _SIGMAS]
+
+    def _takes_tango(self, check: QualityCheck) -> bool:
+        plan, seen = self.plan, self.rehearsal.tasks.values() if self.rehearsal else ()
+        has_scores = plan.judge or any(task.score not in (None, 0, 1) for task in seen)
+        return not (has_scores or plan.samples > 1 or self.clusters or check.method == "dirichlet/1")
+
+    def _cost(self, check: CostCheck) -> Forecast:
+        alpha, limit, rehearsal = self._alpha(check.arm, "0.9"), float(check.pass_at_most), self.rehearsal
+        if rehearsal:
+
+            def chance(n: int) -> float:
+                return power.power(n, power.cost_spread(check, rehearsal, n, self._mean_size), 0, alpha)
+
+            cases = [self._case(f"costs are {self._rehearsed(check)}", chance)]
+            return Forecast("cost", check, "supposing the questions share no cache", cases)
+        cases = [
+            self._case(
+                f"the true ratio is {share * limit:.2g}",
+                partial(power.power, spread=Spread((1 - share) * limit / 2, 0.1), margin=0, alpha=alpha),
+            )
+            for share in _SHARES_OF_THE_THRESHOLD
+        ]
+        return Forecast(
+            "cost", check, f"supposing {check.baseline} costs half the cap and σ is a tenth of it", cases
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        for cost in self.plan.rule.cost:
+            if Decimal(cost.pass_at_most) == 0:
+                yield f"the cost check can hardly pass: {cost.arm} would have to cost nothing."
+        for floor in self.plan.rule.floor:
+            if Decimal(floor.at_least) == 0:
+                yield f"the floor on {floor.arm} is 0, so it can never be missed."
+            elif Decimal(floor.at_least) == 1:
+                yield f"the floor can hardly pass: one wrong answer by {floor.arm} misses it."
+        for each in self._forecasts if self.questions else ():
+            if each.typical.chance < 0.5:
+                yield (
+                    f"the {each.kind} check can hardly pass ({each.typical.chance:.0%} if "
+                    f"{each.typical.supposing}). Ask more questions, or claim less."
+                )
+        if self.rehearsal:
+            yield from self._doubts_of(self.rehearsal)
+
+    def _doubts_of(self, rehearsal: Tally) -> Iterator[str]:
+        then, now = rehearsal.plan.model_dump(), self.plan.model_dump()
+        if changed := [key for key in _WHAT_MOVES_THE_SPREAD if then[key] != now[key]]:
+            yield f"the plan's {', '.join(changed)} changed after the rehearsal, so its spread may not hold."
+        for check in self.plan.rule.quality:
+            if not power.quality_spread(check, rehearsal).sigma:
+                yield f"{check.arm}'s rehearsed lead over {check.baseline} never varied, so it gives no σ."

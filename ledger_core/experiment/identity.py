@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ledger_core.experiment.models.events import IdentityItem
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema.events import IdentityItem
+from ledger_core.schema.plan import Plan
 
 _MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
 
@@ -25,7 +25,7 @@ def departures_from_plan(plan: Plan, identity: Sequence[IdentityItem]) -> Iterat
             if item is None or item.basis != "hashed":
                 yield (
                     f"the plan requires a hashed {subject}, but its {part} was not hashed "
-                    "(start the server with `python -m runner serve`)"
+                    "(start the server with `science-engine serve`)"
                 )
 
 

@@ -1,48 +1,37 @@
-"""Where a call or an answer may stand. Each rule gives its objection, or None."""
+"""Where a call or an answer may stand."""
 
-from collections.abc import Callable
-from typing import Any
-
-from ledger_core.experiment.models import events as e
 from ledger_core.experiment.progress import Progress
+from ledger_core.schema import events as e
+
+_CALLS = (e.CallStarted.TYPE, e.CallFinished.TYPE, e.CallFailed.TYPE)
+JOURNAL = (*_CALLS, e.AnswerRecorded.TYPE, e.AnswerJudged.TYPE, e.TrafficNoticed.TYPE)
 
 
-def _at_start(call: e.CallStarted, state: Progress) -> str | None:
-    purpose, arm, question = call.purpose, call.arm, call.question
-    if purpose == "preflight":
-        if state.stage == "running" or arm is not None or question is not None:
-            return "a preflight call comes before the run, and has no arm or question"
-        return None
-    if (purpose == "load") != (question is None):
-        return "a load call has no question, and every other call of an arm has one"
-    return _outside_the_plan(arm, question, state)
+def objection_to(data: e.EventData, state: Progress) -> str | None:
+    match data:
+        case e.CallStarted(purpose="preflight"):
+            if state.stage == "running" or data.arm is not None or data.question is not None:
+                return "a preflight call comes before the run, and has no arm or question"
+        case e.CallStarted() if (data.purpose in ("load", "warm")) != (data.question is None):
+            return "a load or warm call has no question, and every other call of an arm has one"
+        case e.CallStarted() | e.AnswerRecorded() | e.AnswerJudged():
+            return _outside_the_plan(data.arm, data.question, data.sample, state)
+        case e.TrafficNoticed():
+            return _outside_the_plan(data.arm, data.question, 1, state)
+        case e.CallFinished() | e.CallFailed() if data.call not in state.open_calls:
+            return f"no call is open at seq {data.call}"
+    return None
 
 
-def _at_end(end: e.CallFinished | e.CallFailed, state: Progress) -> str | None:
-    return None if end.call in state.open_calls else f"no call is open at seq {end.call}"
-
-
-def _at_answer(answer: e.AnswerRecorded, state: Progress) -> str | None:
-    return _outside_the_plan(answer.arm, answer.question, state)
-
-
-def _outside_the_plan(arm: str | None, question: int | None, state: Progress) -> str | None:
+def _outside_the_plan(arm: str | None, question: int | None, sample: int, state: Progress) -> str | None:
     if state.rehearsing:
-        arms, questions = state.rehearsal_arms, state.rehearsal_questions
+        arms, questions, samples = state.rehearsal_arms, state.rehearsal_questions, state.rehearsal_samples
     elif state.stage == "running":
-        arms, questions = state.arms, state.questions
+        arms, questions, samples = state.arms, state.questions, state.samples
     else:
         return "an arm's calls and answers belong in a run or a rehearsal"
     if arm not in arms:
         return f"no arm is named {arm} (the arms are {', '.join(arms)})"
     if question is not None and question > questions:
         return f"there is no question {question}, only {questions}"
-    return None
-
-
-JOURNAL_RULES: dict[str, Callable[[Any, Progress], str | None]] = {
-    e.CallStarted.TYPE: _at_start,
-    e.CallFinished.TYPE: _at_end,
-    e.CallFailed.TYPE: _at_end,
-    e.AnswerRecorded.TYPE: _at_answer,
-}
+    return f"there is no sample {sample}, only {samples}" if sample > samples else None

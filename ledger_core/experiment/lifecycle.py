@@ -9,12 +9,12 @@ import orjson
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.event import Event, Role
 from ledger_core.errors import Refused
-from ledger_core.experiment.journal_order import JOURNAL_RULES
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.parsing import model_for, parse
+from ledger_core.experiment.journal_order import JOURNAL, objection_to
 from ledger_core.experiment.progress import BEFORE_THE_RUN, REGISTERED, Progress, Stage
+from ledger_core.schema import events as e
+from ledger_core.schema.codec import model_for, parse
 
-_SNAPSHOT_VERSION = 1
+_SNAPSHOT_VERSION = 2
 
 _STAGES: dict[str, tuple[Stage, ...]] = {
     e.Preregistered.TYPE: ("rehearsed",),
@@ -24,9 +24,12 @@ _STAGES: dict[str, tuple[Stage, ...]] = {
     e.Timestamped.TYPE: ("frozen",),
     e.RunStarted.TYPE: ("frozen",),
     e.CountersRead.TYPE: ("running",),
-    e.RunEnded.TYPE: ("running",),
+    e.RunPaused.TYPE: ("running",),
+    e.RunResumed.TYPE: ("paused",),
+    e.RunEnded.TYPE: ("running", "paused"),
     e.Analysed.TYPE: ("ended",),
     e.Audited.TYPE: ("analysed", "audited"),
+    e.Replayed.TYPE: ("ended", "analysed", "audited"),
     e.NoteAdded.TYPE: REGISTERED,
     **dict.fromkeys(
         (e.Withdrawn.TYPE, e.Queued.TYPE, e.Claimed.TYPE, e.Released.TYPE), ("preregistered", "frozen")
@@ -34,7 +37,7 @@ _STAGES: dict[str, tuple[Stage, ...]] = {
     **dict.fromkeys(
         (e.RehearsalStarted.TYPE, e.RehearsalEnded.TYPE, e.PreflightRecorded.TYPE), BEFORE_THE_RUN
     ),
-    **dict.fromkeys(JOURNAL_RULES, (*BEFORE_THE_RUN, "running")),
+    **dict.fromkeys(JOURNAL, (*BEFORE_THE_RUN, "running")),
     **dict.fromkeys((e.TextRecorded.TYPE, e.TextDisclosed.TYPE), ("rehearsed", *REGISTERED)),
 }
 _STAGE_AFTER: dict[str, Stage] = {
@@ -43,12 +46,12 @@ _STAGE_AFTER: dict[str, Stage] = {
     e.Frozen.TYPE: "frozen",
     e.Withdrawn.TYPE: "withdrawn",
     e.RunStarted.TYPE: "running",
+    e.RunPaused.TYPE: "paused",
+    e.RunResumed.TYPE: "running",
     e.RunEnded.TYPE: "ended",
     e.Analysed.TYPE: "analysed",
     e.Audited.TYPE: "audited",
 }
-_STARTED, _ANSWERED = e.CallStarted.TYPE, e.AnswerRecorded.TYPE
-_ENDS_A_CALL = (e.CallFinished.TYPE, e.CallFailed.TYPE)
 _FIXED = "a plan and its data are fixed once frozen; add a note instead"
 
 
@@ -72,58 +75,62 @@ class Lifecycle:
             if not isinstance(data, e.Preregistered | e.RehearsalStarted):
                 raise Refused(f"{event.experiment} has not been preregistered")
             state = Progress(event.seq)
-        if state.stage not in _STAGES[event.type]:
-            objection: str | None = _out_of_stage(event, state)
-        elif in_journal := JOURNAL_RULES.get(event.type):
-            objection = in_journal(data, state)
+        if state.stage not in _STAGES[data.TYPE]:
+            objection: str | None = _out_of_stage(data.TYPE, state)
+        elif state.stage == "running" and state.rule_version > 1 and event.type != data.TYPE:
+            objection = f"a run under version {state.rule_version} of the rule cannot hold {event.type}"
+        elif data.TYPE in JOURNAL:
+            objection = objection_to(data, state)
         else:
             objection = self._in_steps(event, data, state)
         if objection:
             raise Refused(f"{event.experiment}: {objection}")
 
     def apply(self, event: Event) -> None:
-        name = str(event.experiment)
-        state = self.experiments.get(name) or self.experiments.setdefault(name, Progress(event.seq))
-        if event.type == _STARTED:
-            state.open_calls.add(event.seq)
-        elif event.type in _ENDS_A_CALL:
-            state.open_calls.remove(event.data["call"])
-        elif event.type != _ANSWERED:
-            self._take_step(event, state)
-
-    @staticmethod
-    def _take_step(event: Event, state: Progress) -> None:
-        data = event.data
-        match event.type:
-            case e.Preregistered.TYPE | e.Amended.TYPE:
-                plan = e.Preregistered(plan=data["plan"]).plan
+        state = self.experiments.setdefault(str(event.experiment), Progress(event.seq))
+        match data := parse(event):
+            case e.CallStarted():
+                state.open_calls.add(event.seq)
+            case e.CallFinished() | e.CallFailed():
+                state.open_calls.remove(data.call)
+            case e.AnswerRecorded():
+                return
+            case e.Preregistered() | e.Amended():
                 state.hash = state.hash or event.hash
-                state.plan_seq, state.plan_sha256 = event.seq, digest(data["plan"])
-                state.arms = [arm.name for arm in plan.arms]
-                state.repeats = [citation.hash for citation in plan.repeats if citation.hash]
-            case e.DataRecorded.TYPE:
-                state.data_seq, state.questions = event.seq, len(data["questions"])
-            case e.Frozen.TYPE:
-                state.freeze_seq, state.design, state.timestamped = event.seq, data["design"], False
-            case e.Timestamped.TYPE:
+                state.plan_seq, state.plan_sha256 = event.seq, digest(event.data["plan"])
+                state.arms, state.samples = [arm.name for arm in data.plan.arms], data.plan.samples
+                state.is_old_plan = event.type != data.TYPE
+                state.repeats = [citation.hash for citation in data.plan.repeats if citation.hash]
+            case e.DataRecorded():
+                state.data_seq, state.questions = event.seq, len(data.questions)
+            case e.Frozen():
+                state.freeze_seq, state.design, state.timestamped = event.seq, event.data["design"], False
+            case e.Timestamped():
                 state.timestamped = True
-            case e.PreflightRecorded.TYPE:
-                state.preflight_failed = data["failure"] is not None
-            case e.Queued.TYPE:
+            case e.PreflightRecorded():
+                state.preflight_failed, state.preflight_passed = (
+                    data.failure is not None,
+                    data.failure is None,
+                )
+            case e.RunStarted():
+                state.run_seq, state.rule_version = event.seq, data.rule_version
+            case e.Queued():
                 state.queued_seq = event.seq
-            case e.Claimed.TYPE:
+            case e.Claimed():
                 state.claimed_by = event.signer
-            case e.Released.TYPE:
+            case e.Released():
                 state.claimed_by = None
-            case e.RehearsalStarted.TYPE:
-                state.rehearsing, state.rehearsal_questions = True, data["questions"]
-                state.rehearsal_arms = [arm["name"] for arm in data["plan"]["arms"]]
-            case e.RehearsalEnded.TYPE:
+            case e.RehearsalStarted():
+                state.rehearsing, state.rehearsal_questions = True, data.questions
+                state.rehearsal_seqs.append(event.seq)
+                state.rehearsal_samples = data.plan.samples
+                state.rehearsal_arms = [arm.name for arm in data.plan.arms]
+            case e.RehearsalEnded():
                 state.rehearsing = False
                 state.open_calls.clear()
-        if event.type in _STAGE_AFTER:
-            state.stage = _STAGE_AFTER[event.type]
-            # Calls left open by a preflight that was killed can never finish.
+        if data.TYPE in _STAGE_AFTER:
+            state.stage = _STAGE_AFTER[data.TYPE]
+            # Calls left open by a process that was killed can never finish.
             state.open_calls.clear()
 
     def snapshot(self) -> bytes:
@@ -144,7 +151,7 @@ class Lifecycle:
     def _in_steps(self, event: Event, data: e.EventData, state: Progress) -> str | None:
         if state.open_calls and _needs_calls_ended(data):
             return f"the call at seq {min(state.open_calls)} is still open"
-        if state.rehearsing and (event.type in _STAGE_AFTER or isinstance(data, e.RehearsalStarted)):
+        if state.rehearsing and (data.TYPE in _STAGE_AFTER or isinstance(data, e.RehearsalStarted)):
             return "a rehearsal is under way"
         if isinstance(data, e.Frozen | e.RunStarted):
             if state.preflight_failed:
@@ -158,6 +165,10 @@ class Lifecycle:
                 return "a worker has claimed it"
             case e.Preregistered() | e.Amended() | e.RehearsalStarted() if data.plan.name != event.experiment:
                 return f"the plan is named {data.plan.name}"
+            case e.RunStarted(rule_version=1) if not state.is_old_plan:
+                return "only a plan of version 1 can run under version 1's rule"
+            case e.RunPaused() if state.rule_version == 1:
+                return "a run under version 1's rule cannot pause"
             case e.RehearsalEnded() if not state.rehearsing:
                 return "no rehearsal is under way"
             case e.Timestamped() if state.timestamped:
@@ -191,14 +202,14 @@ def must_name(twin: str) -> str:
     return f'it has the same arms and data as {twin}, so its plan must say repeats = "{twin}"'
 
 
-def _out_of_stage(event: Event, state: Progress) -> str:
+def _out_of_stage(step: str, state: Progress) -> str:
     if state.stage == "withdrawn":
         return "it was withdrawn, and stays listed under this name"
-    if event.type == e.Preregistered.TYPE:
+    if step == e.Preregistered.TYPE:
         return "it is already preregistered; amend it, or choose another name"
-    if event.type in (e.Amended.TYPE, e.DataRecorded.TYPE) and state.freeze_seq is not None:
+    if step in (e.Amended.TYPE, e.DataRecorded.TYPE) and state.freeze_seq is not None:
         return _FIXED
-    return f"it is {state.stage}, and {event.type} needs it {' or '.join(_STAGES[event.type])}"
+    return f"it is {state.stage}, and {step} needs it {' or '.join(_STAGES[step])}"
 
 
 def _needs_calls_ended(data: e.EventData) -> bool:

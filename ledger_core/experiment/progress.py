@@ -1,22 +1,14 @@
 """What the lifecycle remembers of one experiment: small, however long its journal."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Stage = Literal[
-    "rehearsed", "preregistered", "frozen", "running", "ended", "analysed", "audited", "withdrawn"
+    "rehearsed", "preregistered", "frozen", "running", "paused", "ended", "analysed", "audited", "withdrawn"
 ]
 
 BEFORE_THE_RUN: tuple[Stage, ...] = ("rehearsed", "preregistered", "frozen")
-REGISTERED: tuple[Stage, ...] = (
-    "preregistered",
-    "frozen",
-    "running",
-    "ended",
-    "analysed",
-    "audited",
-    "withdrawn",
-)
+REGISTERED: tuple[Stage, ...] = get_args(Stage)[1:]
 
 
 @dataclass(slots=True)
@@ -34,9 +26,16 @@ class Progress:
     design: list[Any] | None = None
     timestamped: bool = False
     preflight_failed: bool = False
+    preflight_passed: bool = False
     queued_seq: int | None = None
     claimed_by: str | None = None
     rehearsing: bool = False
+    rehearsal_seqs: list[int] = field(default_factory=list)
+    run_seq: int | None = None
+    rule_version: int = 2
+    is_old_plan: bool = False
+    samples: int = 1
+    rehearsal_samples: int = 1
     arms: list[str] = field(default_factory=list)
     questions: int = 0
     rehearsal_arms: list[str] = field(default_factory=list)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from ledger_core.experiment.models.events import CallFinished, Counters
-from ledger_core.experiment.models.plan import WorstCase
+from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL, CallFinished, Counters
+from ledger_core.schema.plan import WorstCase
 
 _FIGURES = ("requests", "prompt_tokens", "cached_tokens", "completion_tokens")
 
 
 class Reconciliation:
-    def __init__(self, worst_case: WorstCase | None) -> None:
+    def __init__(self, worst_case: WorstCase | None, rule_version: int) -> None:
+        self.may_have_restarted = self._follows_a_pause = False
+        self._is_first_rule = rule_version == 1
         self.has_unread_calls = False
         self._worst_case = worst_case
         self._last: Counters | None = None
@@ -18,7 +20,11 @@ class Reconciliation:
 
     def add_finished(self, call: CallFinished) -> None:
         self.has_unread_calls = True
-        self._journalled["requests"] += 1
+        # vLLM counts each of several choices as a request, with a prompt of its own.
+        self._journalled["requests"] += call.sequences
+        if call.sequences > 1:
+            self._allowance["prompt_tokens"] += call.prompt_tokens * (call.sequences - 1)
+            self._allowance["cached_tokens"] += call.prompt_tokens * (call.sequences - 1)
         self._journalled["prompt_tokens"] += call.prompt_tokens
         self._journalled["cached_tokens"] += call.cached_tokens or 0
         self._journalled["completion_tokens"] += call.completion_tokens
@@ -26,23 +32,39 @@ class Reconciliation:
     def add_lost(self) -> None:
         self.has_unread_calls = True
         self._allowance["requests"] += 1
-        if self._worst_case is not None:
+        if not self._is_first_rule:  # Its question is filled against the claim, whatever it cost.
+            for figure in _FIGURES[1:]:
+                self._allowance[figure] += MOST_TOKENS_IN_A_CALL
+        elif self._worst_case is not None:
             self._allowance["prompt_tokens"] += self._worst_case.prompt_tokens
             self._allowance["cached_tokens"] += self._worst_case.prompt_tokens
             self._allowance["completion_tokens"] += self._worst_case.completion_tokens
 
+    def resumed(self) -> None:
+        """The server may have restarted or served others meanwhile, so the next reading is a new start."""
+        self._follows_a_pause = True
+
     def trails(self, reading: Counters) -> bool:
         """Whether the server may not have counted its latest replies yet."""
-        if self._last is None or reading.process_start != self._last.process_start:
+        if self._last is None or self._follows_a_pause or reading.process_start != self._last.process_start:
             return False
         return any(counted < self._journalled[figure] for figure, counted in self._changes(reading))
 
     def add_reading(self, reading: Counters) -> list[str]:
         """Returns what does not add up since the last reading."""
-        mismatches = list(self._settle(reading))
+        mismatches = [] if self._is_a_new_start(reading) else list(self._settle(reading))
         self._last, self.has_unread_calls = reading, False
+        self.may_have_restarted = self._follows_a_pause = False
         self._journalled = dict.fromkeys(_FIGURES, 0)
         return mismatches
+
+    def _is_a_new_start(self, reading: Counters) -> bool:
+        if self._follows_a_pause or self._is_first_rule or self._last is None:
+            return self._follows_a_pause
+        has_restarted = (
+            reading.process_start != self._last.process_start or reading.requests < self._last.requests
+        )
+        return has_restarted and self.may_have_restarted
 
     def _changes(self, reading: Counters) -> list[tuple[str, int]]:
         return [(figure, getattr(reading, figure) - getattr(self._last, figure)) for figure in _FIGURES]

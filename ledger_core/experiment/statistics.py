@@ -32,8 +32,17 @@ def rounded_ends(b: int, c: int, n: int, confidence: float) -> tuple[Decimal, De
         return Decimal(lower).scaleb(-6), Decimal(upper).scaleb(-6)
 
 
-def chance_of_passing(n: int, disagreement: float, margin: float, confidence: float) -> float:
-    """The chance that non-inferiority is shown when the arms are truly equal."""
+def chance_of_passing(
+    n: int,
+    disagreement: float,
+    margin: float,
+    confidence: float,
+    difference: float = 0,
+    *,
+    is_two_sided: bool = False,
+) -> float:
+    """That the interval lies above −margin, and if two-sided under +margin, at this true difference."""
+    wins = (1 + difference / disagreement) / 2
     z, boundary = _critical_value(confidence), math.floor(round(-margin * _GRID, 3)) + 1
     total = 0.0
     with localcontext(Context(prec=30)):
@@ -43,7 +52,8 @@ def chance_of_passing(n: int, disagreement: float, margin: float, confidence: fl
                 return _rules_out(boundary, b, split - b, n, z)
 
             fewest = bisect_left(range(split + 1), True, key=passes)
-            total += weight * sum(chance for b, chance in _binomial(split, 0.5) if b >= fewest)
+            most = split - fewest if is_two_sided else split
+            total += weight * sum(chance for b, chance in _binomial(split, wins) if fewest <= b <= most)
     return total
 
 
@@ -70,6 +80,9 @@ def _rules_out(millionths: int, b: int, c: int, n: int, z: Decimal) -> bool:
 
 def _binomial(n: int, p: float) -> Iterator[tuple[int, float]]:
     """Each count and its chance, less the tails that could not show in a percentage."""
+    if not 0 < p < 1:
+        yield n * (p >= 1), 1.0
+        return
     reach = 6 * math.sqrt(n * p * (1 - p)) + 6
     for k in range(max(0, int(n * p - reach)), min(n, int(n * p + reach)) + 1):
         ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -1,15 +1,16 @@
 """A ledger with no files or signatures, for tests that need hundreds of runs."""
 
+from ledger_core import designs
 from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.chain.event import Event
 from ledger_core.experiment.lifecycle import Lifecycle, digest
-from ledger_core.experiment.parsing import parse
+from ledger_core.schema.codec import parse
 
 
 class MemoryLedger:
     def __init__(self):
         self.events, self._lifecycle = [], Lifecycle()
-        self.audit = ExperimentAudit(self.events.__getitem__)
+        self.audit = ExperimentAudit(self.events.__getitem__, designs.of)
 
     def append(self, kind, experiment, data, private=()):
         seq = len(self.events)

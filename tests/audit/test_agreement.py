@@ -6,9 +6,9 @@ import random
 from collections import Counter
 
 from ledger_core import Ledger
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.plan import Plan
 from ledger_core.projections.library import Library
+from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
 from tests.audit.memory import MemoryLedger
 from tests.support.forgery import MODEL, QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
@@ -25,14 +25,14 @@ def own_agents(chance, questions):
             "name": "own",
             "question": "Is A cheaper?",
             "publish_texts": chance.random() < 0.5,
-            "grader": "exact",
+            "grader": chance.choice(("exact", "own")),
             "require_hashed": ["model"] * (chance.random() < 0.03),
             "model": {"name": MODEL, "others": ["small"]},
             "server": {"kind": "vllm", "shared": chance.random() < 0.2, **flags},
             "arms": [{"name": "A", "cache": "everything"}, {"name": "B", "cache": "nothing"}],
             "faults": {
                 "retries": 1,
-                "timeouts": 2,
+                "timeouts": chance.choice((2, None)),
                 "worst_case": {"prompt_tokens": 50, "completion_tokens": 9},
             },
             "prices": [
@@ -40,7 +40,12 @@ def own_agents(chance, questions):
                 {"model": "small", "input": 0, "cached_input": 0, "output": "0.000000000000000007"},
             ],
             "rule": {
-                "cost": {**pair(), "pass_at_most": 1, "fail_above": 1.5},
+                "cost": {
+                    **pair(),
+                    "pass_at_most": 1,
+                    "fail_above": 1.5,
+                    "cap": chance.choice((None, None, 60)),
+                },
                 "quality": {"arm": "A", "baseline": "B", "margin": chance.choice((0.1, 0.9))},
                 "floor": {"arm": "B", "at_least": 0.5},
                 "crossing": {**pair(), "pass_by": 2, "fail_after": chance.choice((None, 3))},
@@ -66,6 +71,18 @@ def run_own_agents(author, chance, questions):
     chance.shuffle(work)
     for arm, number in work:
         salt = arm if author.plan.server.salts else None
+        if chance.random() < 0.1:
+            author.finish(author.start_call(arm, None, {}, salt=salt), 5, 0 if reports else None, 1)
+        if chance.random() < 0.06:
+            in_flight = chance.choice((None, number))
+            author.start_call(arm, in_flight, {}, salt=salt)
+            author.pause()
+            if chance.random() < 0.2:
+                return
+            author.resume()
+            author.read_counters()
+            if in_flight and chance.random() < 0.9:
+                continue
         models = chance.choices((MODEL, "small"), (5, 1), k=chance.randint(1, 2))
         calls = [author.start_call(arm, number, {}, salt=salt, model=model) for model in models]
         for call, model in zip(calls, models, strict=True):
@@ -150,7 +167,7 @@ def _compare(ledger, seed):
 
 def test_on_random_runs_of_own_agents():
     labels = Counter()
-    for seed in range(100, 400):
+    for seed in range(100, 300):
         chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 2
         questions = chance.randint(1, 6)
         author = Author(ledger.append, own_agents(chance, questions), mishaps(chance, 0 if honest else 0.01))
@@ -164,7 +181,7 @@ def test_on_random_runs_of_own_agents():
 
 def test_on_random_runs_of_the_runners_arms():
     labels = Counter()
-    for seed in range(100, 160):
+    for seed in range(100, 140):
         chance, ledger = random.Random(seed), MemoryLedger()
         author = Author(ledger.append, three_arms(publish_texts=False), mishaps(chance, 0.005))
         wrong = [

@@ -4,11 +4,12 @@ from decimal import Decimal
 
 import pytest
 
+from ledger_core import Usage
 from ledger_core.audit.grading import regrade
-from ledger_core.audit.interval import millionths, six_places
-from ledger_core.audit.wire import Counts, Reply
+from ledger_core.audit.interval import in_places, millionths
 from ledger_core.experiment.graders import grade
 from ledger_core.experiment.statistics import rounded_ends
+from ledger_core.wire.first import FORMAT
 
 
 @pytest.mark.parametrize(
@@ -22,12 +23,12 @@ def test_tangos_published_intervals(table, confidence, published):
 
 def test_ends_are_rounded_outward():
     # With no discordant pair the ends are ±z² / (n + z²) = ±0.06335344…
-    assert tuple(map(six_places, millionths(0, 0, 40, "0.9"))) == ("-0.063354", "0.063354")
+    assert tuple(map(in_places, millionths(0, 0, 40, "0.9"))) == ("-0.063354", "0.063354")
 
 
 def test_an_arm_that_always_wins_or_loses_reaches_one():
-    assert six_places(millionths(5, 0, 5, "0.9")[1]) == "1.000000"
-    assert six_places(millionths(0, 5, 5, "0.9")[0]) == "-1.000000"
+    assert in_places(millionths(5, 0, 5, "0.9")[1]) == "1.000000"
+    assert in_places(millionths(0, 5, 5, "0.9")[0]) == "-1.000000"
 
 
 def test_the_interval_agrees_with_the_analysis():
@@ -38,7 +39,7 @@ def test_the_interval_agrees_with_the_analysis():
         tables.append((b, chance.randint(0, (n - b) // chance.choice((1, 10))), n))
     for b, c, n in tables:
         confidence = chance.choice(("0.5", "0.9", "0.95", "0.9999"))
-        ours = tuple(Decimal(six_places(end)) for end in millionths(b, c, n, confidence))
+        ours = tuple(Decimal(in_places(end)) for end in millionths(b, c, n, confidence))
         assert ours == rounded_ends(b, c, n, float(confidence)), (b, c, n, confidence)
 
 
@@ -98,20 +99,20 @@ _RESPONSES = {"input_tokens": 9, "output_tokens": 2, "input_tokens_details": {"c
 @pytest.mark.parametrize(
     ("raw", "counts"),
     [
-        (json.dumps({"usage": {**_CHAT, "prompt_tokens_details": None}}), Counts(9, None, 2)),
-        (json.dumps({"usage": _RESPONSES, "logprob": float("-inf")}), Counts(9, 4, 2)),
+        (json.dumps({"usage": {**_CHAT, "prompt_tokens_details": None}}), Usage(9, None, 2)),
+        (json.dumps({"usage": _RESPONSES, "logprob": float("-inf")}), Usage(9, 4, 2)),
         (
             _stream({"usage": {**_CHAT, "completion_tokens": 1}}, {"usage": _CHAT}, {"usage": None}),
-            Counts(9, None, 2),
+            Usage(9, None, 2),
         ),
-        (_stream({"response": {"usage": _RESPONSES}}), Counts(9, 4, 2)),
+        (_stream({"response": {"usage": _RESPONSES}}), Usage(9, 4, 2)),
         (json.dumps({"usage": {**_CHAT, "prompt_tokens": True}}), None),
         (json.dumps({"usage": {**_CHAT, "prompt_tokens": -1}}), None),
         ("[" * 5000, None),
         ("<html>", None),
-        (json.dumps({"usage": {"prompt_tokens": 9, "total_tokens": 9}}), Counts(9, None, 0)),
+        (json.dumps({"usage": {"prompt_tokens": 9, "total_tokens": 9}}), Usage(9, None, 0)),
     ],
     ids=range(9),
 )
 def test_counts_are_read_from_any_reply(raw, counts):
-    assert Reply(raw).counts() == counts
+    assert FORMAT.reply(raw).usage == counts

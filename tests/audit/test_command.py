@@ -77,8 +77,7 @@ def test_an_honestly_broken_run_agrees(command, tmp_path):
         with pytest.raises(KeyboardInterrupt), experiment.run() as run:
             run.start_call("base", "{}", question=1)
             raise KeyboardInterrupt
-        if experiment.stage == "ended":
-            experiment.analyse()
+        experiment.analyse()
     audit = command("audit", "trial", tmp_path, "--json")
     assert (audit.status, audit.json()["label"]) == (0, "NOT EVALUABLE")
 
@@ -154,7 +153,9 @@ def test_every_experiment_at_once(command, tmp_path):
         ledger.preregister(small_plan())
     assert command("audit", "--all", tmp_path)[:2] == (
         0,
-        "a/pilot: SUPPORTED; the audit agrees\na/trial: preregistered, nothing to audit\n"
+        "a/pilot: SUPPORTED; the audit agrees\n"
+        "  Caution (weak-rule): The margin for S is 20 points, and over 15 is wide.\n"
+        "a/trial: preregistered, nothing to audit\n"
         "Audited 1, and disagreed with 0.\n",
     )
     forge(tmp_path / "b", LIES["wrong total"])

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from ledger_core.audit.run import RunAudit
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
 from tests.audit.memory import MemoryLedger
+from tests.support.author import PLAIN_ENDING
 from tests.support.forgery import LIES, MARKER, MODEL, Author, run_three_arms, three_arms
 
 
@@ -60,7 +61,6 @@ def _second_model_name(data):
         (e.CallFinished, rewriting("reply", "prompt_token_ids", "ids"), "lacks its prompt's token ids"),
         (e.CallFinished, rewriting("reply", MODEL, "bigger/model"), "names another model"),
         (e.AnswerRecorded, lambda data: data.update(calls=data["calls"][:1]), "its own last call"),
-        (e.AnswerRecorded, setting(raised=True, correct=False), "recorded as an exception"),
         (
             e.DataRecorded,
             lambda data: data["questions"][0].update(expected=["1"]),
@@ -84,6 +84,14 @@ def test_a_lie_is_a_disagreement(model, change, complaint):
     report = audit.report()
     assert report.label == "NOT EVALUABLE"
     assert complaint in " ".join(report.disagreements)
+
+
+def test_to_record_the_baselines_answer_as_an_exception_gains_nothing():
+    def spoil(model, data):
+        if model is e.AnswerRecorded and (data["arm"], data["question"]) == ("G", 2):
+            data.update(raised=True, score="0")
+
+    assert audited(spoil, wrong=[("S", 2)])[0].report().label == "UNINFORMATIVE"
 
 
 @pytest.mark.parametrize("public", [True, False])
@@ -204,7 +212,7 @@ _COSTLY = json.dumps({"usage": {"prompt_tokens": 900, "completion_tokens": 1}})
         (("refused", 500, "{}"), "not a refusal's"),
         (("refused", None, "{}"), "not a refusal's"),
         (("refused", 429, _COSTLY), "has usage"),
-        (("lost", 200, _COSTLY), "more usage than it is charged"),
+        (("lost", 200, _COSTLY), "lost, but its reply has its counts"),
     ],
 )
 def test_a_costly_call_cannot_pass_as_a_failure(failure, complaint):
@@ -221,6 +229,7 @@ def _counted_by_caller(reply):
         expected_cached_tokens=None,
         microseconds=1,
         **counts,
+        **PLAIN_ENDING,
     )
 
 

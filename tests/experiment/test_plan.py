@@ -6,7 +6,7 @@ import pytest
 
 import ledger_core
 from ledger_core import BadInput, plan_toml, read_plan
-from ledger_core.experiment.dry_check import dry_check
+from ledger_core.experiment.dry_check import Outlook
 from tests.support.ledgers import rule_values, small_plan
 
 TEMPLATE = (Path(ledger_core.__file__).parent / "cli" / "template.toml").read_text()
@@ -33,7 +33,7 @@ def test_a_plan_reads_the_same_however_it_was_saved(tmp_path, saved):
 
 
 def test_another_encoding_is_refused_with_its_line(tmp_path):
-    with pytest.raises(BadInput, match=r"plan.toml, line 4: not UTF-8"):
+    with pytest.raises(BadInput, match=r"plan.toml, line 4: is not UTF-8"):
         read(tmp_path, ACCENTED.encode("cp1252"))
 
 
@@ -48,11 +48,9 @@ def test_another_encoding_is_refused_with_its_line(tmp_path):
         ("margin = 0.15", "margin = 0,15", r"not valid TOML.*line \d+"),
         ("retries = 2", 'retries = "2"', r"faults.retries: must be a whole number"),
         ("retries = 2", f"retries = {2**60}", r"faults.retries: must be less than"),
-        ("timeouts = 0", "timeouts = 1", r"faults: timeouts needs worst_case"),
         ('name = "terse"', 'name = "short"', r"rule.cost.arm: no arm is named terse"),
         ('name = "terse"', 'name = "detailed"', r"two arms are named detailed"),
         ('name = "terse-prompt"', 'name = "../x"', r"name: must be 1 to 64 letters"),
-        ("\nno_isolation_check", "\n# ", r"rule: has no \[rule.isolation\]"),
         ('arm = "detailed"\nat_least', 'arm = "terse"\nat_least', r"needs a \[rule.floor\] on detailed"),
         ("pass_at_most = 0.8", "pass_at_most = 0.99", r"pass_at_most must not be above fail_above"),
         ('measure = "processed_tokens"', 'measure = "price"', r'"price" needs \[\[prices\]\]'),
@@ -81,5 +79,5 @@ def test_a_written_plan_reads_back_the_same(server):
 
 def test_the_dry_check_warns_only_when_the_rule_can_hardly_pass():
     narrow = small_plan(rule=rule_values(quality={"arm": "lean", "baseline": "base", "margin": 0.05}))
-    assert "can hardly pass (22%" in dry_check(narrow, 40)[-1]
-    assert not any("Warning" in line for line in dry_check(narrow, 500))
+    assert "can hardly pass (22%" in Outlook(narrow, 40).warnings()[-1]
+    assert Outlook(narrow, 500).warnings() == []

@@ -1,9 +1,13 @@
+from fractions import Fraction
+
 import pytest
 
 from ledger_core.experiment import wording
-from ledger_core.experiment.decision import label_of, score_check, score_prediction
-from ledger_core.experiment.models.events import CallFinished, CallStarted
-from ledger_core.experiment.models.rule import (
+from ledger_core.experiment.checks import kind_of
+from ledger_core.experiment.decision import label_of, score_prediction
+from ledger_core.experiment.tally import Tally
+from ledger_core.schema.events import CallFinished, CallStarted
+from ledger_core.schema.rule import (
     CostCheck,
     CrossingCheck,
     FloorCheck,
@@ -11,16 +15,22 @@ from ledger_core.experiment.models.rule import (
     Prediction,
     QualityCheck,
 )
-from ledger_core.experiment.tally import Tally
 from tests.support.ledgers import MODEL, small_plan
 
 PAIR = {"arm": "lean", "baseline": "base"}
 
 
-def charge(tally, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
-    tally.add_call(
-        CallStarted.model_construct(question=question, model=model),
+def score_check(check, tally):
+    return kind_of(check).score(tally)
+
+
+def charge(tally, arm, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
+    tally.add_finished(
+        CallStarted.model_construct(arm=arm, question=question, sample=1, model=model),
         CallFinished.model_construct(
+            call=0,
+            cache_write_tokens=0,
+            cache_write_1h_tokens=0,
             prompt_tokens=prompt,
             cached_tokens=cached,
             completion_tokens=completion,
@@ -30,13 +40,14 @@ def charge(tally, question, prompt, cached=0, completion=0, model=MODEL, microse
 
 
 def arms(lean, base, loading=0, lean_wrong=0, base_wrong=0):
-    tallies = {name: Tally(name, small_plan(), len(base)) for name in ("lean", "base")}
-    charge(tallies["lean"], None, loading)
+    tally = Tally(small_plan(), len(base))
+    charge(tally, "lean", None, loading)
     for name, costs, wrong in (("lean", lean, lean_wrong), ("base", base, base_wrong)):
         for number, cost in enumerate(costs, 1):
-            charge(tallies[name], number, cost)
-            tallies[name].add_answer(number, number > wrong)
-    return tallies
+            charge(tally, name, number, cost)
+            task = tally.task(name, number)
+            task.answer_seq, task.score = number, Fraction(number > wrong)
+    return tally
 
 
 @pytest.mark.parametrize(("lean", "outcome"), [(30, "pass"), (31, "between"), (70, "between"), (71, "fail")])
@@ -78,14 +89,15 @@ def test_quality(wrong, outcome):
 
 
 def test_a_missed_floor_or_isolation_is_uninformative_unless_something_failed():
-    tallies = arms([1] * 10, [2] * 10, base_wrong=3)
-    met = score_check(FloorCheck(arm="base", at_least=0.7), tallies)
-    missed = score_check(FloorCheck(arm="base", at_least=0.71), tallies)
-    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), tallies)
-    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), tallies)
-    assert label_of([met]) == "SUPPORTED"
-    assert label_of([met, missed]) == label_of([met, leaked]) == "UNINFORMATIVE"
-    assert label_of([missed, leaked, failed]) == "NOT SUPPORTED"
+    tally = arms([1] * 10, [2] * 10, base_wrong=3)
+    met = score_check(FloorCheck(arm="base", at_least=0.7), tally)
+    missed = score_check(FloorCheck(arm="base", at_least=0.71), tally)
+    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), tally)
+    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), tally)
+    rule = small_plan().rule
+    assert label_of(rule, [met, met, met]) == "SUPPORTED"
+    assert label_of(rule, [met, met, missed]) == label_of(rule, [met, leaked, met]) == "UNINFORMATIVE"
+    assert label_of(rule, [missed, leaked, failed]) == "NOT SUPPORTED"
 
 
 def test_prices_differ_by_model_and_time_is_in_seconds():
@@ -93,11 +105,11 @@ def test_prices_differ_by_model_and_time_is_in_seconds():
         {"input": 2, "cached_input": 0.5, "output": 10},
         {"model": "small", "input": 0.1, "cached_input": 0, "output": 0.3},
     ]
-    tally = Tally("lean", small_plan(model={"name": MODEL, "others": ["small"]}, prices=prices), 1)
-    charge(tally, 1, 1000, cached=600, completion=10, microseconds=1_500_000)
-    charge(tally, 1, 1000, completion=100, model="small")
-    assert tally.cost("price") * 10**6 == 800 + 300 + 100 + 100 + 30
-    assert tally.cost("time") == 1.5
+    tally = Tally(small_plan(model={"name": MODEL, "others": ["small"]}, prices=prices), 1)
+    charge(tally, "lean", 1, 1000, cached=600, completion=10, microseconds=1_500_000)
+    charge(tally, "lean", 1, 1000, completion=100, model="small")
+    assert tally.spent("lean").of("price") * 10**6 == 800 + 300 + 100 + 100 + 30
+    assert tally.spent("lean").of("time") == 1.5
 
 
 @pytest.mark.parametrize(

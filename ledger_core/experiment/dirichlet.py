@@ -1,0 +1,126 @@
+"""The Dirichlet bound: one interval for scores, samples, clusters and costs. docs/statistics.md specifies it.
+
+It adds one unit as bad for the claim as a unit can be, and asks how often a random reweighting of the units
+would still favour the claim. It draws no random number, so every machine gives the same ends.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import SupportsFloat
+
+GRID = 10_000
+MOST_UNITS = 1000
+UNBOUNDED = 1000
+Unit = tuple[Fraction, Fraction]
+"""A total, and its weight."""
+_ZERO = Fraction(0)
+
+
+def score_interval(
+    differences: Iterable[SupportsFloat],
+    weights: Iterable[SupportsFloat] | None = None,
+    confidence: float = 0.9,
+) -> tuple[float, float]:
+    """For the mean difference in score, arm less baseline. Its ends are rounded outward to four places.
+
+    Give one difference for each question. For clusters give each one's sum, and its size as its weight.
+    """
+    totals = _exact(differences, "differences")
+    sizes = [Fraction(1)] * len(totals) if weights is None else _exact(weights, "weights")
+    if (
+        len(sizes) != len(totals)
+        or not any(sizes)
+        or any(abs(x) > w for x, w in zip(totals, sizes, strict=True))
+    ):
+        raise ValueError(
+            "give a weight for each difference; a difference lies within ± its weight, by default 1"
+        )
+    units, alpha = list(zip(totals, sizes, strict=True)), _alpha(confidence)
+    return float(score_lower(units, alpha)), float(-score_lower([(-x, w) for x, w in units], alpha))
+
+
+def ratio_interval(
+    arm: Iterable[SupportsFloat],
+    baseline: Iterable[SupportsFloat],
+    cap: SupportsFloat,
+    confidence: float = 0.9,
+) -> tuple[float, float]:
+    """For the arm's total cost over the baseline's, from each one's cost on the same questions.
+
+    `cap` is the most that one question can cost. An upper end of 1000 means unbounded.
+    """
+    ours, theirs, (most,) = _exact(arm, "arm"), _exact(baseline, "baseline"), _exact([cap], "cap")
+    if len(ours) != len(theirs) or min(*ours, *theirs, most) < 0 or not any(theirs):
+        raise ValueError(
+            "give both arms' costs on the same questions: none negative, and the baseline's not all 0"
+        )
+    units, alpha = list(zip(ours, theirs, strict=True)), _alpha(confidence)
+    return float(ratio_lower(units, most, alpha)), float(ratio_upper(units, most, alpha))
+
+
+def score_lower(units: Sequence[Unit], alpha: Fraction) -> Fraction:
+    pools = _pooled(units)
+    largest = max(weight for _, weight in pools)
+    return _lower([*pools, (-largest, largest)], -1, 1, alpha)
+
+
+def ratio_lower(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fraction:
+    pools, most = _capped(units, cap)
+    return _lower([*pools, (_ZERO, most)], 0, UNBOUNDED, alpha)
+
+
+def ratio_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fraction:
+    pools, most = _capped(units, cap)
+    return -_lower([*((-a, b) for a, b in pools), (-most, _ZERO)], -UNBOUNDED, 0, alpha)
+
+
+def tail(values: Iterable[Fraction | float]) -> float:
+    """The chance that the values, each times a standard exponential of its own, sum to at most 0."""
+    ordered = sorted(map(float, values))
+    gains = [value for value in ordered if value > 0]
+    row = [1.0] + [0.0] * len(gains)
+    for loss in (-value for value in ordered if value < 0):
+        for k, gain in enumerate(gains, 1):
+            row[k] = (gain * row[k] + loss * row[k - 1]) / (loss + gain)
+    return row[-1]
+
+
+def _lower(units: Sequence[Unit], low: int, high: int, alpha: Fraction) -> Fraction:
+    # Whole numbers divide to the same double as fractions do, and far sooner.
+    ratios = [
+        (x.numerator * w.denominator, w.numerator * x.denominator, x.denominator * w.denominator)
+        for x, w in units
+    ]
+
+    def is_plausible(step: int) -> bool:
+        return tail((x * GRID - step * w) / (common * GRID) for x, w, common in ratios) > float(alpha)
+
+    return low + Fraction(bisect_left(range(low * GRID + 1, high * GRID + 1), True, key=is_plausible), GRID)
+
+
+def _pooled(units: Sequence[Unit]) -> list[Unit]:
+    pools = (units[first::MOST_UNITS] for first in range(min(len(units), MOST_UNITS)))
+    return [(sum((x for x, _ in pool), _ZERO), sum((w for _, w in pool), _ZERO)) for pool in pools]
+
+
+def _capped(units: Sequence[Unit], cap: Fraction) -> tuple[list[Unit], Fraction]:
+    pools = _pooled(units)
+    return pools, max(cap * len(units[::MOST_UNITS]), *map(max, pools))
+
+
+def _exact(numbers: Iterable[SupportsFloat], name: str) -> list[Fraction]:
+    """By their spelling, so that 0.1 is a tenth."""
+    try:
+        exact = [Fraction(int(each) if isinstance(each, bool) else str(each)) for each in numbers]
+    except ValueError:
+        raise ValueError(f"{name} must be finite numbers") from None
+    if not exact:
+        raise ValueError(f"{name} must not be empty")
+    return exact
+
+
+def _alpha(confidence: float) -> Fraction:
+    if not 0 < float(confidence) < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.9; got {confidence}")
+    return (1 - Fraction(str(confidence))) / 2

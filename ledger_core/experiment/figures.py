@@ -1,0 +1,47 @@
+"""Figures as a reader sees them."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from decimal import Decimal
+from fractions import Fraction
+
+MEASURES = {"processed_tokens": "processed tokens", "price": "price", "time": "time"}
+
+
+def hundredths(share: str) -> str:
+    return f"{(Decimal(share) * 100).normalize():f}"
+
+
+def points(end: str, margin: str) -> str:
+    shown = rounded(Fraction(end) * 100, 1, [-Fraction(margin) * 100, Fraction(margin) * 100])
+    return shown.replace("-", "−") if shown.startswith("-") else f"+{shown}"
+
+
+def rounded(figure: Fraction, places: int, limits: Iterable[Fraction]) -> str:
+    """Takes more places where rounding would reach zero, or reach or cross a limit."""
+    marks = [Fraction(0), *limits]
+
+    def sides(value: Fraction) -> list[int]:
+        return [(value > mark) - (value < mark) for mark in marks]
+
+    while sides(round(figure, places)) != sides(figure):
+        places += 1
+    return f"{Decimal(round(figure * 10**places)).scaleb(-places):,f}"
+
+
+def money(amount: float | str) -> str:
+    """To four figures and at least two places, since a small run costs a fraction of a cent."""
+    value = Decimal(str(amount))
+    return f"{value:,.{max(2, 3 - value.adjusted()) if value else 2}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def elapsed(time: timedelta) -> str:
+    """In the largest unit of which two have passed."""
+    for unit, length in (("day", timedelta(days=1)), ("hour", timedelta(hours=1))):
+        if time >= 2 * length:
+            return counted(time // length, unit)
+    return counted(time // timedelta(minutes=1), "minute")

@@ -1,0 +1,269 @@
+"""What may be SUPPORTED, but only with its caution beside the label; and the five lines of evidence."""
+
+import asyncio
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import pytest
+
+import ledger_core
+from ledger_core import Paused, Refused
+from ledger_core.experiment.wording import weaknesses
+from ledger_core.projections.cautions import plan_changes
+from tests.support.agents import QUESTIONS, Model, clean_plan, frozen, number_in, request, text_of
+from tests.support.ledgers import MODEL, reply, sums
+from tests.support.simulated_vllm import SimulatedVllm
+
+PAIR = {"arm": "lean", "baseline": "base"}
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as server:
+        yield server.getsockname()
+
+
+def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, command):
+    Model().compare((experiment := frozen(ledger)).run())
+    done = conclude(experiment)
+    assert (done["label"], done["cautions"]) == ("SUPPORTED", {})
+    lines = command("show", "trial", ledger.folder).out.splitlines()
+    assert [" ".join(line.split()) for line in lines[2:12]] == [
+        "SUPPORTED",
+        "Every check of the rule passed. On 20 questions, lean scored 100.0% and base 100.0%, against a "
+        "claim of at most 15 points worse; lean took 0.40 times base's processed tokens.",
+        "No isolation check: nothing ties a difference to its supposed cause.",
+        "",
+        "Did the plan come first? the author's clock says so",
+        "Was this the only attempt? attempt 1 of 1 on this ledger",
+        "Is every call here? nothing shows it",
+        "Did the named model say this? nothing shows it",
+        "Does the label follow? all recomputed from raw replies, "
+        "though the agents' own code made answers of them",
+        "",
+    ]
+    assert command("list", ledger.folder).out.endswith("SUPPORTED  no isolation check\n")
+    assert list(ledger_core.experiments_frame(ledger.folder)["cautions"]) == [""]
+
+
+def test_every_caution_stands_beside_the_label_for_every_reader(ledger, conclude, command, listener):
+    def trouble(arm, number):
+        cut = json.loads(reply("4"))
+        cut["choices"][0]["finish_reason"] = "length"
+        return httpx.Response(200, json=cut) if (arm, number) == ("base", 2) else None
+
+    Model(wrong=[("lean", n) for n in range(15)]).compare((first := frozen(ledger, name="first")).run())
+    first.analyse()
+    model = Model(trouble, tokens=lambda arm, _: 470 if arm == "lean" else 100)
+    model.compare(ledger.rehearse(clean_plan(name="other"), sums(3)))
+    prices = [
+        {"input": 10, "cached_input": 1, "output": 30},
+        {"model": "small", "input": 0.001, "cached_input": 0, "output": 0},
+    ]
+    settings = {"grader": "own", "model": {"name": MODEL, "others": ["small"]}, "prices": prices}
+    rule = {"cost": {**PAIR, "measure": "price", "pass_at_most": 0.8, "fail_above": 1}}
+    experiment = ledger.preregister(clean_plan(rule, **settings))
+    experiment.amend(
+        clean_plan({**rule, "quality": {**PAIR, "margin": 0.35}}, **settings), "Tidy the wording"
+    )
+    experiment.freeze(sums(QUESTIONS - 1), grader=str.__eq__)
+    with suppress(Paused), experiment.run() as run:
+        run.start_call("lean", "{}", question=7)
+        run.pause("for tea")
+    with experiment.resume() as run:
+        agents = model.agents(run, {"lean": "small"})
+
+        def lean(question):
+            socket.create_connection(listener).close()
+            return agents["lean"](question)
+
+        run.compare({**agents, "lean": lean})
+    done = conclude(experiment)
+    expected = {
+        "unrecorded": "lean opened connections that went round the recorder, 18 times",
+        "attempts": "attempt 2 of 2 on these questions. The others, as recorded: lab/first (NOT SUPPORTED)",
+        "rehearsed": "3 of its 19 questions had been asked in a rehearsal of lab/other",
+        "amended": "(“Tidy the wording”): rule.quality.margin went from 0.15 to 0.35.",
+        "weak-rule": "35 points",
+        "prices": "but 4.69 times its processed tokens. The rates are the author's. A million tokens cost 10",
+        "own-grader": "own grader",
+        "unanswered": "lean lacks 1 of 19 answers",
+        "cut": "cut off 1 of base's replies",
+        "resumed": "resumed 1 time (for tea), with 1 answer filled",
+    }
+    assert (done["label"], list(done["cautions"])) == ("SUPPORTED", list(expected))
+    assert done["evidence"][1:3] == [
+        "attempt 2 of 2 on this ledger",
+        "perhaps not: lean went round the recorder",
+    ]
+    assert done["evidence"][4] == "some grades are the author's own"
+    readers = [
+        command(*words, ledger.folder).out
+        for words in (["show", "trial"], ["audit", "trial"], ["audit", "--all"])
+    ]
+    readers += [
+        str(command("show", "trial", ledger.folder, "--json").json()["cautions"]),
+        ledger_core.experiments_frame(ledger.folder).set_index("experiment").loc["trial", "cautions"],
+    ]
+    row = command("list", ledger.folder).out.splitlines()[-1]
+    for kind, words in expected.items():
+        assert words in done["cautions"][kind]
+        assert all(kind in text and words in text for text in readers)
+        assert kind.replace("attempts", "attempt 2 of 2") in row
+    assert "attempt 1 of 2" in command("show", "first", ledger.folder).out
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_a_stranger_sees_attempts_and_late_rehearsals_under_any_name(
+    ledger, conclude, command, monkeypatch, tmp_path, public
+):
+    shouted = [(f" {text.upper()}", expected) for text, expected in sums(4)]
+    for name, questions in (("a", sums(4)), ("unrelated", sums(4, start=4)), ("b", shouted[:3])):
+        experiment = frozen(ledger, questions, name=name, publish_texts=public)
+        if name == "b":
+            Model().compare(ledger.rehearse(clean_plan(name="late", publish_texts=public), sums(2)))
+        Model().compare(experiment.run())
+    conclude(experiment)
+    monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "stranger"))
+    shown = command("show", "b", ledger.folder, "--json").json()
+    assert [each["text"] for each in shown["cautions"]] == [
+        "This is attempt 2 of 2 on these questions. The others, as recorded: lab/a (ended).",
+        "2 of its 3 questions had been asked in a rehearsal of lab/late.",
+    ]
+    assert shown["evidence"][4]["strength"] == ("strong" if public else "weak")
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ({"quality": {**PAIR, "margin": 0.151}}, "15.1 points"),
+        ({"quality": {**PAIR, "margin": 0.1, "confidence": 0.89}}, "89% confidence"),
+        ({"cost": {**PAIR, "pass_at_most": 1, "fail_above": 1}}, "no saving"),
+        (
+            {
+                "quality": {"arm": "base", "baseline": "lean", "margin": 0.1},
+                "floor": {"arm": "lean", "at_least": 0.5},
+            },
+            "its quality is not",
+        ),
+        ({"quality": None, "no_quality_check": "No time."}, "its quality is not"),
+    ],
+)
+def test_a_weak_rule_is_accepted_and_named(rule, words):
+    (weakness,) = weaknesses(clean_plan(rule))
+    assert words in weakness
+
+
+def test_an_amendment_at_the_end_of_a_long_text_shows():
+    (change,) = plan_changes(
+        {"system": "Be careful. " * 20 + "Be fair."}, {"system": "Be careful. " * 20 + "Be kind."}
+    )
+    assert "Be fair." in change and "Be kind." in change
+
+
+@pytest.mark.parametrize(
+    ("hosts", "in_a_thread", "kinds"),
+    [(["127.0.0.1:{}"], False, []), (["127.0.0.1:1"], True, ["unrecorded"])],
+)
+def test_traffic_to_a_host_that_the_plan_names_is_no_caution(
+    ledger, conclude, listener, hosts, in_a_thread, kinds
+):
+    def tool():
+        socket.create_connection(listener).close()
+
+    experiment = frozen(ledger, sums(2), tool_hosts=[host.format(listener[1]) for host in hosts])
+    with experiment.run() as run, ThreadPoolExecutor() as pool:
+        agents = Model().agents(run)
+
+        def lean(question):
+            pool.submit(tool).result() if in_a_thread else tool()
+            return agents["lean"](question)
+
+        run.compare({**agents, "lean": lean})
+    assert list(conclude(experiment)["cautions"]) == kinds
+
+
+@pytest.mark.parametrize("goes_round", [False, True])
+def test_asynchronous_agents_are_watched_and_a_graders_traffic_is_not_theirs(
+    ledger, conclude, listener, goes_round
+):
+    def grader(answer, expected):
+        socket.create_connection(listener).close()
+        return answer == expected
+
+    async def compare(run):
+        agents = Model().async_agents(run)
+
+        async def lean(question):
+            if goes_round:
+                (await asyncio.open_connection(*listener))[1].close()
+            return await agents["lean"](question)
+
+        await run.compare_async({**agents, "lean": lean}, concurrency=4)
+
+    with (experiment := frozen(ledger, sums(6), grader=grader)).run() as run:
+        asyncio.run(compare(run))
+    said = conclude(experiment)["cautions"].get("unrecorded", "")
+    assert ("lean opened" in said, "base opened" in said) == (goes_round, False)
+
+
+@pytest.mark.parametrize(
+    ("case", "label", "line"),
+    [
+        ("clean", "UNINFORMATIVE", "the server's counters equal the journal"),
+        (
+            "used in a pause",
+            "UNINFORMATIVE",
+            "the server's counters equal the journal, except across a pause or a restart",
+        ),
+        ("used in the run", "NOT EVALUABLE", "perhaps not: the server's counters differ from the journal"),
+    ],
+)
+def test_the_counters_vouch_only_for_what_they_cover(ledger, conclude, case, label, line):
+    with SimulatedVllm(
+        answer=lambda messages: str(2 * number_in(messages[0]["content"])), model=MODEL
+    ) as vllm:
+        experiment = frozen(ledger, sums(2), vllm=vllm.url)
+        for arm, sitting in (("base", experiment.run), ("lean", experiment.resume)):
+            with suppress(Paused), sitting() as run, run.client() as client:
+                run.answer_all(
+                    arm, lambda question: text_of(client.post(**request("", question, url=vllm.url)))
+                )
+                if arm == "base":
+                    run.pause("for tea")
+                if case == "used in the run":
+                    vllm.foreign_call()
+                    run.read_counters()
+            if case == "used in a pause":
+                vllm.foreign_call()
+    done = conclude(experiment)
+    assert (done["label"], done["evidence"][2]) == (label, line)
+
+
+def test_audit_can_require_a_label(ledger, conclude, command):
+    Model().compare((experiment := frozen(ledger, sums(2))).run())
+    assert command("audit", "--all", ledger.folder, "--require", "uninformative").status == 1
+    conclude(experiment)
+    for words in (["trial"], ["--all"]):
+        statuses = [
+            command("audit", *words, ledger.folder, "--require", label)
+            for label in ("uninformative", "SUPPORTED", "good")
+        ]
+        assert [done.status for done in statuses] == [0, 1, 2]
+        assert "lab/trial is UNINFORMATIVE, not SUPPORTED" in statuses[1].err
+
+
+def test_a_new_run_cannot_hold_an_event_of_version_1(ledger):
+    with frozen(ledger).run(), pytest.raises(Refused, match=r"cannot hold answer\.recorded/1"):
+        answer = {
+            "arm": "lean",
+            "question": 1,
+            "answer": ["2"],
+            "raised": False,
+            "correct": True,
+            "calls": [],
+        }
+        ledger._writer.append("answer.recorded/1", "trial", answer)
