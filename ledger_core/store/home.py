@@ -9,6 +9,7 @@ from ledger_core.chain.event import Role
 from ledger_core.chain.keyring import Keyring
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.errors import BadInput, Refused
+from ledger_core.store.failures import naming
 
 
 def home() -> Path:
@@ -36,6 +37,11 @@ def folder_id(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
 
 
+def folder_home(root: Path, folder: Path) -> Path:
+    """For what belongs to one copy's path: its locks, and notes that save time."""
+    return root / "folders" / folder_id(folder)
+
+
 def make_private_folder(path: Path) -> None:
     if not path.is_dir():
         make_private_folder(path.parent)
@@ -56,7 +62,10 @@ def write_private(path: Path, content: bytes) -> None:
     make_private_folder(path.parent)
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with (
+            naming(path),
+            open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+        ):
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -112,8 +121,8 @@ class HeldKeys:
             return key
         raise Refused(
             f"this step needs a current {role} key of {ledger}, and {self.folder} has none. "
-            "Write to a ledger of your own, or run `python -m ledger_core key new` and have the owner run "
-            f"`python -m ledger_core key add KEY --role {role}`."
+            "Write to a ledger of your own, or run `science-engine key new` and have the owner run "
+            f"`science-engine key add KEY --role {role}`."
         )
 
     def _path(self, key: str) -> Path:

@@ -1,23 +1,94 @@
 """Exclusive locks that die with their holder."""
 
+import base64
+import hashlib
 import os
 import sys
+import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
+
+from ledger_core.errors import Refused
+from ledger_core.store.home import make_private_folder
 
 if sys.platform == "win32":
     import msvcrt
 else:
     import fcntl
 
+_WORD = "word-"
+_WORD_BYTES = 180  # In base64, it fits a file's name.
+
 _descriptors: set[int] = set()
 
 
-class Lock(Protocol):
+class Hold(Protocol):
+    """What a store gives for a lock: a locked file, or a connection."""
+
     def release(self) -> None: ...
 
     def is_held(self) -> bool: ...
+
+
+class Lock:
+    """Thread-safe. A word left with it stays on this machine, as the name of an empty file."""
+
+    def __init__(self, hold: Hold, take: Callable[[], Hold | None], word_folder: Path) -> None:
+        self._hold, self._take, self._word_folder = hold, take, word_folder
+        self._mutex = threading.RLock()
+        self.is_released = False
+        with suppress(OSError):  # Made now, since renaming it is all that a full disk will allow.
+            make_private_folder(word_folder)
+            if self._word_file() is None:
+                (word_folder / _WORD).touch(0o600)
+
+    def is_held(self) -> bool:
+        with self._mutex:
+            return self._hold.is_held()
+
+    def regain(self) -> bool:
+        """Takes it again if it was lost. False if released, held by another, or its store is out of reach."""
+        with self._mutex:
+            if self.is_released:
+                return False
+            if self._hold.is_held():
+                return True
+            self._hold.release()
+            with suppress(Refused, OSError):
+                if hold := self._take():
+                    self._hold = hold
+                    return True
+            return False
+
+    def release(self) -> None:
+        with self._mutex:
+            self.is_released = True
+            self._hold.release()
+
+    def leave_word(self, cause: str) -> None:
+        """For the next holder, up to 180 bytes. Needs no free space, and raises nothing."""
+        encoded = base64.urlsafe_b64encode(cause.encode(errors="replace")[:_WORD_BYTES]).decode()
+        with suppress(OSError):
+            if file := self._word_file():
+                file.rename(file.with_name(_WORD + encoded))
+
+    def word_left(self) -> str | None:
+        """What an earlier holder left. Reading clears it."""
+        with suppress(OSError, ValueError):
+            if (file := self._word_file()) and (encoded := file.name.removeprefix(_WORD)):
+                file.rename(file.with_name(_WORD))
+                return base64.urlsafe_b64decode(encoded).decode(errors="ignore")
+        return None
+
+    def _word_file(self) -> Path | None:
+        return next(self._word_folder.glob(f"{_WORD}*"), None)
+
+
+def lock_stem(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def keep_from_children(descriptor: int) -> None:

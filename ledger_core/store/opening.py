@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core.chain.checkpoint import ORIGIN_PREFIX, Checkpoint
-from ledger_core.chain.folder import is_ledger
+from ledger_core.chain.folder import is_kept_side, is_ledger
 from ledger_core.chain.keyring import OPENED, ROLES, keys_after
 from ledger_core.chain.keys import SigningKey
 from ledger_core.chain.line import FORMAT, sign_line
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import BadInput, Refused
-from ledger_core.store.home import HeldKeys, folder_id, home, store_url, write_private
-from ledger_core.store.private import PrivateFile
+from ledger_core.store.home import HeldKeys, folder_home, home, store_url, write_private
+from ledger_core.store.private_file import PrivateFile
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.sqlite import SQLiteStore, store_path
 from ledger_core.store.streams import Store
@@ -26,8 +26,8 @@ class Site:
         self.root = home()
         self.url = store_url()
         self.keys = HeldKeys(self.root)
-        self._origin_note = self.root / "folders" / folder_id(folder) / "origin"
-        self.snapshot_path = self._origin_note.with_name("snapshot")
+        self.notes = folder_home(self.root, folder)
+        self._origin_note = self.notes / "origin"
         if self.root.is_relative_to(self.folder.path):
             raise BadInput(
                 f"SCIENCE_ENGINE_HOME holds private keys, so it cannot be inside the ledger {folder}"
@@ -41,8 +41,19 @@ class Site:
             from ledger_core.store.postgres import origin_named
 
             return origin_named(self.url, self.folder.path.name)
-        noted = self._noted_origin()
+        return self.last_origin()
+
+    def last_origin(self) -> str | None:
+        """Of the ledger that was last opened at this path, if its SQLite store is still here."""
+        noted = None if self.url else self._noted_origin()
         return noted if noted and store_path(self.root, noted, self.folder.path).exists() else None
+
+    def require_not_kept(self) -> None:
+        if is_kept_side(self.folder.path):
+            raise Refused(
+                f"{self.folder.path} is named as the kept side of a fork, which is read and never written. "
+                "Write to the ledger that it was kept beside."
+            )
 
     def locations(self) -> dict[str, str | None]:
         """Where to look for a backup. None stands for something that does not exist."""

@@ -2,20 +2,21 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from eventsourcing.persistence import IntegrityError, PersistenceError, StoredEvent
+from eventsourcing.persistence import EventStore, InterfaceError, OperationalError, PersistenceError
 
-from ledger_core.chain.merkle import leaf_hash
+from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.texts import PrivateText
-from ledger_core.errors import BadInput, Refused
-from ledger_core.store.locks import Lock, forget_descriptor, keep_from_children
-from ledger_core.store.private import PrivateFile
-from ledger_core.store.streams import SCHEMA, Row, Store, check_schema
+from ledger_core.errors import BadInput, Refused, StorageFailed
+from ledger_core.store.locks import Hold, forget_descriptor, keep_from_children
+from ledger_core.store.streams import SCHEMA, Entry, EntryMapper, Store, check_schema
 
 try:
     import psycopg
@@ -40,6 +41,11 @@ _SESSION = """
 _CLIENT = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
 
 Connection = psycopg.Connection[Any]
+
+_OUT_OF_REACH = (InterfaceError, OperationalError, psycopg.InterfaceError, psycopg.OperationalError)
+_RESTART_S = 30
+
+T = TypeVar("T")
 
 
 def address(url: str) -> str:
@@ -70,13 +76,14 @@ def claim_name(url: str, name: str, origin: str) -> str:
 
 
 class PostgresStore(Store):
+    is_shared = True
     failures = (PersistenceError, psycopg.Error)
 
     def __init__(self, url: str, root: Path, origin: str) -> None:
-        super().__init__(origin)
+        super().__init__(root, origin)
         self._url = url
+        self._down_since: float | None = None
         self.where = address(url)
-        self._earlier_texts = PrivateFile(root, origin)
         # The datastore takes only five settings, so its pool is given all of the URL's instead.
         self._datastore = PostgresDatastore(
             "", "", "", "", "", schema="science_engine", originator_id_type="text"
@@ -95,7 +102,8 @@ class PostgresStore(Store):
             with _session(url) as connection:
                 # Processes that open a new database at the same moment would race to create its tables.
                 connection.execute("SELECT pg_advisory_lock(%s)", [_lock_id("tables")])
-                self.recorder = recorder = PostgresAggregateRecorder(self._datastore)
+                recorder = PostgresAggregateRecorder(self._datastore)
+                self._events = EventStore(EntryMapper(), recorder)
                 if not _schema(connection):
                     connection.execute("CREATE SCHEMA IF NOT EXISTS science_engine")
                     recorder.create_table()
@@ -104,16 +112,44 @@ class PostgresStore(Store):
             self.close()
             raise
 
-    def describe(self, failure: Exception) -> str:
-        return _without_password(self._url, failure)
+    def save(
+        self,
+        start: int,
+        lines: Sequence[bytes],
+        checkpoint: Checkpoint | None = None,
+        private: Sequence[PrivateText] = (),
+    ) -> bool:
+        return self._patiently(partial(super().save, start, lines, checkpoint, private))
+
+    def _read(self, stream: str, **span: Any) -> list[Entry]:
+        return self._patiently(partial(super()._read, stream, **span))
+
+    def _patiently(self, attempt: Callable[[], T]) -> T:
+        """Sits out a restart. One outage is waited for once, however many calls meet it."""
+        while True:
+            began = time.monotonic()
+            try:
+                result = attempt()
+            except _OUT_OF_REACH as error:
+                self._down_since = self._down_since or began
+                if _is_full(error) or time.monotonic() - self._down_since > _RESTART_S:
+                    raise
+                time.sleep(0.2)
+            else:
+                self._down_since = None
+                return result
+
+    def explain(self, failure: Exception) -> Refused:
+        return _explanation(self._url, failure)
 
     def is_as_left(self, size: int, head: str | None) -> bool:
-        return [leaf_hash(line).hex() for line in self.lines(size - 1, 1)] == [head]
+        return self.hash_at(size - 1) == head
 
     def reopen(self) -> None:
         """The pool reconnects by itself."""
 
     def set_aside(self, label: str) -> None:
+        """Renames the streams, which an event store has no call for."""
         with self._datastore.transaction(commit=True) as cursor:
             cursor.execute(
                 "UPDATE science_engine.stored_events SET originator_id = %s || originator_id "
@@ -124,41 +160,37 @@ class PostgresStore(Store):
     def share_private_texts(self) -> None:
         """They are saved straight into the shared table."""
 
-    def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool:
-        if private:
-            self._keep_private(private)
-        try:
-            self.recorder.insert_events([StoredEvent(*row) for row in rows])
-        except IntegrityError:
-            return False
-        return True
-
-    def _keep_private(self, texts: Sequence[PrivateText]) -> None:
+    def _keep_or_stage(self, seq: int, texts: Sequence[PrivateText]) -> list[Entry]:
         with self._datastore.transaction(commit=True) as cursor:
             cursor.executemany(
                 "INSERT INTO science_engine.private_texts VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
                 [(self.origin, text.digest, text.key, text.text.encode()) for text in texts],
             )
+        return []
 
     def private_text(self, digest: str) -> PrivateText | None:
-        with self._datastore.get_connection() as connection:
-            return _private_text(connection, self.origin, digest) or self._earlier_texts.lookup(digest)
+        def shared() -> PrivateText | None:
+            with self._datastore.get_connection() as connection:
+                return _private_text(connection, self.origin, digest)
 
-    def try_lock(self, name: str) -> Lock | None:
-        lock = _AdvisoryLock(_connect(self._url))
-        try:
-            query = "SELECT 1 WHERE pg_try_advisory_lock(%s)"
-            if lock.connection.execute(query, [_lock_id(f"{self.origin}/{name}")]).fetchone():
-                return lock
-        except BaseException:
-            lock.release()
-            raise
+        return self._patiently(shared) or self._private_file.lookup(digest)
+
+    def try_lock(self, name: str) -> Hold | None:
+        with explained(self._url):
+            lock = _AdvisoryLock(_connect(self._url))
+            try:
+                query = "SELECT 1 WHERE pg_try_advisory_lock(%s)"
+                if lock.connection.execute(query, [_lock_id(f"{self.origin}/{name}")]).fetchone():
+                    return lock
+            except BaseException:
+                lock.release()
+                raise
         lock.release()
         return None
 
     def close(self) -> None:
         self._datastore.close()
-        self._earlier_texts.close()
+        self._private_file.close()
 
 
 class SharedPrivateTexts:
@@ -257,7 +289,20 @@ def explained(url: str) -> Iterator[None]:
     try:
         yield
     except PostgresStore.failures as error:
-        raise Refused(f"the store {address(url)} failed: {_without_password(url, error)}") from None
+        raise _explanation(url, error) from None
+
+
+def _explanation(url: str, failure: Exception) -> Refused:
+    message = f"the store {address(url)} failed: {_without_password(url, failure)}"
+    if _is_full(failure):
+        return StorageFailed(f"{message}. The database's disk is full.", "the database's disk was full")
+    if isinstance(failure, _OUT_OF_REACH):
+        return StorageFailed(message, "the database could not be reached")
+    return Refused(message)
+
+
+def _is_full(failure: Exception) -> bool:
+    return isinstance(failure.__cause__ or failure, psycopg.errors.DiskFull)
 
 
 def _without_password(url: str, failure: Exception) -> str:

@@ -20,12 +20,15 @@ from ledger_core.chain.folder import (
     line_files,
     open_file,
     read_checkpoint,
+    settled_stamp,
     stamp,
     without_ending,
 )
 from ledger_core.chain.keyring import Keyring, keys_after
 from ledger_core.chain.line import check_line
+from ledger_core.chain.merkle import leaf_hash
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.store.failures import naming
 from ledger_core.store.home import sync_folder
 from ledger_core.store.locks import FileLock
 
@@ -35,6 +38,9 @@ _GIT_FILES = {
     ".gitattributes": "# Signed bytes: git must neither convert nor merge them.\n* -text -merge\n",
     ".gitignore": f"{_LOCK}\n{NEXT_CHECKPOINT}\n!*.jsonl\n!{CHECKPOINT}\n",
 }
+
+Stamps = dict[str, tuple[int, ...] | None]
+"""By file name. None matches no file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +56,19 @@ class Tail:
         return self.last.seq + 1 if self.last else 0
 
 
+def _lasting_stamp(path: Path) -> tuple[int, ...] | None:
+    """For a file just written. Its time is set back, or an edit in the same clock tick would not show."""
+    status = path.stat()
+    with suppress(PermissionError):  # Only its owner may.
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+        return stamp(path.stat())
+    return settled_stamp(status)
+
+
 class PublishedFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._stamps: list[tuple[bytes, tuple[int, ...]]] = []
+        self._stamps: dict[Path, tuple[int, ...]] = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,16 +85,13 @@ class PublishedFolder:
 
     def remember(self) -> None:
         watched = [self.path, *(self.path / name for name in line_files(self.path)[-1:])]
-        self._stamps = [(os.fsencode(path), stamp(path.stat())) for path in watched]
+        self._stamps = {path: stamp(path.stat()) for path in watched}
 
     def is_as_remembered(self) -> bool:
         try:
-            for path, was in self._stamps:
-                if stamp(os.stat(path)) != was:  # noqa: PTH116 (on every append)
-                    return False
+            return all(stamp(path.stat()) == was for path, was in self._stamps.items())
         except OSError:
             return False
-        return True
 
     def first_event(self) -> Event | None:
         names = line_files(self.path) if self.path.is_dir() else []
@@ -105,6 +117,9 @@ class PublishedFolder:
             last, _ = self._last_event_of(names[-2])
         return Tail(last, len(names) - 1, end)
 
+    def leaves(self) -> Iterator[bytes]:
+        return (leaf_hash(line) for _, _, lines in self.lines_from(0) for line in lines)
+
     def lines_from(self, seq: int) -> Iterator[tuple[str, int, list[bytes]]]:
         """Batches from event `seq` on, each with its file and its first line's number there."""
         names = line_files(self.path)
@@ -113,7 +128,15 @@ class PublishedFolder:
             if (first := self._first_event_of(names[index])) and first.seq <= seq:
                 start, skip = index, seq - first.seq
                 break
-        for name in names[start:]:
+        return self.lines_in(start, skip)
+
+    def size_before(self, file: int) -> int:
+        last = self._last_event_of(file_name(file - 1))[0] if file else None
+        return last.seq + 1 if last else 0
+
+    def lines_in(self, first_file: int, skip: int = 0) -> Iterator[tuple[str, int, list[bytes]]]:
+        names = line_files(self.path)
+        for name in names[first_file:]:
             number = 1
             with open_file(self.path, name) as file:
                 batches = LineBatches(file)
@@ -127,22 +150,26 @@ class PublishedFolder:
             except BadInput as error:
                 raise failure_at(self.path, name, number, error) from None
 
-    def write(self, tail: Tail, batches: Iterable[list[bytes]], checkpoint: Checkpoint | None) -> None:
+    def write(self, tail: Tail, batches: Iterable[list[bytes]], checkpoint: Checkpoint | None) -> Stamps:
         """Lines first, checkpoint last, so that a reader never finds a checkpoint ahead of its lines."""
         waiting = self.path / NEXT_CHECKPOINT
-        for name, content in _GIT_FILES.items():
-            with suppress(FileNotFoundError):
-                if (self.path / name).stat().st_size:
-                    continue
-            (self.path / name).write_bytes(content.encode())
+        self.write_git_files()
         if checkpoint:
             self._write_at(waiting, 0, checkpoint.text.encode())
         index, offset = tail.file, tail.offset
         for batch in batches:
             index, offset = self._append(index, offset, batch)
+        written = range(tail.file, index + 1) if (index, offset) != (tail.file, tail.offset) else []
+        stamps = {name: _lasting_stamp(self.path / name) for name in map(file_name, written)}
         if checkpoint:
             waiting.replace(self.path / CHECKPOINT)
             sync_folder(self.path)
+        return stamps
+
+    def write_git_files(self) -> None:
+        for name, content in _GIT_FILES.items():
+            if not (path := self.path / name).exists() or not path.stat().st_size:
+                path.write_bytes(content.encode())
 
     def _append(self, index: int, offset: int, lines: list[bytes]) -> tuple[int, int]:
         path = self.path / file_name(index)
@@ -164,7 +191,7 @@ class PublishedFolder:
 
     @staticmethod
     def _write_at(path: Path, offset: int, content: bytes) -> None:
-        with path.open("a+b") as file:
+        with naming(path), path.open("a+b") as file:
             file.seek(offset)
             torn = file.read(MAX_LINE_BYTES + 2)
             if not content.startswith(torn):  # Half a line that no store here holds.

@@ -1,69 +1,93 @@
-"""The way out of a fork or a damaged store: set the store aside, and make a new one from the folder."""
+"""Going on from the folder: after a fork, a merge conflict, a change of branch, or damage to the store."""
 
-from collections.abc import Callable
-from contextlib import closing, suppress
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from ledger_core.chain.event import Rules
+from ledger_core.chain.folder import VerificationFailed, named
 from ledger_core.chain.verify import LedgerReader, Progress
-from ledger_core.errors import LedgerError, Refused
-from ledger_core.store.home import ledger_home, make_private_folder
+from ledger_core.errors import Refused, StorageFailed
+from ledger_core.store.failures import cannot_write
 from ledger_core.store.opening import Site
-from ledger_core.store.publishing import PublishedFolder, Tail
-from ledger_core.store.sqlite import SQLiteStore, store_path
+from ledger_core.store.replica import SNAPSHOT, Replica
+from ledger_core.store.sides import Sides
+from ledger_core.store.sqlite import store_path
 from ledger_core.store.streams import Store
-from ledger_core.store.writer import Writer
+
+_log = logging.getLogger(__name__)
 
 
-def rebuild(
-    folder: Path, rules_factory: Callable[[], Rules], progress: Progress | None = None
-) -> Path | None:
-    """Returns where the old store's lines were set aside, or None if nothing had to be.
+class Rebuilt(NamedTuple):
+    kept: list[Path]
+    """New ledgers beside the folder, with the signed events that it lacks."""
+    old_store: str | None
+    """Where the store was set aside, if it had to be."""
 
-    Nothing is deleted, and private texts stay where they are.
-    """
-    origin = LedgerReader(folder, rules_factory()).advance(progress=progress).origin
-    site = Site(folder)
+
+def rebuild(folder: Path, rules_factory: Callable[[], Rules], progress: Progress | None = None) -> Rebuilt:
+    """No signed event is dropped, and private texts stay where they are."""
+    folder, site = named(folder), Site(folder)
+    site.require_not_kept()
+
+    def level() -> None:
+        (site.notes / SNAPSHOT).unlink(missing_ok=True)  # So that every stored line is checked.
+        with _opened(site.open_store(create=False, headline=None)) as store:
+            Replica(site.folder, store, site.keys, rules_factory, site.notes).reconcile(progress)
+
+    def gather(origin: str) -> None:
+        try:
+            with _opened(site.connect(origin)) as store:
+                sides.gather_from(store, site.keys)
+        except StorageFailed:
+            raise
+        except (Refused, VerificationFailed) as error:
+            _log.warning("The old store is too damaged to give a ledger: %s", error)
+
     try:
-        site.snapshot_path.unlink(missing_ok=True)  # So that opening checks every stored line.
-        with suppress(Refused), Writer(folder, rules_factory, progress=progress):
-            return None
-        aside = ledger_home(site.root, origin) / f"set-aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
-        with site.folder.locked():
-            if site.url:
-                _set_aside_stream(site.url, site, origin, aside)
-            else:
-                _set_aside_file(site, origin, aside)
+        with site.folder.locked(), TemporaryDirectory(prefix=".rebuild-", dir=folder.parent) as scratch:
+            sides = Sides(folder, Path(scratch), rules_factory, progress)
+            sides.gather_from_git()
+            origin = LedgerReader(folder, rules_factory(), mid_merge=True).advance(progress=progress).origin
+            if (earlier := site.last_origin()) and earlier != origin:
+                gather(earlier)
+            try:
+                level()
+                return Rebuilt(sides.keep(), None)
+            except StorageFailed:  # A full disk or an absent server says nothing against the store.
+                raise
+            except Refused:
+                gather(origin)
+            rebuilt = Rebuilt(sides.keep(), _set_aside(site, origin))
+            level()
+            return rebuilt
     except OSError as error:
-        raise Refused(f"cannot write {error.filename or folder}: {error.strerror}") from None
-    Writer(folder, rules_factory, progress=progress).close()
-    return aside
+        raise cannot_write(error.filename or folder, error.errno) from None
 
 
-def _set_aside_stream(url: str, site: Site, origin: str, aside: Path) -> None:
-    from ledger_core.store.postgres import PostgresStore, explained
+@contextmanager
+def _opened(store: Store) -> Iterator[Store]:
+    with closing(store):
+        try:
+            yield store
+        except store.failures as error:
+            raise store.explain(error) from None
 
-    site.claim_name(url, origin)
-    with explained(url), closing(PostgresStore(url, site.root, origin)) as store:
-        _export(store, aside)
-        store.set_aside(aside.name)
 
+def _set_aside(site: Site, origin: str) -> str:
+    label = f"set-aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
+    if site.url:
+        from ledger_core.store.postgres import PostgresStore, explained
 
-def _set_aside_file(site: Site, origin: str, aside: Path) -> None:
-    make_private_folder(aside)
-    # A store too damaged to read is still moved.
-    with suppress(LedgerError, *SQLiteStore.failures), closing(site.connect(origin)) as store:
-        _export(store, aside)
+        site.claim_name(site.url, origin)
+        with explained(site.url), closing(PostgresStore(site.url, site.root, origin)) as store:
+            store.set_aside(label)
+        return f"{store.where}, as {label}"
     path = store_path(site.root, origin, site.folder.path)
-    # Beside the exported folder and not in it, since that may be shown to others.
     for file in sorted(path.parent.glob(f"{path.name}*")):
-        file.rename(aside.with_name(f"{aside.name}-{file.name}"))
-
-
-def _export(store: Store, aside: Path) -> None:
-    """As a ledger's folder, which `verify`, `list` and `show` can read."""
-    make_private_folder(aside)
-    store.share_private_texts()
-    size = store.size()
-    PublishedFolder(aside).write(Tail(None, 0, 0), store.batches(0, size), store.checkpoint(size))
+        file.rename(file.with_name(f"{label}-{file.name}"))
+    return str(path.with_name(f"{label}-{path.name}"))

@@ -2,7 +2,7 @@
 
 - A line enters the fold only once it is checked, wherever it came from.
 - A line enters the folder only from the store, and only once it is in the fold.
-- Store and folder are compared by their last lines. Neither ever overwrites the other.
+- Store and folder must agree before either is written. Neither ever overwrites the other.
 """
 
 import hashlib
@@ -16,16 +16,14 @@ from ledger_core.chain.event import Event
 from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, failure_at
 from ledger_core.chain.line import check_lines
-from ledger_core.chain.merkle import leaf_hash
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError, NeedsNewerRelease, Refused
+from ledger_core.store.agreement import Agreement
 from ledger_core.store.home import HeldKeys, write_private
 from ledger_core.store.publishing import PublishedFolder, Tail
 from ledger_core.store.streams import Store
 
-
-class Forked(Refused):
-    """The store and the folder hold different lines at the same place."""
+SNAPSHOT = "snapshot"
 
 
 class Replica(Generic[R]):
@@ -35,11 +33,14 @@ class Replica(Generic[R]):
         store: Store,
         keys: HeldKeys,
         rules_factory: Callable[[], R],
-        snapshot_path: Path,
+        notes: Path,
+        *,
+        restore: bool = False,
     ) -> None:
         self.folder, self.store, self._keys = folder, store, keys
         self._rules_factory = rules_factory
-        self._snapshot_path = snapshot_path
+        self._snapshot_path = notes / SNAPSHOT
+        self._agreement = Agreement(folder, store, notes / f"level-{store.origin[-16:]}", restore=restore)
         self._snapshot_size = 0
         self._load_snapshot()
 
@@ -54,7 +55,7 @@ class Replica(Generic[R]):
         if not self.is_sound:
             self._load_snapshot()
         size = self.store.size()
-        if self.chain.size and self._stored_hash(self.chain.size - 1) != self.chain.head:
+        if self.chain.size and self.store.hash_at(self.chain.size - 1) != self.chain.head:
             self._start_afresh()
         try:
             for batch in self.store.batches(self.chain.size, size):
@@ -78,7 +79,7 @@ class Replica(Generic[R]):
             self.catch_up(progress)
             published = self.folder.checkpoint()
             tail = self.folder.tail()
-            if tail.size <= self.chain.size:
+            if not self._agreement.check(tail) and tail.size <= self.chain.size:
                 break
             self._import(tail, published, progress)
         self._publish(tail, published)
@@ -87,10 +88,8 @@ class Replica(Generic[R]):
         """Publishes the fold's lines and leaves the fold alone. The caller holds the folder's lock."""
         published = self.folder.checkpoint()
         tail = self.folder.tail()
-        if self.is_sound and tail.size <= self.chain.size:
+        if not self._agreement.check(tail) and self.is_sound and tail.size <= self.chain.size:
             self._publish(tail, published)
-        elif self.is_sound and self._stored_hash(tail.size - 1) != (tail.last and tail.last.hash):
-            self._check_shared_history(tail)
 
     def save_snapshot(self, *, after: int) -> None:
         """Only saves time at the next opening, so a failure to write it is no failure."""
@@ -102,8 +101,6 @@ class Replica(Generic[R]):
 
     def _publish(self, tail: Tail, published: Checkpoint | None) -> None:
         chain = self.chain
-        if tail.last and tail.last.hash != self._stored_hash(tail.last.seq):
-            raise self._fork(tail)
         if published:
             self._check_published(published)
         best = self.store.checkpoint(chain.size)
@@ -116,9 +113,11 @@ class Replica(Generic[R]):
                 self.store.save(chain.size, [], best)
         if best and published and best.size <= published.size:
             best = None
+        written = {}
         if best or tail.size < chain.size:
             self.store.share_private_texts()
-            self.folder.write(tail, self.store.batches(tail.size, chain.size), best)
+            written = self.folder.write(tail, self.store.batches(tail.size, chain.size), best)
+        self._agreement.note(chain.size, chain.head, written)
         self.folder.remember()
 
     def _check_published(self, published: Checkpoint) -> None:
@@ -137,7 +136,6 @@ class Replica(Generic[R]):
 
     def _import(self, tail: Tail, published: Checkpoint | None, progress: Progress | None) -> None:
         """Checks and stores the lines that only the folder has. Stops early if another writer does."""
-        self._check_shared_history(tail)
         for name, number, lines in self.folder.lines_from(self.chain.size):
             start, met = self.chain.size, None
             self.is_sound = False  # The fold runs ahead of the store until the batch is saved.
@@ -158,29 +156,6 @@ class Replica(Generic[R]):
                 progress(self.chain.size, max(tail.size, self.chain.size))
         if self.chain.size < tail.size:
             raise Refused(f"{self.folder.path}: lines are missing or out of order; `verify` says where")
-
-    def _check_shared_history(self, tail: Tail) -> None:
-        if self.chain.size:
-            for _, _, lines in self.folder.lines_from(self.chain.size - 1):
-                if leaf_hash(lines[0]).hex() == self.chain.head:
-                    return
-                break
-            raise self._fork(tail)
-
-    def _fork(self, tail: Tail) -> Forked:
-        assert tail.last
-        return Forked(
-            f"{self.folder.path} and its store have forked, so nothing more is written. "
-            f"The folder's head is event {tail.last.seq} ({tail.last.hash}); "
-            f"the store's is event {self.chain.size - 1} ({self.chain.head}). "
-            f"To go on from the folder, run `python -m ledger_core rebuild {self.folder.path}`: "
-            "it sets the store's lines aside and keeps the private texts. "
-            "To go on from the store, move the folder away and run `publish` on its old path."
-        )
-
-    def _stored_hash(self, seq: int) -> str | None:
-        lines = self.store.lines(seq, 1)
-        return leaf_hash(lines[0]).hex() if lines else None
 
     def _start_afresh(self) -> None:
         self.chain = Chain(self._rules_factory())

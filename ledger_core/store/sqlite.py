@@ -1,54 +1,67 @@
 """The default store: one SQLite file for each copy of a ledger, under the user's own folder.
 
-An append is one statement and one commit. Its private texts ride along in a stream of their own, and
+An append is one commit. Its private texts ride along in a stream of their own, and
 move to the ledger's private file in batches, always before their lines are published.
 """
 
-import hashlib
-import os
+import errno
 import sqlite3
+import sys
+import tempfile
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
-import orjson
-from eventsourcing.persistence import PersistenceError
-from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+from eventsourcing.persistence import EventStore, PersistenceError
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore, SQLiteTransaction
 
 from ledger_core.chain.texts import PrivateText
-from ledger_core.errors import Refused
-from ledger_core.store.home import folder_id, ledger_home, make_private_file, make_private_folder
-from ledger_core.store.locks import FileLock, Lock
-from ledger_core.store.private import PrivateFile
-from ledger_core.store.streams import BATCH, SCHEMA, Row, Store, check_schema
+from ledger_core.errors import Refused, StorageFailed
+from ledger_core.store.failures import cannot_write
+from ledger_core.store.home import folder_home, folder_id, ledger_home, make_private_file, make_private_folder
+from ledger_core.store.locks import FileLock, Hold, lock_stem
+from ledger_core.store.streams import SCHEMA, Entry, EntryMapper, Store, check_schema
 
 _STAGED_BATCH = 2000
-_APPEND = "INSERT INTO stored_events VALUES (?, ?, 'line', ?)"
-_APPEND_WITH_TEXTS = f"{_APPEND}, (?, ?, 'private', ?)"
-_LINES = (
-    "SELECT state FROM stored_events WHERE originator_id = ? AND originator_version BETWEEN ? AND ? "
-    "ORDER BY originator_version"
-)
-_STAGED = (
-    "SELECT originator_version, state FROM stored_events WHERE originator_id = ? "
-    "ORDER BY originator_version LIMIT ?"
-)
+_OF_THE_DISK = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY}
+_OF_GROWING = {sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_TRUNCATE}
 
 
 def store_path(root: Path, origin: str, folder: Path) -> Path:
     return ledger_home(root, origin) / f"lines-{folder_id(folder)}.db"
 
 
+def _has_size_limit() -> bool:
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
+
+
+class _Datastore(SQLiteDatastore):
+    """Keeps one durable connection out of the pool, whose locks stay taken if Ctrl-C lands inside it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.as_uri(), lock_timeout=60, originator_id_type="text")
+        self._connection = self.pool.get_connection()  # It turns on the write-ahead log.
+        with self._connection.cursor() as cursor:
+            cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+
+    def transaction(self, *, commit: bool) -> SQLiteTransaction:  # type: ignore[override]
+        self._connection.rollback()  # Whatever an interrupt left open.
+        return SQLiteTransaction(self._connection, commit=commit)
+
+
 class SQLiteStore(Store):
     """Open it under the folder's lock: processes that create tables at the same moment would race."""
 
+    is_shared = False
     failures = (PersistenceError, sqlite3.Error)
 
     def __init__(self, root: Path, origin: str, folder: Path) -> None:
-        super().__init__(origin)
+        super().__init__(root, origin)
         self._path = store_path(root, origin, folder)
-        self._locks = root / "folders" / folder_id(folder)
-        self._private = PrivateFile(root, origin)
+        self._locks = folder_home(root, folder)
         self._staged = f"{origin}/private"
         self.where = str(self._path)
         self._open()
@@ -56,36 +69,42 @@ class SQLiteStore(Store):
     def _open(self) -> None:
         make_private_file(self._path)
         self._inode = self._path.stat().st_ino
-        self._datastore = SQLiteDatastore(
-            self._path.as_uri(), lock_timeout=60, pool_size=1, max_overflow=0, originator_id_type="text"
-        )
-        self.recorder = recorder = SQLiteApplicationRecorder(self._datastore)
         try:
-            with self._datastore.get_connection(commit=True):
-                pass  # Its first connection turns on the write-ahead log.
-            # The recorder's pool and transactions would cost an append more than its signature does,
-            # and its row objects would double the cost of publishing.
-            self._direct = sqlite3.connect(
-                self._path, timeout=60, isolation_level=None, check_same_thread=False
-            )
-            self._cursor = self._direct.cursor()
-            self._direct.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-            schema = self._direct.execute("PRAGMA user_version").fetchall()[0][0]
-            check_schema(schema, self.where)
-            if not schema:
-                statements = [*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"]
-                self._direct.executescript(f"BEGIN; {'; '.join(statements)}; COMMIT")
+            self._datastore = _Datastore(self._path)
+            recorder = SQLiteApplicationRecorder(self._datastore)
+            self._events = EventStore(EntryMapper(), recorder)
+            with self._datastore.transaction(commit=True) as cursor:
+                cursor.execute("PRAGMA user_version")
+                check_schema(schema := cursor.fetchall()[0][0], self.where)
+                if not schema:
+                    for statement in (*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"):
+                        cursor.execute(statement)
         except self.failures as error:
-            raise Refused(
-                f"cannot open the store {self.where}: {error}. If it is damaged, `rebuild` makes a new one."
-            ) from None
+            raise self.explain(error) from None
+
+    def explain(self, failure: Exception) -> Refused:
+        code = getattr(failure.__cause__ or failure, "sqlite_errorcode", 0)
+        if code == sqlite3.SQLITE_FULL:
+            return cannot_write(self.where, errno.ENOSPC)
+        message = f"the store {self.where} failed: {failure}"
+        if code & 0xFF not in _OF_THE_DISK:
+            return Refused(f"{message}. If it is damaged, `rebuild` makes a new one.")
+        # SQLite keeps the system's error to itself, so the disk is asked again.
+        try:
+            with tempfile.TemporaryFile(dir=self._path.parent) as probe:
+                probe.write(bytes(1 << 16))
+        except OSError as error:
+            return cannot_write(self.where, error.errno)
+        if code in _OF_GROWING and _has_size_limit():
+            return cannot_write(self.where, errno.EFBIG)
+        return StorageFailed(message, "the store could not be read or written")
 
     def is_as_left(self, size: int, head: str | None) -> bool:
         return self._is_same_file()
 
     def _is_same_file(self) -> bool:
         try:
-            return os.stat(self.where).st_ino == self._inode  # noqa: PTH116 (on every append)
+            return self._path.stat().st_ino == self._inode
         except FileNotFoundError:
             return False
 
@@ -94,69 +113,28 @@ class SQLiteStore(Store):
             self.close()
             self._open()
 
-    def size(self) -> int:
-        query = "SELECT ifnull(max(originator_version) + 1, 0) FROM stored_events WHERE originator_id = ?"
-        size: int = self._direct.execute(query, (self.origin,)).fetchall()[0][0]
-        return size
-
-    def lines(self, start: int, limit: int = BATCH) -> list[bytes]:
-        rows = self._cursor.execute(_LINES, (self.origin, start, start + limit - 1)).fetchall()
-        return [line for (line,) in rows]
-
-    def append(self, seq: int, line: bytes, private: Sequence[PrivateText]) -> bool:
-        try:
-            if private:
-                rows = (self.origin, seq, line, self._staged, seq, _packed(private))
-                self._cursor.execute(_APPEND_WITH_TEXTS, rows)
-            else:
-                self._cursor.execute(_APPEND, (self.origin, seq, line))
-        except sqlite3.IntegrityError:
-            return False
-        return True
-
-    def _insert(self, rows: list[Row], private: Sequence[PrivateText]) -> bool:
-        if private:
-            rows.append((self._staged, rows[0][1], "private", _packed(private)))
-        statement = "INSERT INTO stored_events VALUES " + ",".join(["(?,?,?,?)"] * len(rows))
-        try:
-            self._direct.execute(statement, [*chain.from_iterable(rows)])
-        except sqlite3.IntegrityError:
-            return False
-        return True
+    def _keep_or_stage(self, seq: int, texts: Sequence[PrivateText]) -> list[Entry]:
+        return [Entry(self._staged, seq, texts)]
 
     def share_private_texts(self) -> None:
-        while rows := self._cursor.execute(_STAGED, (self._staged, _STAGED_BATCH)).fetchall():
-            try:
-                self._private.keep(
-                    [
-                        (digest, bytes.fromhex(key), text.encode())
-                        for _, state in rows
-                        for digest, key, text in orjson.loads(state)
-                    ]
+        while staged := self._read(self._staged, limit=_STAGED_BATCH):
+            self._private_file.keep(text for entry in staged for text in entry.content)
+            with self._datastore.transaction(commit=True) as cursor:  # An event store cannot delete.
+                cursor.execute(
+                    "DELETE FROM stored_events WHERE originator_id = ? AND originator_version <= ?",
+                    (self._staged, staged[-1].originator_version),
                 )
-            except ValueError:
-                raise sqlite3.DatabaseError("a private text is damaged") from None
-            self._direct.execute(
-                "DELETE FROM stored_events WHERE originator_id = ? AND originator_version <= ?",
-                (self._staged, rows[-1][0]),
-            )
 
     def private_text(self, digest: str) -> PrivateText | None:
-        if found := self._private.lookup(digest):
+        if found := self._private_file.lookup(digest):
             return found
         self.share_private_texts()
-        return self._private.lookup(digest)
+        return self._private_file.lookup(digest)
 
-    def try_lock(self, name: str) -> Lock | None:
+    def try_lock(self, name: str) -> Hold | None:
         make_private_folder(self._locks)
-        digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()
-        return FileLock.acquire(self._locks / f"{digest[:32]}.lock", wait=False)
+        return FileLock.acquire(self._locks / f"{lock_stem(name)}.lock", wait=False)
 
     def close(self) -> None:
         self._datastore.close()
-        self._direct.close()
-        self._private.close()
-
-
-def _packed(texts: Sequence[PrivateText]) -> bytes:
-    return orjson.dumps([(text.digest, text.key.hex(), text.text) for text in texts])
+        self._private_file.close()

@@ -4,23 +4,30 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Self
 
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event, Role
-from ledger_core.chain.fold import R
+from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import file_name
-from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord, Keyring
+from ledger_core.chain.git import require_merged
+from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.chain.line import checked_event, sign_line
+from ledger_core.chain.remote import PATIENCE_S
 from ledger_core.chain.texts import PrivateText
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError, Refused
-from ledger_core.store.locks import Lock
+from ledger_core.store.evidence import Evidence
+from ledger_core.store.failures import cannot_write
+from ledger_core.store.locks import Lock, lock_stem
 from ledger_core.store.opening import Site
 from ledger_core.store.replica import Replica
+from ledger_core.store.sigsum import log_freeze
 from ledger_core.store.streams import Store
+from ledger_core.store.witnesses import Witnesses
 
 _PUBLISH_AFTER_S = 0.75
 _SNAPSHOT_WHILE_OPEN = 5000
@@ -40,27 +47,32 @@ class Writer(Generic[R]):
         create: bool = False,
         headline: str | None = None,
         progress: Progress | None = None,
+        restore: bool = False,
     ) -> None:
+        """`restore` brings back the lines that the folder has lost. Without it, such a folder is refused."""
         self.folder = Path(folder)
         self._site = site = Site(self.folder)
         self._mutex = threading.RLock()
         self._timer: threading.Timer | None = None
         self._locks: list[Lock] = []
         self._store: Store | None = None
-        self._signing: dict[str, tuple[Keyring, SigningKey]] = {}
         self._closed = self._unpublished = self._must_reconcile = False
         try:
             with self._guarded():
                 if self.folder.is_file():
                     raise BadInput(f"no ledger at {self.folder}: it is a file; give the ledger's folder")
+                site.require_not_kept()
+                require_merged(self.folder)
                 if not (create or (site.folder.path / file_name(0)).exists() or site.origin()):
                     raise BadInput(f"no ledger at {self.folder}")
                 with site.folder.locked():
                     self._store = site.open_store(create=create, headline=headline)
                     self._replica = Replica(
-                        site.folder, self._store, site.keys, rules_factory, site.snapshot_path
+                        site.folder, self._store, site.keys, rules_factory, site.notes, restore=restore
                     )
                     self._replica.reconcile(progress)
+                self._evidence = Evidence(site.folder, self._store, self._guarded)
+                self.witnesses = Witnesses(site, self._replica, self._evidence, self._guarded, self)
                 if not self._replica.chain.size:
                     raise Refused(f"no ledger at {self.folder}, and its store is empty")
         except BaseException:
@@ -82,67 +94,52 @@ class Writer(Generic[R]):
         *,
         private: Sequence[PrivateText] = (),
         checkpoint: bool = True,
-        parsed: object = None,
     ) -> Event:
         """Checks, signs and stores one event. One that fails a check leaves the ledger as it was.
 
         With `checkpoint=False` the folder and the checkpoint follow within about a second.
-        `parsed` is `data` as the rules read it, from a caller who has validated it already.
         """
-        with self._mutex:  # As `_guarded`, less the cost of a generator.
-            self._require_open()
-            try:
-                is_quick = not checkpoint and self._is_level()
-                if is_quick and (event := self._try_append(type, experiment, data, parsed, private, False)):
-                    return event
-                with self._site.folder.locked():
-                    self._reconcile()
-                    while not (
-                        event := self._try_append(type, experiment, data, parsed, private, checkpoint)
-                    ):
-                        self._replica.catch_up()
-                    if checkpoint:
-                        self._publish_or_warn(self._publish)
+        with self._guarded():
+            is_quick = not checkpoint and self._is_level()
+            if is_quick and (event := self._try_append(type, experiment, data, private, checkpoint)):
                 return event
-            except Exception as error:
-                self._refuse_if_storage_failed(error)
-                raise
+            with self._site.folder.locked():
+                self._reconcile()
+                while not (event := self._try_append(type, experiment, data, private, checkpoint)):
+                    self._replica.catch_up()
+                if checkpoint:
+                    with self._warning_of_failure():
+                        self._publish()
+            return event
 
     def state(self) -> R:
         """The rules, caught up with store and folder. Only this writer's own methods change them."""
         with self._guarded():
-            self._refresh()
-            return self._replica.chain.rules
+            return self._current().rules
 
     def holds(self, role: Role) -> bool:
         with self._guarded():
-            self._refresh()
-            return self._site.keys.current(self._replica.chain.keys, role) is not None
+            return self._site.keys.current(self._current().keys, role) is not None
 
     def signer(self, role: Role) -> str:
         """The key that would sign in this role now. Raises Refused if none could."""
         with self._guarded():
-            self._refresh()
-            return self._key_for(role).verifier.text
+            return self._key_for(self._current(), role).verifier.text
 
     def keys(self) -> list[KeyRecord]:
         with self._guarded():
-            self._refresh()
-            return list(self._replica.chain.keys.values())
+            return list(self._current().keys.values())
 
     def event(self, seq: int) -> Event:
         with self._guarded():
-            if seq >= self._replica.chain.size:
-                self._refresh()
-            if not 0 <= seq < self._replica.chain.size:
+            if seq < 0 or (seq >= self._replica.chain.size and seq >= self._current().size):
                 raise BadInput(f"{self.folder} has no event {seq}")
             return checked_event(self._replica.store.lines(seq, 1)[0])
 
     def events(self, start: int = 0) -> Iterator[Event]:
         """From `start` to the last event there is when the iteration begins."""
         with self._guarded():
-            self._refresh()
-            batches = self._replica.store.batches(start, self._replica.chain.size)
+            batches = self._replica.store.batches(start, self._current().size)
         while True:
             with self._guarded():
                 batch = next(batches, None)
@@ -157,9 +154,13 @@ class Writer(Generic[R]):
     def try_lock(self, name: str) -> Lock | None:
         """None if anyone who shares the store holds it. Freed on release, on close, or if the holder dies."""
         with self._guarded():
-            lock = self._replica.store.try_lock(name)
-            if lock:
-                self._locks = [*(held for held in self._locks if held.is_held()), lock]
+            take = partial(self._replica.store.try_lock, name)
+            if not (hold := take()):
+                return None
+            lock = Lock(
+                hold, take, self._site.notes / f"{lock_stem(f'{self._replica.store.origin}/{name}')}.word"
+            )
+            self._locks = [*(held for held in self._locks if not held.is_released), lock]
             return lock
 
     def add_key(self, key: str, role: Role) -> Event:
@@ -178,12 +179,23 @@ class Writer(Generic[R]):
         return self.append(KEY_REVOKED, None, {"key": verifier_key(key).text})
 
     def seal(self) -> Event:
-        return self.append(SEALED, None, {})
+        event = self.append(SEALED, None, {})
+        self.ask_witnesses()
+        return event
+
+    def ask_witnesses(self) -> list[str]:
+        """Has the current checkpoint cosigned and kept. Returns the keys of the witnesses that cosigned."""
+        return self.witnesses.ask()
+
+    def log_freeze(self, event: Event, *, wait_s: float = PATIENCE_S) -> bool:
+        """Submits it to the author's Sigsum log, if there is one. Returns whether its proof is now kept."""
+        return log_freeze(self._site.root, self._evidence, event, wait_s)
 
     def publish(self) -> int:
         """Brings folder and store level, and returns the number of events. Needs no key."""
         with self._guarded(), self._site.folder.locked():
             self._reconcile()
+            self._evidence.publish(self._replica.chain.size)
             return self._replica.chain.size
 
     def close(self) -> None:
@@ -207,27 +219,21 @@ class Writer(Generic[R]):
     def _guarded(self) -> Iterator[None]:
         """One thread at a time, and a message in place of any failure of disk or database."""
         with self._mutex:
-            self._require_open()
+            if self._closed:
+                raise Refused(f"the writer of {self.folder} is closed")
             try:
                 yield
+            except OSError as error:
+                raise cannot_write(error.filename or self.folder, error.errno) from None
             except Exception as error:
-                self._refuse_if_storage_failed(error)
+                if (store := self._store) and isinstance(error, store.failures):
+                    raise store.explain(error) from None
                 raise
 
-    def _refuse_if_storage_failed(self, error: Exception) -> None:
-        if isinstance(error, OSError):
-            raise Refused(f"cannot write {error.filename or self.folder}: {error.strerror}") from None
-        if self._store is not None and isinstance(error, self._store.failures):
-            raise Refused(f"the store {self._store.where} failed: {self._store.describe(error)}") from None
-
-    def _require_open(self) -> None:
-        if self._closed:
-            raise Refused(f"the writer of {self.folder} is closed")
-
-    def _key_for(self, role: Role) -> SigningKey:
-        if self._replica.chain.sealed:
+    def _key_for(self, chain: Chain[R], role: Role) -> SigningKey:
+        if chain.sealed:
             raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
-        return self._site.keys.require(self._replica.chain.keys, role, self.folder)
+        return self._site.keys.require(chain.keys, role, self.folder)
 
     def _is_level(self) -> bool:
         replica = self._replica
@@ -235,13 +241,14 @@ class Writer(Generic[R]):
             return False
         return replica.store.is_as_left(replica.chain.size, replica.chain.head)
 
-    def _refresh(self) -> None:
+    def _current(self) -> Chain[R]:
         if not self._is_level() or self._replica.store.size() != self._replica.chain.size:
             self.publish()
+        return self._replica.chain
 
     def _reconcile(self) -> None:
         self._must_reconcile = True
-        self._signing.clear()
+        require_merged(self.folder)
         self._replica.reconcile()
         self._must_reconcile = self._unpublished = False
 
@@ -250,17 +257,13 @@ class Writer(Generic[R]):
         type: str,
         experiment: str | None,
         data: dict[str, Any],
-        parsed: object,
         private: Sequence[PrivateText],
         checkpoint: bool,
     ) -> Event | None:
         """None if another writer appended first."""
         chain, store = self._replica.chain, self._replica.store
-        keyring, key = self._signing.get(type) or (None, None)
-        if key is None or keyring is not chain.keys:  # Every key event, and the seal, makes a new keyring.
-            key = self._key_for(chain.role(type))
-            self._signing[type] = chain.keys, key
-        line, event = sign_line(key, chain.size, chain.head, type, experiment, data, parsed)
+        key = self._key_for(chain, chain.role(type))
+        line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
         try:
             chain.check(event, chain.head)
         except Refused:
@@ -268,41 +271,41 @@ class Writer(Generic[R]):
                 return None
             raise
         self._unpublished = True
+        covering = None
         if checkpoint:
             tree = chain.tree.copy()
             tree.add(bytes.fromhex(event.hash))
-            is_saved = store.save(event.seq, [line], Checkpoint.sign(key, chain.origin, tree), private)
-        else:
-            is_saved = store.append(event.seq, line, private)
+            covering = Checkpoint.sign(key, chain.origin, tree)
         # A driver that retries after a lost reply meets its own line.
-        if not is_saved and store.lines(event.seq, 1) != [line]:
+        if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
             return None
         self._replica.take(event)
+        for lock in self._locks:  # A restart of the database frees them.
+            lock.regain()
         if self._timer is None and not checkpoint:
             self._timer = threading.Timer(_PUBLISH_AFTER_S, self._publish_later)
             self._timer.start()
         return event
 
+    def _publish_later(self) -> None:
+        with self._mutex:
+            self._timer = None
+            if self._unpublished and not self._closed:
+                with self._warning_of_failure(), self._site.folder.locked():
+                    self._publish()
+
     def _publish(self) -> None:
+        require_merged(self.folder)
         self._replica.publish()
         self._unpublished = False
         self._replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
 
-    def _publish_later(self) -> None:
-        def lock_and_publish() -> None:
-            with self._site.folder.locked():
-                self._publish()
-
-        with self._mutex:
-            self._timer = None
-            if self._unpublished and not self._closed:
-                self._publish_or_warn(lock_and_publish)
-
-    def _publish_or_warn(self, publish: Callable[[], None]) -> None:
+    @contextmanager
+    def _warning_of_failure(self) -> Iterator[None]:
         """The events are safe in the store. The next append, or the close, publishes or raises."""
         try:
             with self._guarded():
-                publish()
+                yield
         except LedgerError as error:
             self._must_reconcile = True
             _log.warning("Stored, but not yet published: %s", error)

@@ -3,6 +3,8 @@
 import pytest
 
 from ledger_core.store.writer import Writer
+from tests.support.commands import command  # noqa: F401
+from tests.support.git import commit, git
 
 
 @pytest.fixture
@@ -20,6 +22,15 @@ def backend(request, home):
 @pytest.fixture
 def folder(backend, tmp_path):
     return tmp_path / "events" / "ledger"
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """The working folder: a git repository with one empty commit."""
+    git(tmp_path, "init", "project")
+    monkeypatch.chdir(tmp_path / "project")
+    commit(".")
+    return tmp_path / "project"
 
 
 @pytest.fixture

@@ -17,12 +17,13 @@ from hypothesis.stateful import (
 from ledger_core.chain.verify import LedgerReader
 from ledger_core.errors import Refused
 from ledger_core.experiment.lifecycle import Lifecycle, digest
+from ledger_core.schema.v1.plan import Plan as FirstPlan
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs
-from tests.support.ledgers import small_plan
+from tests.support.ledgers import plan_values
 from tests.support.processes import all_reports, barrier, start
 
-PLAN = small_plan(name="race").model_dump()
+PLAN = FirstPlan.model_validate(plan_values(name="race")).model_dump()
 DATA = {"files": [], "questions": [{"text": ["1 + 1?"], "expected": ["2"], "files": []}], "seed": None}
 CALL = {"arm": "base", "slot": 0, "question": 1, "purpose": "question", "model": "m", "salt_sha256": None}
 FAILURE = {"outcome": "lost", "cause": "cut", "status": None, "reply": None, "microseconds": 1}

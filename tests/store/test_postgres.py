@@ -2,16 +2,20 @@
 
 import shutil
 import socket
+import threading
+from contextlib import contextmanager
 
 import pytest
 
 from ledger_core.chain.keys import SigningKey
 from ledger_core.chain.texts import PrivateText
-from ledger_core.errors import BadInput, LedgerError, Refused
+from ledger_core.errors import BadInput, LedgerError, Refused, StorageFailed
 from ledger_core.store.home import HeldKeys
 from ledger_core.store.writer import Writer
+from tests.store.people import clone, working_in
 from tests.support import store_jobs
 from tests.support.chains import NOTE, Forger, Notes, contents, verify
+from tests.support.git import commit
 from tests.support.postgres import PASSWORD
 from tests.support.processes import all_reports, barrier, start
 
@@ -52,28 +56,102 @@ def test_one_database_keeps_ledgers_apart_by_name(postgres_url, tmp_path):
         Writer(Forger().write(tmp_path / "a"), Notes)
 
 
-def test_a_crash_of_the_server_loses_nothing_and_frees_locks(postgres_server, postgres_url, tmp_path):
+def test_a_crash_of_the_server_loses_nothing_and_frees_locks(
+    postgres_server, postgres_url, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ledger_core.store.postgres._RESTART_S", 1)
     with Writer(tmp_path / "a", Notes, create=True) as writer:
         lock = writer.try_lock("run")
         event = writer.append(NOTE, None, {}, checkpoint=False)
         postgres_server.stop()
         try:
-            with pytest.raises(Refused, match=r"the store postgresql://127\.0\.0\.1"):
+            with pytest.raises(StorageFailed, match=r"the store postgresql://127\.0\.0\.1") as caught:
                 writer.append(NOTE, None, {})
+            assert caught.value.public_cause == "the database could not be reached"
+            assert not lock.regain()
         finally:
             postgres_server.start()
         assert not lock.is_held()
         assert writer.append(NOTE, None, {}).seq == 2
         assert writer.event(1) == event
+        assert lock.is_held()
+
+
+@contextmanager
+def down_for(server, seconds):
+    server.stop()
+    starting = threading.Timer(seconds, server.start)
+    starting.start()
+    try:
+        yield
+    finally:
+        starting.join()
+
+
+@pytest.mark.parametrize(("seconds", "checkpoint"), [(0, False), (3, True), (15, False)])
+def test_an_append_sits_out_a_restart_and_takes_its_locks_again(
+    postgres_server, postgres_url, tmp_path, seconds, checkpoint
+):
+    with Writer(tmp_path / "a", Notes, create=True) as writer, Writer(tmp_path / "a", Notes) as other:
+        locks, secret = [writer.try_lock(name) for name in ("run", "claim", "done")], PrivateText.hide("x")
+        locks[2].release()
+        with down_for(postgres_server, seconds):
+            assert writer.append(NOTE, None, {}, private=[secret], checkpoint=checkpoint).seq == 1
+        assert [other.try_lock(name) is None for name in ("run", "claim", "done")] == [True, True, False]
+        assert other.private_text(secret.digest) == secret
+
+
+def test_reads_sit_out_a_restart_too(postgres_server, postgres_url, tmp_path):
+    with Writer(tmp_path / "a", Notes, create=True) as writer:
+        writer.append(NOTE, None, {}, private=[secret := PrivateText.hide("x")])
+        with down_for(postgres_server, 2):
+            assert writer.private_text(secret.digest) == secret
+        with down_for(postgres_server, 2):
+            assert writer.state().count == 1
+
+
+def test_a_lock_that_another_took_after_a_restart_is_not_regained(postgres_server, postgres_url, tmp_path):
+    with Writer(tmp_path / "a", Notes, create=True) as writer, Writer(tmp_path / "a", Notes) as other:
+        lock = writer.try_lock("run")
+        postgres_server.stop()
+        postgres_server.start()
+        theirs = other.try_lock("run")
+        writer.append(NOTE, None, {})
+        assert theirs.is_held() and not lock.regain()
+        theirs.release()
+        assert lock.regain() and other.try_lock("run") is None
+
+
+def test_a_database_with_a_full_disk_says_so(postgres_url, tmp_path):
+    import psycopg
+
+    with Writer(tmp_path / "a", Notes, create=True) as writer:
+        with psycopg.connect(postgres_url, autocommit=True) as connection:
+            connection.execute(
+                "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
+                "CREATE TRIGGER t BEFORE INSERT ON science_engine.stored_events EXECUTE FUNCTION no_room()"
+            )
+        with pytest.raises(StorageFailed, match="disk is full") as caught:
+            writer.append(NOTE, None, {})
+    assert caught.value.public_cause == "the database's disk was full"
+
+
+def test_a_fresh_clone_that_is_behind_the_database_catches_up_by_itself(postgres_url, repository):
+    with Writer("events/team", Notes, create=True) as writer:
+        writer.append(NOTE, None, {})
+        commit(".")
+        writer.append(NOTE, None, {})
+    with working_in(clone("box"), home="box-home"), Writer("events/team", Notes) as visitor:
+        assert verify(visitor.folder).covered == 3
 
 
 def test_the_password_reaches_no_message(postgres_server, postgres_url, tmp_path, monkeypatch, caplog):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         for url, error in [
-            (postgres_url.replace(PASSWORD, PASSWORD + "x"), Refused),
-            (postgres_url + "_absent", Refused),
-            (postgres_url.replace(f":{postgres_server.port}/", f":{deaf.getsockname()[1]}/"), Refused),
+            (postgres_url.replace(PASSWORD, PASSWORD + "x"), StorageFailed),
+            (postgres_url + "_absent", StorageFailed),
+            (postgres_url.replace(f":{postgres_server.port}/", f":{deaf.getsockname()[1]}/"), StorageFailed),
             (postgres_url.replace(PASSWORD, f"x@{PASSWORD}"), BadInput),
             (postgres_url.replace(PASSWORD, f"{PASSWORD}/x"), BadInput),
             (postgres_url.replace(PASSWORD, f"{PASSWORD}%zz"), BadInput),

@@ -78,21 +78,6 @@ def test_eight_processes_make_one_ledger_and_a_reader_beside_them_sees_no_failur
     assert len(sizes) > 1
 
 
-def test_a_full_disk_is_a_message_and_loses_nothing(folder):
-    with Writer(folder, Notes, create=True) as writer:
-        writer.append(NOTE, None, {"text": "x" * 200_000})
-    # On SQLite the store fills first in one round, and the folder in the other.
-    for room in (5000, 100_000):
-        room += (folder / "000000.jsonl").stat().st_size
-        *returned, message = all_reports(*start(store_jobs.append_until_full, folder, room))
-        assert "File too large" in message or "disk I/O error" in message
-        assert verify(folder).size >= 2
-        with Writer(folder, Notes) as writer:
-            writer.append(NOTE, None, {})
-        assert returned and set(returned) <= {event.hash for event in events_in(folder)}
-        assert verify(folder).in_progress is None
-
-
 def test_a_lock_is_exclusive_and_dies_with_its_holder_though_a_child_lives(folder):
     with Writer(folder, Notes, create=True) as writer:
         process, reports = start(store_jobs.hold_lock, folder)

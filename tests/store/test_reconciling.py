@@ -1,9 +1,7 @@
 """Store and folder, when one of them is lost, behind, ahead or at odds with the other."""
 
-import os
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -12,28 +10,16 @@ import pytest
 from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.texts import PrivateText, hmac_hex
 from ledger_core.errors import NeedsNewerRelease, Refused
+from ledger_core.store.agreement import Forked, WentBack
 from ledger_core.store.home import ledger_home
 from ledger_core.store.private import open_private_texts
 from ledger_core.store.rebuild import rebuild
-from ledger_core.store.replica import Forked
 from ledger_core.store.sqlite import store_path
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs
 from tests.support.chains import CLAIM, NOTE, Forger, Notes, contents, events_in, verify
+from tests.support.git import commit, git
 from tests.support.processes import all_reports, start
-
-
-def git(folder, *arguments):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "core.autocrlf=true"]
-    alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    subprocess.run(
-        ["git", *who, *arguments], cwd=folder, env=os.environ | alone, check=True, capture_output=True
-    )
-
-
-def commit(folder):
-    git(folder, "add", "-A")
-    git(folder, "commit", "-m", "More events")
 
 
 def filled(folder, notes=3):
@@ -92,12 +78,16 @@ def test_a_git_pull_brings_new_lines_to_open_and_closed_writers(folder, tmp_path
     assert verify(folder).covered == 8
 
 
-def test_a_folder_put_back_to_an_older_commit_is_brought_forward(folder):
+def test_a_folder_put_back_to_an_older_copy_is_brought_forward_only_when_asked(folder):
     old = contents(filled(folder))
     with Writer(folder, Notes) as writer:
         writer.append(NOTE, None, {})
         for name, content in old.items():
             (folder / name).write_bytes(content)
+        with pytest.raises(WentBack):
+            writer.append(NOTE, None, {}, checkpoint=False)
+        assert contents(folder) == old
+        Writer(folder, Notes, restore=True).close()
         writer.append(NOTE, None, {}, checkpoint=False)
     assert verify(folder).covered == 7
 
@@ -118,12 +108,12 @@ def test_a_fork_is_refused_with_both_heads_and_rebuild_is_the_way_out(folder, tm
             Writer(folder, Notes)
         assert contents(folder) == contents(clone)
 
-        aside = rebuild(folder, Notes)
+        (aside,) = rebuild(folder, Notes).kept
         assert events_in(aside)[-1] == our_head
         assert writer.append(NOTE, None, {}, checkpoint=False).seq == their_head.seq + 1
         assert writer.private_text(secret.digest) == secret
     assert events_in(folder)[-2] == their_head
-    assert rebuild(folder, Notes) is None
+    assert rebuild(folder, Notes) == ([], None)
 
 
 def test_rebuild_keeps_the_private_texts_of_lines_that_were_never_published(tmp_path, home):
@@ -133,7 +123,8 @@ def test_rebuild_keeps_the_private_texts_of_lines_that_were_never_published(tmp_
         colleague.append(NOTE, None, {"by": "them"})
     assert all_reports(*start(store_jobs.die_after_a_quick_append, folder, secret)) == [5]
     shutil.copytree(clone, folder, dirs_exist_ok=True)
-    aside = rebuild(folder, Notes)
+    (aside,) = rebuild(folder, Notes).kept
+    assert verify(aside).covered == 6
     assert not any(b"kept" in content for content in contents(aside).values())
     with open_private_texts(aside) as lookup:
         assert lookup(secret.digest) == secret
@@ -180,9 +171,22 @@ def test_a_damaged_store_is_named_and_can_be_rebuilt(tmp_path, home):
         store.write_bytes(damage(store.read_bytes()))
         with pytest.raises(Refused, match=f"{store.name}.*rebuild"):
             Writer(folder, Notes)
-        assert store.with_name(f"{rebuild(folder, Notes).name}-{store.name}").exists()
+        kept, old_store = rebuild(folder, Notes)
+        assert kept == [] and Path(old_store).exists()
         with Writer(folder, Notes) as writer:
             assert writer.state().count == 4
+
+
+def test_the_sound_lines_of_a_damaged_store_are_kept(tmp_path, home):
+    folder = filled(tmp_path / "ledger")
+    old = shutil.copytree(folder, tmp_path / "elsewhere" / "old")
+    with Writer(folder, Notes) as writer:
+        sound, _ = (writer.append(NOTE, None, {"is": word}) for word in ("sound", "lost"))
+    (store,) = home.glob("stores/*/lines-*.db")
+    store.write_bytes(store.read_bytes().replace(b'"lost"', b'"LOST"'))
+    shutil.copytree(old, folder, dirs_exist_ok=True)
+    (kept,) = rebuild(folder, Notes).kept
+    assert events_in(kept)[-1] == sound
 
 
 def test_a_store_of_a_later_release_is_left_alone(tmp_path, home):

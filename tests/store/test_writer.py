@@ -2,6 +2,8 @@ import shutil
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -119,14 +121,15 @@ def test_quick_appends_follow_a_rotation_and_stop_at_a_seal(folder, by_another_w
 
 def test_an_events_time_is_utc_to_the_microsecond(folder, monkeypatch):
     with Writer(folder, Notes, create=True) as writer:
-        for nanoseconds, written in [
-            (1_893_455_999_999_999_999, "2029-12-31T23:59:59.999999Z"),
-            (1_893_456_000_000_000_000, "2030-01-01T00:00:00.000000Z"),
-            (1_893_456_000_000_042_000, "2030-01-01T00:00:00.000042Z"),
+        for now, written in [
+            ("2029-12-31T23:59:59.999999Z", "2029-12-31T23:59:59.999999Z"),
+            ("2030-01-01T02:00:00+02:00", "2030-01-01T00:00:00.000000Z"),
+            ("2030-01-01T00:00:00.000042Z", "2030-01-01T00:00:00.000042Z"),
         ]:
-            with monkeypatch.context() as patch:
-                patch.setattr(time, "time_ns", lambda now=nanoseconds: now)
-                assert writer.append(NOTE, None, {}).time == written
+            parse = datetime.fromisoformat
+            clock = SimpleNamespace(now=parse(now).astimezone, fromisoformat=parse)
+            monkeypatch.setattr("ledger_core.chain.line.datetime", clock)
+            assert writer.append(NOTE, None, {}).time == written
 
 
 def test_every_publisher_cuts_files_at_the_same_line_and_needs_no_key(folder, home):
@@ -154,6 +157,20 @@ def test_the_carriage_returns_of_a_checkout_do_not_move_the_cut(folder):
         writer.append(NOTE, None, {})
         writer.append(NOTE, None, {})
     assert (lines.read_bytes().count(b"\n"), verify(folder).covered) == (4, 5)
+
+
+def test_a_lock_is_regained_unless_it_was_released_or_another_has_it(tmp_path, home):
+    with Writer(tmp_path / "a", Notes, create=True) as writer, Writer(tmp_path / "a", Notes) as other:
+        lock = writer.try_lock("run")
+        assert lock.regain()
+        shutil.rmtree(home / "folders")
+        theirs = other.try_lock("run")
+        assert not lock.regain()
+        theirs.release()
+        writer.append(NOTE, None, {})
+        assert lock.is_held() and not theirs.regain()
+        lock.release()
+        assert not lock.regain() and other.try_lock("run")
 
 
 def test_a_snapshot_saves_the_replay_and_is_never_needed(folder, home):

@@ -1,0 +1,70 @@
+"""Where this machine keeps a ledger's private texts."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+
+from ledger_core.chain.texts import PrivateText
+from ledger_core.errors import BadInput, NeedsNewerRelease
+from ledger_core.store.home import ledger_home, make_private_file
+
+_SCHEMA = 1
+
+
+class PrivateFile:
+    """One SQLite file for all of a ledger's copies on this machine.
+
+    It has no write-ahead log, so reading it creates nothing, and a copy of the one file is a backup.
+    """
+
+    def __init__(self, root: Path, origin: str) -> None:
+        self.path = ledger_home(root, origin) / "private.db"
+        self._connection: sqlite3.Connection | None = None
+
+    def keep(self, texts: Iterable[PrivateText]) -> None:
+        if not self.path.exists():
+            self.close()
+            make_private_file(self.path)
+        with self._connect() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._schema():
+                connection.execute(
+                    "CREATE TABLE private_texts (digest TEXT PRIMARY KEY, key BLOB, text BLOB)"
+                )
+                connection.execute(f"PRAGMA user_version = {_SCHEMA}")
+            rows = [(text.digest, text.key, text.text.encode()) for text in texts]
+            connection.executemany("INSERT OR IGNORE INTO private_texts VALUES (?, ?, ?)", rows)
+
+    def lookup(self, digest: str) -> PrivateText | None:
+        try:
+            if not self.path.exists() or not self._schema():
+                return None
+            query = "SELECT key, text FROM private_texts WHERE digest = ?"
+            rows = self._connect().execute(query, (digest,)).fetchall()
+            return PrivateText(digest, rows[0][0], rows[0][1].decode()) if rows else None
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            raise BadInput(f"cannot read the private texts in {self.path}: {error}") from None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _schema(self) -> int:
+        schema: int = self._connect().execute("PRAGMA user_version").fetchall()[0][0]
+        if schema > _SCHEMA:
+            raise NeedsNewerRelease(f"{self.path} has schema {schema}: it needs a newer release")
+        return schema
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            # mode=rw never creates the file, and falls back to reading one that is write-protected.
+            self._connection = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=60,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            self._connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+        return self._connection

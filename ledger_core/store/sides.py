@@ -1,0 +1,152 @@
+"""A ledger's other histories. Each is gathered out of sight, verified, and kept beside its folder."""
+
+import filecmp
+import logging
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger_core.chain.event import Rules
+from ledger_core.chain.folder import (
+    CHECKPOINT,
+    VerificationFailed,
+    copies_in,
+    forks_of,
+    is_kept_side,
+    kept_name,
+    line_files,
+)
+from ledger_core.chain.merkle import leaf_hash
+from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.errors import LedgerError, Refused
+from ledger_core.store.evidence import Evidence, share_out
+from ledger_core.store.home import HeldKeys, sync_folder
+from ledger_core.store.merging import Conflict
+from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.replica import Replica
+from ledger_core.store.streams import Store
+
+_log = logging.getLogger(__name__)
+
+
+class _Side(NamedTuple):
+    path: Path
+    origin: str
+    size: int
+    head: str
+
+    def is_within(self, folder: Path) -> bool:
+        """For a folder that verifies, where a line's hash stands for every line before it."""
+        for _, _, lines in PublishedFolder(folder).lines_from(self.size - 1):
+            return leaf_hash(lines[0]).hex() == self.head
+        return False
+
+
+class Sides:
+    def __init__(
+        self, folder: Path, scratch: Path, rules_factory: Callable[[], Rules], progress: Progress | None
+    ) -> None:
+        """`scratch` is on the folder's disk, so that a side appears whole or not at all."""
+        self._folder, self._rules_factory, self._progress = folder, rules_factory, progress
+        self._places = (scratch / str(number) for number in count())
+        self._gathered: list[_Side] = []
+
+    def gather_from_git(self) -> None:
+        """Also makes the folder one whole side, if all that it holds is git's."""
+        conflict = Conflict(self._folder)
+        sides = [side for stage in conflict.stages() if (side := self._of_conflict(conflict, stage))]
+        if len(sides) == 2 and all(self._holders(name, sides) for name in _signed_files(self._folder)):
+            chosen = self._holders(CHECKPOINT, sides)[0]
+            chosen = max((side for side in sides if chosen.is_within(side.path)), key=lambda side: side.size)
+            sides.remove(chosen)
+            self._move_in(chosen)
+        self._gathered += sides
+
+    def gather_from(self, store: Store, keys: HeldKeys) -> None:
+        """As much of it as is sound."""
+        path = next(self._places)
+        path.mkdir()
+        notes = next(self._places)
+        replica = Replica(PublishedFolder(path), store, keys, self._rules_factory, notes, restore=True)
+        with suppress(Refused):
+            replica.catch_up(self._progress)
+        replica.publish()
+        if replica.chain.size:
+            with suppress(*store.failures):
+                Evidence(replica.folder, store, nullcontext).publish(replica.chain.size)
+            self._gathered.append(self._verified(path))
+
+    def keep(self) -> list[Path]:
+        """Those that no ledger beside the folder holds already. Returns where they now are."""
+        kept = []
+        for side in sorted(self._gathered, key=lambda side: -side.size):
+            copies = copies_in(self._folder.parent, side.origin)
+            if not any(self._holds(copy, side) for copy in copies):
+                kept.append(side.path.rename(self._place_for(side, copies)))
+                sync_folder(self._folder.parent)
+        share_out(self._folder, sorted({*kept, *forks_of(self._folder)}))
+        return kept
+
+    def _of_conflict(self, conflict: Conflict, stage: int) -> _Side | None:
+        conflict.write(stage, path := next(self._places))
+        while True:
+            try:
+                return self._verified(path)
+            except VerificationFailed as failure:
+                last = max(path.glob("*.jsonl"), default=None)
+                if last is None or conflict.is_disputed(last.name):
+                    _log.warning(
+                        "One side of git's conflict in %s does not verify, so it is in git alone: %s: %s",
+                        *(self._folder, failure.file, failure.cause),
+                    )
+                    return None
+                last.unlink()  # The other side's.
+
+    def _verified(self, path: Path) -> _Side:
+        found = LedgerReader(path, self._rules_factory()).advance(progress=self._progress)
+        folder = PublishedFolder(path)
+        folder.write_git_files()
+        last = folder.tail().last
+        assert last
+        return _Side(path, found.origin, found.size, last.hash)
+
+    def _holders(self, name: str, sides: list[_Side]) -> list[_Side]:
+        return [side for side in sides if _is_same(side.path / name, self._folder / name)]
+
+    def _move_in(self, side: _Side) -> None:
+        names = _signed_files(side.path)
+        for name in reversed(line_files(self._folder)):
+            if name not in names:
+                (self._folder / name).unlink()
+        for name in names:
+            if not _is_same(side.path / name, self._folder / name):
+                (side.path / name).replace(self._folder / name)
+        sync_folder(self._folder)
+
+    def _holds(self, copy: Path, side: _Side) -> bool:
+        try:
+            reader = LedgerReader(copy, self._rules_factory(), mid_merge=copy == self._folder)
+            return side.is_within(copy) and bool(reader.advance(progress=self._progress))
+        except LedgerError:
+            return False
+
+    def _place_for(self, side: _Side, copies: list[Path]) -> Path:
+        """A fork is named by its head, so that clones agree on the name and git merges it."""
+        if not copies:  # Another ledger, and no fork: two clones each made one of this name.
+            places = (self._folder.with_name(f"{self._folder.name}-{number}") for number in count(2))
+            return next(place for place in places if not place.exists())
+        main = self._folder if self._folder in copies else min(copies, key=is_kept_side)
+        place = main.with_name(kept_name(main.name, side.head))
+        if place.exists():
+            raise Refused(f"a side of {main} belongs at {place}, and what is there is not it: move that away")
+        return place
+
+
+def _signed_files(folder: Path) -> list[str]:
+    return [*line_files(folder), CHECKPOINT]
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
