@@ -3,12 +3,10 @@ from dataclasses import replace
 import pytest
 
 from ledger_core import BadInput, Corpus, FileSize, Prices, estimate
-from ledger_core.estimator.arms import ARMS, drawn_streams
-from ledger_core.estimator.calls import plan_calls
-from ledger_core.estimator.costs import whole_blocks
-from ledger_core.estimator.sources import calibration_of
-from runner.specialists import calls as runner_calls
-from runner.specialists.generator import generate
+from ledger_core.designs.specialists.estimator.arms import drawn_streams
+from ledger_core.designs.specialists.estimator.costs import whole_blocks
+from ledger_core.designs.specialists.generator import generate
+from ledger_core.projections.shelf import calibration_of
 from tests.support.simulated_vllm import token_ids
 
 
@@ -38,14 +36,6 @@ def measured(view, figure=lambda arm: arm.totals.processed_tokens):
 
 def estimated(result, view, figure="processed_tokens"):
     return {name: getattr(result.arms[name], figure) for name in view.arms}
-
-
-@pytest.mark.parametrize("arm", ARMS, ids=lambda arm: arm.name)
-def test_the_plan_of_calls_is_the_runners(arm):
-    data = generate(Corpus(seed=1, files=5, rows=[6], questions=60, two_file_share="0.4"), len)
-    ours = plan_calls(arm, 5, [tuple(question.files) for question in data.questions])
-    theirs = runner_calls.plan_calls(arm, data)
-    assert [call[:4] for call in ours] == [(c.purpose, c.question, c.slot, c.files) for c in theirs]
 
 
 @pytest.mark.parametrize("name", ["pilot-010", "pilot-011"])
@@ -128,9 +118,28 @@ def test_prices_weigh_each_kind_of_token(calibration):
         )
 
 
+def test_it_does_not_say_that_specialists_save_where_a_simpler_agent_saves_more(library, calibration):
+    assert "G-rows" not in library.find("pilot-010").arms
+    result = estimate(calibration, [calibration.usual_file(40)] * 8, 40)
+    assert result.break_even["G"] and result.break_even["G-rows"] is None
+    assert result.as_json()["cheapest_generalist"] == "G-rows"
+    said = result.lines()
+    assert said[said.index(result.verdicts()[0]) - 1].startswith("Specialists save no tokens here: a simpler")
+    assert "one mean row in place of each file" in said[1]
+
+
+def test_it_says_so_where_specialists_beat_every_generalist(calibration):
+    costs = replace(calibration.prompt_costs, contract=calibration.prompt_costs.block * 3 + 31)
+    files = [calibration.usual_file(400)] * 8
+    result = estimate(replace(calibration, prompt_costs=costs), files, 4000, two_file_share=0.02)
+    assert all(result.break_even.values())
+    assert result.conclusion().startswith("Specialists process fewer tokens here than even the cheapest")
+    assert "31 tokens of instructions past the last whole cache block" in result.conclusion()
+
+
 def test_it_says_when_specialists_never_pay_off(calibration):
     result = estimate(calibration, [calibration.usual_file(40)] * 20, [(0,), (0,), (1,)])
-    assert result.break_even == {"G": None, "G-whole": None}
+    assert result.break_even == {"G": None, "G-whole": None, "G-rows": None}
     assert all("never pay off within 3 questions" in verdict for verdict in result.verdicts())
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize, read_files, read_pasted
 from ledger_core.errors import BadInput
-from ledger_core.estimator.pasted import MOST_BYTES, MOST_FILES, FileSize, read_files, read_pasted
 
 CASES = json.loads((Path(__file__).parent / "pasted_cases.json").read_text())
 
@@ -70,7 +70,7 @@ def test_a_csv_file_is_one_table_unless_it_starts_with_a_name(tmp_path):
     [
         ("f\nthé, 2".encode("cp1252"), "line 2: is not UTF-8"),
         (b"PK\3\4\0\0", "not plain text"),
-        (None, "cannot be read"),
+        (None, "No such file"),
     ],
 )
 def test_unreadable_files_name_their_fault(tmp_path, content, says):

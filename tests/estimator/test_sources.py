@@ -71,4 +71,6 @@ def test_the_command_gives_the_librarys_figures(shipped, tmp_path):
     printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
     assert printed.startswith("This is an estimate, not a run.")
     assert f"{expected.arms['S0'].processed_tokens:,}" in printed
-    assert f"python -m runner submit '{file}' --questions 500" in printed
+    assert '  fruit: 2 rows; no header; the first is "red apple" = "12"' in document["read"]
+    assert "\n".join(document["read"]) in printed
+    assert f"science-engine submit '{file}' --questions 500" in printed

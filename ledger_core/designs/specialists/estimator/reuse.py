@@ -1,19 +1,19 @@
-"""Which calls an arm makes, and what each can reuse. No token is counted here."""
+"""The shape of each planned call's prompt, and what it can reuse. No token is counted here."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ledger_core.experiment.models.plan import Arm
-
-Stream = Sequence[tuple[int, ...]]
-"""For each question, the positions of the one or two files that it quotes, in order."""
+from ledger_core.designs.specialists.calls import plan_calls
+from ledger_core.schema.events import Purpose
+from ledger_core.schema.plan import Arm
+from ledger_core.schema.terms import Stream
 
 Ending = Literal["nothing", "one name", "two names", "record and two names"]
 """What follows the files in a prompt."""
 
 
-class Call(NamedTuple):
-    purpose: Literal["load", "question", "record"]
+class PromptShape(NamedTuple):
+    purpose: Purpose
     question: int | None
     slot: int
     files: tuple[int, ...]
@@ -34,26 +34,26 @@ class Reuse(NamedTuple):
     """The chance that the slot has seen this very prompt."""
 
 
-def plan_calls(arm: Arm, file_count: int, stream: Stream) -> Iterator[Call]:
-    if arm.kind == "specialists" and arm.cache == "everything":
-        yield from (Call("load", None, file, (file,), "nothing") for file in range(file_count))
-    for number, files in enumerate(stream, 1):
-        if arm.kind == "generalist":
-            yield Call("question", number, 0, files, "one name" if len(files) == 1 else "two names")
-        elif len(files) == 1:
-            yield Call("question", number, files[0], files, "one name")
-        else:
-            yield Call("record", number, files[1], files[1:], "one name")
-            yield Call("question", number, files[0], files[:1], "record and two names")
+def _shapes(arm: Arm, file_count: int, stream: Stream) -> Iterator[PromptShape]:
+    for call in plan_calls(arm, file_count, stream):
+        if arm.kind == "lookup" and call.question:  # It reads a row from each.
+            call = call._replace(files=tuple(stream[call.question - 1]))
+        ending: Ending = "one name" if call.question else "nothing"
+        if call.purpose == "question" and call.question and len(stream[call.question - 1]) == 2:
+            ending = "two names" if len(call.files) == 2 else "record and two names"
+        yield PromptShape(*call, ending)
 
 
 def with_reuse(
     arm: Arm, rows: Sequence[int], stream: Stream, keeps_all: bool
-) -> Iterator[tuple[Call, Reuse]]:
+) -> Iterator[tuple[PromptShape, Reuse]]:
     """`rows` is each file's. `keeps_all` is false for a server whose slots keep only their last call."""
-    calls = plan_calls(arm, len(rows), stream)
+    calls = _shapes(arm, len(rows), stream)
     if arm.cache == "nothing":
         return ((call, Reuse(False, 0, "none")) for call in calls)
+    if arm.kind == "lookup":
+        after_contract = ((call, Reuse(number > 0, 0, "none")) for number, call in enumerate(calls))
+        return _with_repeats(after_contract, rows) if keeps_all else after_contract
     if arm.cache == "previous":
         return _marked(calls) if keeps_all else _remembered(calls, forgets=True)
     if arm.kind == "specialists" and not keeps_all:
@@ -61,7 +61,9 @@ def with_reuse(
     return _with_repeats(_remembered(calls, forgets=False), rows)
 
 
-def _with_repeats(calls: Iterator[tuple[Call, Reuse]], rows: Sequence[int]) -> Iterator[tuple[Call, Reuse]]:
+def _with_repeats(
+    calls: Iterator[tuple[PromptShape, Reuse]], rows: Sequence[int]
+) -> Iterator[tuple[PromptShape, Reuse]]:
     """The runner asks for each of a file's names once before it asks for any again."""
     dealt, asked_alone = [0] * len(rows), [0] * len(rows)
     for call, reuse in calls:
@@ -76,7 +78,7 @@ def _with_repeats(calls: Iterator[tuple[Call, Reuse]], rows: Sequence[int]) -> I
         yield call, reuse
 
 
-def _remembered(calls: Iterator[Call], forgets: bool) -> Iterator[tuple[Call, Reuse]]:
+def _remembered(calls: Iterator[PromptShape], forgets: bool) -> Iterator[tuple[PromptShape, Reuse]]:
     slots: dict[int, set[tuple[object, ...]]] = {}
     for call in calls:
         seen = slots.setdefault(call.slot, set())
@@ -93,7 +95,7 @@ def _remembered(calls: Iterator[Call], forgets: bool) -> Iterator[tuple[Call, Re
         seen.update(prefixes, [whole])
 
 
-def _marked(calls: Iterator[Call]) -> Iterator[tuple[Call, Reuse]]:
+def _marked(calls: Iterator[PromptShape]) -> Iterator[tuple[PromptShape, Reuse]]:
     """A new marker goes where a prompt parts from the previous one, and stays while its file does."""
     held: tuple[int, ...] = ()
     marked: list[bool] = []

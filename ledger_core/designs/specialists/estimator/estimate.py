@@ -5,15 +5,28 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ledger_core.audit.costs import crossing
+from ledger_core.designs.specialists.estimator.arms import (
+    ARMS,
+    ArmEstimate,
+    Prices,
+    drawn_streams,
+    estimate_arm,
+)
+from ledger_core.designs.specialists.estimator.calibration import Calibration
+from ledger_core.designs.specialists.estimator.costs import (
+    QUESTION_STEM,
+    PromptCosts,
+)
+from ledger_core.designs.specialists.estimator.fit import Fit
+from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
+from ledger_core.designs.specialists.prompts import marker_letters
 from ledger_core.errors import BadInput
-from ledger_core.estimator.arms import ARMS, ArmEstimate, Prices, drawn_streams, estimate_arm
-from ledger_core.estimator.calibration import Calibration
-from ledger_core.estimator.calls import Stream
-from ledger_core.estimator.costs import HEADING, QUESTION_STEM, Length, PromptCosts, marker_letters
-from ledger_core.estimator.pasted import MOST_BYTES, MOST_FILES, FileSize
-from ledger_core.experiment.models.plan import MOST_QUESTIONS
+from ledger_core.experiment.figures import counted, money
+from ledger_core.schema.plan import MOST_QUESTIONS
+from ledger_core.schema.rule import Measure
+from ledger_core.schema.terms import Stream
 
-BASELINES = ("G", "G-whole")
+BASELINES = ("G", "G-whole", "G-rows")
 UNLIKE_ROWS = 1.3
 UNLIKE_FILES = 4
 
@@ -30,34 +43,86 @@ class Estimate:
     window: int
     arms: Mapping[str, ArmEstimate]
     break_even: Mapping[str, int | None]
-    """For each generalist, the question from which S stays under it."""
+    """For each generalist, the question from which S stays under it in processed tokens."""
     warnings: tuple[str, ...]
+    window_needed: int = 0
+    """One in which every call would fit, with room to spare for what is not known of the files."""
+
+    @property
+    def measure(self) -> Measure:
+        """What paying off means: money, if there are prices."""
+        return "processed_tokens" if self.arms["S"].price is None else "price"
+
+    @property
+    def curves(self) -> dict[str, Sequence[float]]:
+        """Cumulative, in that measure."""
+        return {name: arm.cumulative_price or arm.cumulative for name, arm in self.arms.items()}
+
+    @property
+    def rival(self) -> str:
+        """The cheapest generalist, which specialists must beat to be worth building."""
+        return min(BASELINES, key=lambda name: self.curves[name][-1])
+
+    def pays_off_from(self, baseline: str) -> int | None:
+        return crossing(self.curves["S"], self.curves[baseline])
 
     @property
     def shape(self) -> str:
         rows = sum(file.rows for file in self.files)
         return (
-            f"{_counted(len(self.files), 'file')} with {_counted(rows, 'row')} in all; "
-            f"{_counted(self.questions, 'question')}, {self.two_file_questions:,} of them on two files; "
+            f"{counted(len(self.files), 'file')} with {counted(rows, 'row')} in all; "
+            f"{counted(self.questions, 'question')}, {self.two_file_questions:,} of them on two files; "
             f"a window of {self.window:,} tokens."
         ) + (f" The figures are a mean over {self.streams:,} streams of such questions." * (self.streams > 1))
 
     def command(self, file: str) -> str:
         """The command that queues a real run."""
-        return f"python -m runner submit {file} --questions {self.questions} --window {self.window}"
+        return f"science-engine submit {file} --questions {self.questions} --window {self.window}"
+
+    def conclusion(self) -> str:
+        in_money = self.measure == "price"
+        rival = f"{self.rival} ({self.arms[self.rival].description})"
+        if self.pays_off_from(self.rival):
+            less = "cost less" if in_money else "process fewer tokens"
+            costs = self.calibration.prompt_costs
+            claim = f"Specialists {less} here than even the cheapest single agent, {rival}."
+            if not (past_a_block := round(costs.contract) % costs.block):
+                return claim
+            return (
+                f"{claim} But G-rows pays on each call for {counted(past_a_block, 'token')} of instructions "
+                "past the last whole cache block, so trimming those may reverse this."
+            )
+        saving, less = ("money", "costs no more") if in_money else ("tokens", "processes no more")
+        return f"Specialists save no {saving} here: a simpler agent, {rival}, {less}."
+
+    @property
+    def rows_basis(self) -> str:
+        return (
+            "G-rows is derived from that run's generalist: the same instructions, question and reply, with "
+            "one mean row in place of each file. It assumes that code can find a question's rows by name, "
+            "as it finds the files for every other arm."
+        )
 
     def verdicts(self) -> list[str]:
         """Whether the specialists pay off against each generalist."""
         return [self._verdict(name) for name in BASELINES]
 
     def _verdict(self, name: str) -> str:
-        ours, theirs = self.arms["S"].processed_tokens, self.arms[name].processed_tokens
-        against = f"Against {name} ({self.arms[name].description})"
-        share = f"S processes {ours / max(theirs, 1):.2f} times its tokens"
-        if (question := self.break_even[name]) is None:
-            asked = _counted(self.questions, "question")
-            return f"{against}, specialists never pay off within {asked}: {share}."
-        return f"{against}, specialists pay off from question {question:,}: {share}."
+        ours, theirs = self.arms["S"], self.arms[name]
+        question = self.pays_off_from(name)
+        pays = (
+            f"pay off from question {question:,}"
+            if question
+            else f"never pay off within {counted(self.questions, 'question')}"
+        )
+        opening = f"Against {name} ({theirs.description}), specialists {pays}"
+        tokens = f"processes {ours.processed_tokens / max(theirs.processed_tokens, 1):.2f} times its tokens"
+        if ours.price is None or theirs.price is None:
+            return f"{opening}, in processed tokens: S {tokens}."
+        return (
+            f"{opening}, at these prices: S costs {money(ours.price)} and {name} {money(theirs.price)}. "
+            f"Leaving cached input aside, S {tokens}."
+        )
 
     def lines(self) -> list[str]:
         """The estimate as plain text."""
@@ -67,11 +132,12 @@ class Estimate:
         )
         table = [f"{'Arm':<8}{'Processed':>13}{'Loading':>11}{'Held in cache':>15}"]
         for name, arm in self.arms.items():
-            price = "" if arm.price is None else f"  price {arm.price:,.4f}"
+            price = "" if arm.price is None else f"  price {money(arm.price)}"
             table.append(
                 f"{name:<8}{arm.processed_tokens:>13,}{arm.loading_tokens:>11,}{arm.held_tokens:>15,}{price}"
             )
-        return [basis, self.shape, "", *table, "", *self.verdicts(), *self.warnings]
+        findings = [self.conclusion(), *self.verdicts(), *self.warnings]
+        return [basis, self.rows_basis, self.shape, "", *table, "", *findings]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -83,6 +149,11 @@ class Estimate:
             "window": self.window,
             "arms": {name: asdict(arm) for name, arm in self.arms.items()},
             "break_even": dict(self.break_even),
+            "break_even_in_price": {name: self.pays_off_from(name) for name in BASELINES}
+            if self.measure == "price"
+            else None,
+            "cheapest_generalist": self.rival,
+            "window_needed": self.window_needed,
             "warnings": list(self.warnings),
         }
 
@@ -116,7 +187,7 @@ def estimate(
     )
     costs = _for_these_rows(calibration, sizes, count)
     arms = {arm.name: estimate_arm(arm, costs, lengths, streams, prices) for arm in ARMS}
-    room = window - calibration.reply_tokens
+    fit = Fit(costs, lengths, calibration.reply_tokens, two_file > 0)
     return Estimate(
         calibration=calibration,
         files=sizes,
@@ -126,10 +197,8 @@ def estimate(
         window=window,
         arms=arms,
         break_even={name: crossing(arms["S"].cumulative, arms[name].cumulative) for name in BASELINES},
-        warnings=(
-            *_window_warnings(costs, lengths, room, window, two_file > 0),
-            *_unlike(calibration, sizes),
-        ),
+        warnings=(*fit.warnings(window), *_unlike(calibration, sizes)),
+        window_needed=fit.needed,
     )
 
 
@@ -156,14 +225,19 @@ def _check(
         raise BadInput("prices: must be numbers, and not negative")
 
 
-def _row_tokens(files: Sequence[FileSize]) -> float:
-    return sum(file.tokens or 0 for file in files) / sum(file.rows for file in files)
+def row_scale(calibration: Calibration, files: Sequence[FileSize]) -> float:
+    """How many times longer these rows are than the calibration's, in tokens."""
+    ours, theirs = (
+        sum(file.tokens or 0 for file in each) / sum(file.rows for file in each)
+        for each in (files, calibration.files)
+    )
+    return ours / theirs
 
 
 def _for_these_rows(calibration: Calibration, files: Sequence[FileSize], questions: int) -> PromptCosts:
     """Questions quote names and replies copy rows, so both grow with the rows. Fixed wording does not."""
     costs = calibration.prompt_costs
-    scale = _row_tokens(files) / _row_tokens(calibration.files)
+    scale = row_scale(calibration, files)
     return replace(
         costs,
         marker=costs.marker + marker_letters(questions) - marker_letters(len(calibration.stream)),
@@ -173,26 +247,6 @@ def _for_these_rows(calibration: Calibration, files: Sequence[FileSize], questio
         },
         replies={key: 1 + (tokens - 1) * scale for key, tokens in costs.replies.items()},
     )
-
-
-def _window_warnings(
-    costs: PromptCosts, files: Sequence[Length], room: int, window: int, pairs: bool
-) -> Iterator[str]:
-    beside = costs.frame + costs.endings["record and two names" if pairs else "one name"]
-    large = [number for number, file in enumerate(files, 1) if beside + file.tokens > room]
-    tokens = sorted(file.tokens for file in files)
-    limit = f"the window of {window:,} tokens"
-    if large:
-        which = ", ".join(map(str, large[:8])) + (f" and {len(large) - 8:,} more" if len(large) > 8 else "")
-        subject = f"File {which} does" if len(large) == 1 else f"Files {which} do"
-        needed = round(beside + tokens[-1]) + window - room
-        yield f"{subject} not fit {limit}, so a real run would be refused. It would need about {needed:,}."
-    elif (
-        pairs and costs.frame + sum(tokens[-2:]) + HEADING + costs.endings["two names"] + costs.marker > room
-    ):
-        yield f"The two largest files together do not fit {limit}, so a generalist could not read both."
-    elif beside + sum(tokens) + HEADING * len(tokens) <= room:
-        yield f"Everything fits {limit} at once. One agent could load and keep it all, as no arm here does."
 
 
 def _unlike(calibration: Calibration, files: Sequence[FileSize]) -> Iterator[str]:
@@ -205,9 +259,5 @@ def _unlike(calibration: Calibration, files: Sequence[FileSize]) -> Iterator[str
     known = [file.rows for file in calibration.files]
     for file in files:
         if not min(known) / UNLIKE_FILES <= file.rows <= max(known) * UNLIKE_FILES:
-            yield f"{start} one file has {_counted(file.rows, 'row')}, against {calibration.usual_rows:,}."
+            yield f"{start} one file has {counted(file.rows, 'row')}, against {calibration.usual_rows:,}."
             return
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -7,8 +7,8 @@ from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
-from ledger_core.estimator.calls import Call, Ending, Reuse
-from ledger_core.estimator.pasted import FileSize
+from ledger_core.designs.specialists.estimator.reuse import Ending, PromptShape, Reuse
+from ledger_core.designs.specialists.pasted import FileSize
 
 # The runner's fixed wording in SmolLM2's tokens, which other vocabularies are close to. A run's counts give
 # only sums of these parts, so they are starting points: calibration moves the sums to agree with the journal.
@@ -65,7 +65,7 @@ class PromptCosts:
     replies: Mapping[tuple[str, str, Ending], float]
     """By the arm's kind, the call's purpose and its ending."""
 
-    def shared(self, call: Call, reuse: Reuse, files: Sequence[Length]) -> float:
+    def shared(self, call: PromptShape, reuse: Reuse, files: Sequence[Length]) -> float:
         """The length of the prefix that the slot has seen."""
         if not reuse.files:
             return self.contract if reuse.contract else 0
@@ -77,8 +77,11 @@ class PromptCosts:
             + {"none": 0, "another": BLANK_LINE, "same": stem}[reuse.ending]
         )
 
-    def tokens(self, kind: str, call: Call, reuse: Reuse, files: Sequence[Length]) -> CallTokens:
-        prompt = self.frame + _joined(call.files, files) + self.endings[call.ending]
+    def tokens(self, kind: str, call: PromptShape, reuse: Reuse, files: Sequence[Length]) -> CallTokens:
+        read = _joined(call.files, files)
+        if kind == "lookup":  # No run need have this arm: it is a generalist that reads less.
+            kind, read = "generalist", _mean_rows(call.files, files)
+        prompt = self.frame + read + self.endings[call.ending]
         prompt += reuse.markers * self.marker
         error = math.hypot(*(files[file].error for file in call.files[: reuse.files]))
         cached = whole_blocks(self.shared(call, reuse, files), error, self.block)
@@ -86,13 +89,13 @@ class PromptCosts:
         return CallTokens(prompt, min(cached, prompt - 1), self.replies[kind, call.purpose, call.ending])
 
 
-def marker_letters(questions: int) -> int:
-    """Markers number the calls in letters, so a longer stream has wider ones."""
-    return next(width for width in range(1, 9) if 26**width >= questions - 1)
-
-
 def _joined(positions: tuple[int, ...], files: Sequence[Length]) -> float:
     return sum(files[position].tokens for position in positions) + HEADING * (len(positions) - 1)
+
+
+def _mean_rows(positions: tuple[int, ...], files: Sequence[Length]) -> float:
+    """One from each file. Every row but the last has a line break."""
+    return sum((files[position].tokens + 1) / files[position].rows for position in positions) - 1
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""Takes the cost of each part of a prompt from one run's public counts. docs/estimator.md says how."""
+"""Takes the cost of each part of a prompt from one run's public counts. docs/specialists.md says how."""
 
 import math
 from collections import Counter, defaultdict
@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from ledger_core.errors import Refused
-from ledger_core.estimator.calls import Call, Ending, Reuse, Stream, with_reuse
-from ledger_core.estimator.costs import (
+from ledger_core.designs.specialists.estimator.costs import (
     CHAT_CLOSING,
     HEADING,
     MARKER,
@@ -17,10 +15,13 @@ from ledger_core.estimator.costs import (
     FileCosts,
     Length,
     PromptCosts,
-    marker_letters,
 )
-from ledger_core.estimator.pasted import FileSize
-from ledger_core.experiment.models.plan import Arm, Plan
+from ledger_core.designs.specialists.estimator.reuse import Ending, PromptShape, Reuse, with_reuse
+from ledger_core.designs.specialists.pasted import FileSize
+from ledger_core.designs.specialists.prompts import marker_letters
+from ledger_core.errors import Refused
+from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.terms import Stream
 
 # Files of one size say little about the cost of a byte, so the fit starts from that of ordinary text.
 USUAL_TOKENS_PER_BYTE = 0.25
@@ -55,7 +56,7 @@ class Calibration:
 
 class _Measured(NamedTuple):
     arm: Arm
-    call: Call
+    call: PromptShape
     reuse: Reuse
     tokens: CallTokens
 
@@ -97,7 +98,7 @@ def calibrate(
         window=plan.agents.window,
         reply_tokens=plan.agents.reply_tokens,
         files=files,
-        stream=tuple(stream),
+        stream=tuple(map(tuple, stream)),
         file_costs=_file_costs(files),
         prompt_costs=_agreeing_with_reuse(costs, [*general, *special], files),
     )

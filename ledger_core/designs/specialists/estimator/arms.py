@@ -2,15 +2,16 @@
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
-from ledger_core.estimator.calls import Call, Stream, with_reuse
-from ledger_core.estimator.costs import CallTokens, Length, PromptCosts
-from ledger_core.experiment.models.plan import Arm
+from ledger_core.designs.specialists.calls import held_tokens
+from ledger_core.designs.specialists.estimator.costs import CallTokens, Length, PromptCosts
+from ledger_core.designs.specialists.estimator.reuse import with_reuse
+from ledger_core.schema.plan import Arm
+from ledger_core.schema.terms import Stream
 
 ARMS = (
     Arm(name="G", kind="generalist", cache="previous", description="one generalist, held to one slot"),
@@ -22,9 +23,17 @@ ARMS = (
         cache="everything",
         description="one generalist, with the whole cache",
     ),
+    Arm(
+        name="G-rows",
+        kind="lookup",
+        cache="everything",
+        description="one generalist, given only the rows that an index matches",
+    ),
 )
 
 QUESTIONS_DRAWN = 4000
+MOST_LOADS = 20_000
+"""Each stream loads every file, so many files and few questions would take a minute."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,10 @@ class Prices:
     input: float
     cached_input: float
     output: float
+
+    def of(self, tokens: CallTokens) -> float:
+        fresh = tokens.prompt - tokens.cached
+        return (fresh * self.input + tokens.cached * self.cached_input + tokens.generated * self.output) / 1e6
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class ArmEstimate:
     price: float | None
     cumulative: tuple[int, ...]
     """Processed tokens after loading, then after each question."""
+    cumulative_price: tuple[float, ...] = ()
+    """The same in money, if there are prices."""
 
 
 def drawn_streams(file_count: int, questions: int, two_file_share: float) -> list[Stream]:
@@ -56,7 +71,7 @@ def drawn_streams(file_count: int, questions: int, two_file_share: float) -> lis
     draw = random.Random(0).random
     two_file = math.floor(Fraction(str(two_file_share)) * questions + Fraction(1, 2)) if file_count > 1 else 0
     streams: list[Stream] = []
-    for _ in range(math.ceil(QUESTIONS_DRAWN / questions)):
+    for _ in range(math.ceil(min(QUESTIONS_DRAWN / questions, MOST_LOADS / file_count))):
         stream: list[tuple[int, ...]] = []
         left = two_file
         for place in range(questions):
@@ -74,29 +89,27 @@ def estimate_arm(
     arm: Arm, costs: PromptCosts, files: Sequence[Length], streams: Sequence[Stream], prices: Prices | None
 ) -> ArmEstimate:
     steps = [0.0] * (len(streams[0]) + 1)
+    spent = steps.copy()
     rows = [file.rows for file in files]
     known: dict[tuple[object, ...], CallTokens] = {}
-    calls, prompt, cached, generated, held = 0, 0.0, 0.0, 0.0, 0.0
+    calls, cached, generated, held = 0, 0.0, 0.0, 0.0
     for stream in streams:
         planned = []
         for call, reuse in with_reuse(arm, rows, stream, costs.keeps_all):
             key = (call.purpose, call.files, call.ending, reuse)
             tokens = known.get(key) or known.setdefault(key, costs.tokens(arm.kind, call, reuse, files))
-            planned.append((call, tokens))
+            planned.append((call.slot, tokens.prompt, tokens.cached))
             steps[call.question or 0] += tokens.prompt - tokens.cached + tokens.generated
-            prompt += tokens.prompt
+            spent[call.question or 0] += prices.of(tokens) if prices else 0
             cached += tokens.cached
             generated += tokens.generated
         calls += len(planned)
-        held += _held(arm, planned)
+        held += held_tokens(arm, planned)
 
     def mean(total: float) -> int:
         return round(total / len(streams))
 
-    price = None
-    if prices is not None:
-        price = (prompt - cached) * prices.input + cached * prices.cached_input + generated * prices.output
-        price /= 1_000_000 * len(streams)
+    money = tuple(total / len(streams) for total in accumulate(spent)) if prices else ()
     cumulative = tuple(map(mean, accumulate(steps)))
     return ArmEstimate(
         description=arm.description,
@@ -107,18 +120,7 @@ def estimate_arm(
         cached_tokens=mean(cached),
         completion_tokens=mean(generated),
         held_tokens=mean(held),
-        price=price,
+        price=money[-1] if money else None,
         cumulative=cumulative,
+        cumulative_price=money,
     )
-
-
-def _held(arm: Arm, calls: list[tuple[Call, CallTokens]]) -> float:
-    """As a run reports it: each slot's longest prompt, or all that a whole-cache generalist has read."""
-    if arm.cache == "nothing":
-        return 0
-    if arm.kind == "generalist" and arm.cache == "everything":
-        return sum(tokens.prompt - tokens.cached for _, tokens in calls)
-    longest: dict[int, float] = defaultdict(float)
-    for call, tokens in calls:
-        longest[call.slot] = max(longest[call.slot], tokens.prompt)
-    return sum(longest.values())

@@ -1,0 +1,50 @@
+"""The ways to make an arm. Each module here that names a `DESIGN` is one, so a new design is one new file."""
+
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from ledger_core.designs.base import Design
+from ledger_core.errors import NeedsNewerRelease, Refused
+from ledger_core.schema.plan import Plan
+
+
+@cache
+def by_kind() -> dict[str, Design]:
+    modules = (import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__))
+    designs = (module.DESIGN for module in modules if hasattr(module, "DESIGN"))
+    return {kind: design for design in designs for kind in design.kinds}
+
+
+def of(plan: Plan) -> dict[str, Design]:
+    """By arm."""
+    for arm in plan.arms:
+        if arm.kind not in by_kind():
+            raise NeedsNewerRelease(f"an arm of kind {arm.kind!r} needs a newer release of science-engine")
+    return {arm.name: by_kind()[arm.kind] for arm in plan.arms}
+
+
+def mistakes(plan: Plan) -> list[str]:
+    found: list[str] = []
+    for number, arm in enumerate(plan.arms, 1):
+        if design := by_kind().get(arm.kind):
+            found += design.mistakes(plan, arm)
+        else:
+            found.append(f"arms[{number}].kind: must be one of {', '.join(by_kind())}")
+    return list(dict.fromkeys(found))
+
+
+def are_fixed(plan: Plan) -> bool:
+    """Whether this project makes every call of the plan's arms, and their data too."""
+    return all(design.is_fixed for design in of(plan).values())
+
+
+def require_allowed(plan: Plan, allow_commands: bool) -> None:
+    """A plan is data that strangers pass around."""
+    by_arm = of(plan)
+    commands = [f"{arm.name}: {arm.command}" for arm in plan.arms if by_arm[arm.name].runs_commands]
+    if commands and not allow_commands:
+        raise Refused(
+            f"{plan.name} runs programs on this machine ({'; '.join(commands)}). "
+            "If you trust them, give --allow-commands, or in Python allow_commands=True"
+        )

@@ -1,0 +1,74 @@
+"""An arm that is a system prompt, a model and its parameters: one call for each question."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ledger_core.chain.texts import sha256_hex
+from ledger_core.designs.base import Agent, Bench, Design
+from ledger_core.inputs.text import read_text
+from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.terms import PlannedCall, Stream
+from ledger_core.wire import PROVIDERS, format_at
+
+MOST_BYTES = 20_000_000
+
+
+class Prompt(Design):
+    kinds = ("prompt",)
+    keys = ("model", "system", "system_file", "params")
+
+    def describe(self, arm: Arm) -> str:
+        which = f"in {arm.system_file}" if arm.system_file else arm.system and f"“{arm.system}”"
+        system = f"the system prompt {which}" if which else "no system prompt"
+        return f"One call{f' to {arm.model}' if arm.model else ''}, with {system}."
+
+    def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
+        yield from super().mistakes(plan, arm)
+        if arm.system is not None and arm.system_file is not None:
+            yield f"arms: {arm.name}: give system or system_file, not both"
+        for key in sorted(_params(arm).keys() & {"model", "messages", "system", "contents", "cache_salt"}):
+            yield f"arms: {arm.name}: params cannot hold {key}, which the arm's own keys settle"
+
+    def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
+        return [PlannedCall("question", number, 0, ()) for number in range(1, len(stream) + 1)]
+
+    def agent(self, arm: Arm, bench: Bench) -> Agent:
+        system = _system(arm, bench.folder)
+        return lambda question: bench.chat(arm.model or bench.plan.model.name, system, question, _params(arm))
+
+    def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
+        return {_item(arm): lambda: sha256_hex(_system(arm, folder) or "")} if arm.system_file else {}
+
+    def is_as_planned(
+        self, plan: Plan, arm: Arm, request: dict[str, Any], question: str, frozen: Mapping[str, str]
+    ) -> bool:
+        provider, model, system = PROVIDERS[plan.server.wire], arm.model or plan.model.name, arm.system
+        if arm.system_file and (wire := format_at(provider.chat(model, None, "", {})[0])):
+            system = next(
+                (turn["content"] for turn in wire.messages(request) if turn["role"] == "system"), ""
+            )
+            if sha256_hex(system) != frozen.get(_item(arm)):
+                return False
+        return provider.is_chat(request, model, system or None, question, _params(arm))
+
+
+def _item(arm: Arm) -> str:
+    return f"system prompt of {arm.name}"
+
+
+def _params(arm: Arm) -> dict[str, Any]:
+    return dict(json.loads(arm.params or "{}"))
+
+
+def _system(arm: Arm, folder: Path) -> str | None:
+    text = (
+        read_text(folder / arm.system_file, MOST_BYTES).replace("\r\n", "\n")
+        if arm.system_file
+        else arm.system
+    )
+    return text or None
+
+
+DESIGN = Prompt()

@@ -1,0 +1,74 @@
+"""Specialists against a generalist: the data, the arms' calls and prompts, and the estimator."""
+
+from collections.abc import Iterator, Sequence
+
+from ledger_core.audit.costs import ChargedCall
+from ledger_core.designs.base import Design
+from ledger_core.designs.specialists.calls import held_tokens, plan_calls
+from ledger_core.designs.specialists.catalogue import matching_rows
+from ledger_core.schema.plan import Arm, Plan, Server
+from ledger_core.schema.terms import PlannedCall, Stream
+
+_KEEPS = {"previous": "only its previous call", "everything": "all that it has read", "nothing": "nothing"}
+
+
+class Specialists(Design):
+    kinds = ("generalist", "lookup", "specialists")
+    is_fixed = True
+
+    def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
+        yield from super().mistakes(plan, arm)
+        for other in plan.arms:
+            if other.kind not in self.kinds:
+                yield f'arms: kind = "{other.kind}" cannot be mixed with the runner\'s kinds'
+        if arm.cache == "previous" and arm.kind != "generalist":
+            yield f'arms: {arm.name}: only a generalist can be held to cache = "previous"'
+        if plan.agents is None:
+            yield "agents: the runner's arms need [agents] with a window"
+        if (plan.corpus is None) == (plan.data is None):
+            yield "corpus: give either [corpus] (generated) or [data] (your own files)"
+        if plan.corpus is not None and not plan.publish_texts:
+            yield "publish_texts: a generated corpus is public, since the plan states its seed"
+        if plan.model.revision is None:
+            yield "model.revision: is required"
+        if plan.model.others:
+            yield "model.others: applies only to your own agents"
+        if plan.server.kind == "other" or plan.server != Server(kind=plan.server.kind):
+            yield 'server: the runner needs "vllm" or "embedded", and no other key'
+        if plan.grader in ("own/1", "judge/1"):
+            yield "grader: the runner's arms take exact, numbers, contains or choice"
+        if plan.samples > 1:
+            yield "samples: the runner's arms answer at temperature 0, so one sample is all that there is"
+
+    def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
+        return plan_calls(arm, file_count, stream)
+
+    def rows_given(self, arm: Arm, question: str, contents: Sequence[str]) -> list[str] | None:
+        return matching_rows(question, contents) if arm.kind == "lookup" else None
+
+    def describe(self, arm: Arm) -> str:
+        if arm.kind == "lookup":
+            return "One agent reads only the rows that each question names, which code finds for it."
+        if arm.kind == "generalist":
+            return f"One agent reads the files that each question needs, and keeps {_KEEPS[arm.cache]}."
+        if arm.cache == "nothing":
+            return "An agent for each file, which reads its file again on every call."
+        return "An agent for each file, which loads it once and then reads only questions."
+
+    def in_a_word(self, arm: Arm) -> str:
+        if arm.kind == "specialists":
+            return f"{'stateless' if arm.cache == 'nothing' else 'persistent'} specialists"
+        if arm.kind == "lookup":
+            return (
+                f"one generalist given only the matching rows{', with no cache' * (arm.cache == 'nothing')}"
+            )
+        cache = {"previous": "one cache slot", "everything": "the whole cache", "nothing": "no cache"}
+        return f"one generalist with {cache[arm.cache]}"
+
+    def held_tokens(self, arm: Arm, calls: Sequence[ChargedCall]) -> int:
+        return round(
+            held_tokens(arm, [(call.slot, call.prompt_tokens, call.cached_tokens) for call in calls])
+        )
+
+
+DESIGN = Specialists()

@@ -1,0 +1,289 @@
+"""The rows of a table file, each cell as the text that its author wrote.
+
+These are the readers that pandas stands on. A frame would lose line numbers and formulas, and would be built
+whole before any limit could be checked.
+"""
+
+import csv
+import json
+import math
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from datetime import date, time, timedelta
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ledger_core.errors import BadInput
+
+MOST_CHARACTERS_IN_A_CELL = 5_000_000
+MOST_CELLS = 4_000_000
+MOST_ROWS = 500_000
+MOST_COLUMNS = 20_000
+_ROWS_IN_A_SHEET = 2**20
+_MOST_XML_ELEMENTS = 1_500_000
+_MOST_TAGS = 100
+_MOST_BYTES_IN_A_BATCH = 100_000_000
+_SPACE = re.compile(r"\s*")
+
+
+class Row(NamedTuple):
+    number: int
+    """Its line, row or item. 0 for the names of the columns, in a format that keeps them apart."""
+    cells: list[str]
+
+
+class NotText(str):
+    """Says what a cell holds instead. That is a fault only in a column that is used."""
+
+    texts: tuple[str, ...] | None = None
+    """If it is a short list of texts."""
+
+
+def delimited_rows(text: str, separator: str, source: str) -> Iterator[Row]:
+    require_within(text.count(separator), MOST_CELLS, "separators", source)
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_IN_A_CELL))
+    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise too_long(f"{source}, line {number}") from None
+        raise BadInput(
+            f"{source}, line {number}: {error}. "
+            'A cell that starts with " must end with one, and write "" for each inside.'
+        ) from None
+
+
+def too_long(place: str) -> BadInput:
+    return BadInput(f"{place}: a cell is over the limit of {MOST_CHARACTERS_IN_A_CELL:,} characters")
+
+
+def json_rows(text: str, path: Path) -> tuple[str, Iterator[Row]]:
+    """From JSON Lines, or one document. First comes what its rows are counted in."""
+    require_within(sum(map(text.count, ",[{")), MOST_CELLS, "commas and brackets", path)
+    unit, records = "line", list(islice(_json_values(text, path), MOST_ROWS + 1))
+    if len(records) == 1 and (path.suffix.lower() == ".json" or isinstance(records[0][1], list)):
+        unit, records = "item", list(islice(enumerate(_json_records(records[0][1]), 1), MOST_ROWS + 1))
+    require_within(len(records), MOST_ROWS, "rows", path)
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise BadInput(f"{path}, {unit} {number}: must be an object, with a key for each column")
+    keys = list(dict.fromkeys(key for _, record in records for key in record))
+    rows = (Row(number, [_text(record.get(key)) for key in keys]) for number, record in records)
+    return unit, chain([Row(0, keys)], rows)
+
+
+def _json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    def with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in record:
+                raise ValueError(f'an object has the key "{key}" twice')
+            record[key] = value
+        return record
+
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=with_distinct_keys)
+    line, start, end = 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line, start = line + text.count("\n", start, space.end()), space.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{path}, from line {line}: not valid JSON: {error}") from None
+        yield line, value
+
+
+def _json_records(document: Any) -> Iterable[Any]:
+    """A list of records, bare or under one key; or whole columns, as pandas writes by default."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values) and values:
+        return ({name: column[key] for name, column in document.items()} for key in values[0])
+    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values) and values != lists:
+        return (dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True))
+    return lists[0] if len(lists) == 1 else [document]
+
+
+def excel_rows(path: Path, most_bytes: int) -> Iterator[Row]:
+    """Of the one sheet that holds anything."""
+    from openpyxl import load_workbook
+
+    with _reading(path, "an Excel workbook"):
+        require_small(path.stat().st_size, most_bytes, path)
+        uncalculated = b'fullCalcOnLoad="1"' in _unpacked(path, most_bytes)
+        with (
+            closing(load_workbook(path, read_only=True, keep_links=False)) as written,
+            closing(load_workbook(path, read_only=True, keep_links=False, data_only=True)) as shown,
+        ):
+            filled = {}
+            for sheet in written.worksheets:
+                rows = _sheet_rows(sheet, shown[sheet.title], uncalculated, path)
+                if first := next(rows, None):
+                    filled[sheet.title] = (first, rows)
+            if len(filled) > 1:
+                sheets = "; ".join(f'"{name}" has {listed(row.cells)}' for name, (row, _) in filled.items())
+                raise BadInput(f"{path}: has {len(filled)} filled sheets, so keep only one: {sheets}")
+            for first, rows in filled.values():
+                yield from chain([first], rows)
+
+
+def _unpacked(path: Path, most_bytes: int) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        require_small(sum(part.file_size for part in parts), most_bytes, path)
+        # Asked for a whole part, zipfile would unpack more than the part's stated size.
+        content = b"".join(archive.open(part).read(part.file_size) for part in parts)
+    require_within(content.count(b"<") - content.count(b"</"), _MOST_XML_ELEMENTS, "XML elements", path)
+    if b"<!ENTITY" in content:
+        raise ValueError("it defines XML entities, which no spreadsheet does")
+    return content
+
+
+def _sheet_rows(written: Any, shown: Any, uncalculated: bool, path: Path) -> Iterator[Row]:
+    for sheet in (written, shown):
+        sheet.reset_dimensions()  # Some programs state them wrongly, and rows would be lost.
+    seen = 0
+    for number, (formulas, values) in enumerate(zip(written.rows, shown.rows, strict=True), 1):
+        require_within(number, _ROWS_IN_A_SHEET, "rows, empty ones included", path)
+        require_within(seen := seen + len(values), MOST_CELLS, "cells, empty ones included", path)
+        cells = [
+            _calculated(cell, uncalculated) if formula.data_type == "f" else _shown(cell, cell.value)
+            for formula, cell in zip(formulas, values, strict=True)
+        ]
+        if any(map(str.strip, cells)):
+            yield Row(number, cells)
+
+
+def _calculated(cell: Any, uncalculated: bool) -> str:
+    # A library that writes a formula leaves its value out, or puts 0 and asks Excel to work it out.
+    if (cell.value is None and cell.data_type != "str") or (cell.value == 0 and uncalculated):
+        return NotText("a formula with no saved value. Open the file in a spreadsheet, and save it")
+    return _shown(cell, float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value)
+
+
+def _shown(cell: Any, value: Any) -> str:
+    if cell.data_type == "e":
+        return NotText(f"the error {value}")
+    if isinstance(value, str):
+        return value.replace("_x000D_", "").replace("\r\n", "\n")
+    text = _text(value)
+    if isinstance(text, NotText) or not text:
+        return text
+    if isinstance(value, bool):
+        return text.upper()
+    if re.fullmatch(r"[#,0.]+ ?%", cell.number_format):
+        return f"{Decimal(text).scaleb(2):f}%"
+    return text.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format) else text
+
+
+def parquet_rows(path: Path, most_bytes: int) -> Iterator[Row]:
+    from pyarrow import parquet
+
+    with _reading(path, "Parquet"), path.open("rb") as stream:
+        require_small(path.stat().st_size, most_bytes, path)
+        metadata = parquet.read_metadata(stream)
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
+        size = sum(chunk.total_uncompressed_size for chunk in chunks)
+        require_small(size, most_bytes, path)
+        require_within(sum(chunk.num_values for chunk in chunks), MOST_CELLS, "cells", path)
+        # A text is stored once, however often it repeats: so lists stay packed, and a batch is small enough
+        # for each of its rows to be as large as the file.
+        packed = {chunk.path_in_schema for chunk in chunks if "." in chunk.path_in_schema}
+        packed -= {chunk.path_in_schema for chunk in chunks if not chunk.has_dictionary_page}
+        file = parquet.ParquetFile(stream, read_dictionary=list(packed), pre_buffer=False)
+        batches = file.iter_batches(_MOST_BYTES_IN_A_BATCH // max(size, 100_000), use_threads=False)
+        yield Row(0, file.schema_arrow.names)
+        rows = (scalars for batch in batches for scalars in zip(*batch.columns, strict=True))
+        for number, scalars in enumerate(rows, 1):
+            yield Row(number, [_text(_from_arrow(scalar)) for scalar in scalars])
+
+
+def _from_arrow(scalar: Any, in_a_list: bool = False) -> Any:
+    import pyarrow
+
+    if not scalar.is_valid:
+        return None
+    if isinstance(scalar, pyarrow.ListScalar) and not in_a_list:
+        return (_from_arrow(item, in_a_list=True) for item in scalar.values)
+    if scalar.type.num_fields:
+        return {}
+    if pyarrow.types.is_temporal(scalar.type):
+        return date.min
+    if pyarrow.types.is_float32(scalar.type) and abs(scalar.as_py()) < 2**24:
+        return float(scalar.cast("string").as_py())  # or 0.1 would be 0.10000000149
+    return scalar.as_py()
+
+
+def _text(value: Any) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case int() | Decimal():
+            return f"{Decimal(value):f}"
+        case float() if math.isnan(value):
+            return ""
+        case float() if abs(value) >= 2**53:
+            return NotText(f"{value}, which is too large to have kept its digits. Store it as text")
+        case float():
+            return f"{Decimal(repr(value)):f}".removesuffix(".0")
+        case date() | time() | timedelta():
+            return NotText("a date or time, which has many spellings. Store it as text")
+        case list() | Iterator():
+            return _list(value)
+    return NotText("an object, where one text is needed")
+
+
+def _list(values: Iterable[Any]) -> NotText:
+    cell, texts = NotText("a list, where one text is needed"), []
+    for value in islice(values, _MOST_TAGS + 1):
+        if isinstance(value, list) or isinstance(text := _text(value), NotText) or len(text) > 1000:
+            return cell
+        texts.append(text)
+    cell.texts = tuple(texts) if len(texts) <= _MOST_TAGS else None
+    return cell
+
+
+def listed(cells: Iterable[str], longest: int = 40) -> str:
+    """For a message."""
+    shown = [cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in islice(cells, 31)]
+    return ", ".join('"' + cell.replace("\n", "\\n") + '"' for cell in shown[:30]) + ", …" * (len(shown) > 30)
+
+
+def require_within(count: int, most: int, of_what: str, source: Path | str) -> None:
+    if count > most:
+        raise BadInput(f"{source}: is over the limit of {most:,} {of_what}")
+
+
+def require_small(size: int, most_bytes: int, source: Path | str) -> None:
+    require_within(math.ceil(size / 10**6), most_bytes // 10**6, "MB, once it is unpacked", source)
+
+
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about features that hold no cell
+            yield
+    except BadInput:
+        raise
+    except MemoryError:
+        raise BadInput(f"{path}: unpacks to more than the memory holds") from None
+    except Exception as error:  # On a damaged file, these libraries raise errors of every class.
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise BadInput(f"cannot read {path} as {kind}: {cause}") from None

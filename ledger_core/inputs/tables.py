@@ -1,0 +1,155 @@
+"""A table as people save it, in any format: its header, and the filled rows under that."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ledger_core.errors import BadInput
+from ledger_core.inputs import formats
+from ledger_core.inputs.formats import MOST_CELLS, MOST_CHARACTERS_IN_A_CELL, NotText, Row, listed
+from ledger_core.inputs.text import read_text
+
+DELIMITED = (".csv", ".tsv")
+_JSON = (".json", ".jsonl", ".ndjson")
+_EXCEL = (".xlsx", ".xlsm")
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".feather", ".arrow", ".gz")
+SUFFIXES = (*DELIMITED, *_JSON, *_EXCEL, ".parquet", *_UNREADABLE)
+QUOTED_CELL = re.compile(r'(^|[\t;,]) *+"(?:[^"]++|"")*+"', re.MULTILINE)
+TOTALS = ("total", "totals", "grand total")
+
+_MOST_TITLES = 20
+_SEPARATORS = "\t;,|"
+_WRAPPING = re.compile(r"sep=.?|```\w*")
+
+Recogniser = Callable[[Sequence[str]], int]
+"""How many of the columns that a reader wants these cells name."""
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    unit: str
+    """What rows are counted in: line, row or item."""
+    rows: Sequence[Row]
+    header: Row | None = None
+    titles: Sequence[Row] = ()
+    """What stands above the header."""
+
+    def place(self, row: Row) -> str:
+        return f"{self.source}, {self.unit} {row.number}" if row.number else self.source
+
+    def text(self, row: Row, column: int) -> str:
+        if isinstance(cell := cell_at(row, column), NotText):
+            name = listed([cell_at(self.header, column)]) if self.header else column + 1
+            raise self.mistake(row, f"column {name} holds {cell}.")
+        return cell
+
+    def mistake(self, row: Row, what: str) -> BadInput:
+        columns = f" The columns are {listed(filled(self.header))}." if self.header else ""
+        return BadInput(f"{self.place(row)}: {what}{columns}")
+
+    def headed(self, position: int) -> "Table":
+        """With that row as its header. Files that were joined repeat it."""
+        header = self.rows[position]
+        names = filled(header)
+        rows = [row for row in self.rows[position + 1 :] if filled(row) != names]
+        table = Table(self.source, self.unit, rows, header, self.rows[:position])
+        width, last = len(header.cells), len(names) - 1
+        # Where the last column may be empty, a stray separator can push a cell into it, and no further.
+        can_hide = self.unit == "line" and any(len(r.cells) == width and not r.cells[last] for r in rows)
+        for row in rows:
+            if any(row.cells[last + 1 :]) or (can_hide and len(row.cells) > width and row.cells[last]):
+                advice = " Put quotes round a text that holds a separator." * (self.unit == "line")
+                raise table.mistake(row, f"more cells than the header has.{advice}")
+        return table
+
+
+def cell_at(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""
+
+
+def filled(row: Row) -> list[str]:
+    """Its cells, up to the last that holds anything."""
+    end = len(row.cells)
+    while end and not row.cells[end - 1]:
+        end -= 1
+    return row.cells[:end]
+
+
+def read_table(path: Path, most_bytes: int, recognise: Recogniser) -> Table:
+    """A suffix that names no other format means delimited text."""
+    suffix = path.suffix.lower()
+    if suffix in _UNREADABLE:
+        raise BadInput(f"{path}: a {suffix} file cannot be read. Save it as .xlsx or .csv.")
+    if suffix in _EXCEL:
+        unit, rows = "row", formats.excel_rows(path, most_bytes)
+    elif suffix == ".parquet":
+        unit, rows = "row", formats.parquet_rows(path, most_bytes)
+    elif suffix in _JSON:
+        unit, rows = formats.json_rows(plain_text(path, most_bytes), path)
+    else:
+        text = plain_text(path, most_bytes)
+        unit, rows = "line", formats.delimited_rows(text, _separator(text, suffix, recognise), str(path))
+    return table_of(str(path), unit, rows, most_bytes, recognise)
+
+
+def table_of(source: str, unit: str, rows: Iterable[Row], most_bytes: int, recognise: Recogniser) -> Table:
+    """Its header is the one that its format keeps, or else the early row that is recognised best, if any."""
+    table = Table(source, unit, list(_tidied(rows, source, unit, most_bytes)))
+    if not table.rows:
+        raise BadInput(f"{source}: is empty")
+    if table.rows[0].number == 0:
+        return table.headed(0)
+    likeness = [_likeness(row, recognise) for row in table.rows[:_MOST_TITLES]]
+    return table.headed(likeness.index(max(likeness))) if max(likeness)[0] else table
+
+
+def plain_text(path: Path, most_bytes: int) -> str:
+    text = read_text(path, most_bytes)
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise BadInput(f"{path}, line {line}: is not plain text. Save it as UTF-8 text or CSV.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _tidied(rows: Iterable[Row], source: str, unit: str, most_bytes: int) -> Iterator[Row]:
+    kept = cells = characters = 0
+    for number, written in rows:
+        formats.require_within(cells := cells + (len(written) or 1), MOST_CELLS, "cells", source)
+        formats.require_within(len(written), formats.MOST_COLUMNS, "columns", source)
+        if max(map(len, written), default=0) > MOST_CHARACTERS_IN_A_CELL:
+            raise formats.too_long(f"{source}, {unit} {number}")
+        formats.require_small(characters := characters + sum(map(_length, written)), most_bytes, source)
+        row = Row(number, [cell if isinstance(cell, NotText) else cell.strip() for cell in written])
+        if any(row.cells[1:]) or (any(row.cells) and not _WRAPPING.fullmatch(row.cells[0])):
+            formats.require_within(kept := kept + 1, formats.MOST_ROWS, "rows", source)
+            yield row
+
+
+def _length(cell: str) -> int:
+    return sum(map(len, cell.texts or ())) if isinstance(cell, NotText) else len(cell)
+
+
+def _likeness(row: Row, recognise: Recogniser) -> tuple[int, int]:
+    """A title such as "Questions" names a column too, but the header under it is wider."""
+    named = recognise(row.cells)
+    return named, len(row.cells) if named else 0
+
+
+def _separator(text: str, suffix: str, recognise: Recogniser) -> str:
+    """The one that shows a header, or else the one that most lines hold outside quotes."""
+    top = text[:100_000]
+    bare = [line.strip() for line in QUOTED_CELL.sub(r"\1", top).split("\n")]
+
+    def evidence(separator: str) -> tuple[tuple[int, int], int]:
+        best = (0, 0)
+        for line in islice(filter(str.strip, top.split("\n")), 2 * _MOST_TITLES):
+            with suppress(BadInput):
+                best = max(best, _likeness(next(formats.delimited_rows(line, separator, "")), recognise))
+        usual = separator == ("," if suffix == ".csv" else "\t")
+        return best, usual if best[0] else sum(separator in line for line in bare)
+
+    return max(_SEPARATORS, key=evidence)

@@ -1,0 +1,22 @@
+"""A file as text, within a limit."""
+
+import json
+from pathlib import Path
+
+from ledger_core.errors import BadInput
+
+
+def read_text(path: Path, limit: int) -> str:
+    """UTF-8, or what a byte order mark names."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+        if len(raw) > limit:
+            size = f"{limit:,} bytes" if limit % 10**6 else f"{limit // 10**6} MB"
+            raise BadInput(f"{path}: is over the limit of {size}")
+        return raw.decode(json.detect_encoding(raw))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from None
