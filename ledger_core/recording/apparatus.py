@@ -2,21 +2,25 @@
 
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from ledger_core import designs
 from ledger_core.errors import BadInput
-from ledger_core.experiment.models.events import IdentityItem
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.recording.monitor import Monitor, VllmMonitor, claimed
+from ledger_core.inputs.code import code_files, digest_of
+from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.endpoint import Endpoint, server_url
+from ledger_core.recording.monitor import VllmMonitor, claimed
+from ledger_core.recording.run_journal import Monitor
+from ledger_core.schema.events import Frozen, IdentityItem
+from ledger_core.schema.lifts import FIRST_RELEASE
+from ledger_core.schema.plan import Plan
 
-OwnGrader = Callable[[str, str], bool]
-"""Takes the answer, then the expected answer."""
 CodePaths = Sequence[Path | str] | Path | str
-
-_PACKAGE = Path(__file__).parent.parent
 
 
 def hash_files(root: Path, paths: Iterable[Path]) -> str:
@@ -33,21 +37,27 @@ class Apparatus:
     server: Monitor | str | None = None
     code: CodePaths | None = None
     grader: OwnGrader | None = None
+    judge_server: str | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    """Where the plan's paths start."""
 
-    def updated(
-        self, server: Monitor | str | None, code: CodePaths | None, grader: OwnGrader | None
-    ) -> "Apparatus":
-        return Apparatus(server or self.server, self.code if code is None else code, grader or self.grader)
+    def updated(self, **given: Any) -> "Apparatus":
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
 
     def connected(self, plan: Plan) -> "Apparatus":
         """Checks that it has what the plan needs, and turns a vLLM's URL into a monitor."""
         if (plan.grader == "own/1") != (self.grader is not None):
             raise BadInput('pass grader=FUNCTION exactly when the plan says grader = "own"')
-        if isinstance(self.server, str):
-            if plan.server.kind != "vllm":
-                raise BadInput(f'server=URL is for vLLM, and the plan says kind = "{plan.server.kind}"')
-            return Apparatus(VllmMonitor(self.server, plan.model.name), self.code, self.grader)
-        if self.server is None and plan.server.counters_bind:
+        if self.judge_server and not (plan.judge and (plan.judge.wire or not plan.server.counters_bind)):
+            raise BadInput(
+                'for a judge on a server of its own, say so in the plan: wire = "openai" under [judge]'
+            )
+        for url in (self.server, self.judge_server):
+            if isinstance(url, str):
+                server_url(url)
+        if isinstance(self.server, str) and plan.server.kind == "vllm":
+            return replace(self, server=VllmMonitor(self.server, plan.model.name))
+        if self.monitor is None and plan.server.counters_bind:
             raise BadInput(
                 "the plan relies on the server's counters: pass server=URL, "
                 "or say counters = false or shared = true under [server]"
@@ -58,39 +68,56 @@ class Apparatus:
     def monitor(self) -> Monitor | None:
         return None if isinstance(self.server, str) else self.server
 
-    def identity(self, plan: Plan) -> list[IdentityItem]:
-        """What the server reports, the plan's word for what it does not, and the code's digests."""
-        said = [
-            *claimed("model", {"name": plan.model.name, "revision": plan.model.revision}),
-            *claimed("server", {"kind": plan.server.kind}),
-        ]
-        reported = self.monitor.identity() if self.monitor else []
-        items = {(item.subject, item.name): item for item in (*said, *reported)}
-        code = {
-            "recorder and graders": [_PACKAGE / "experiment", _PACKAGE / "recording"],
-            "agents": self._code(),
-        }
-        return [*items.values()] + [
-            IdentityItem(subject="code", name=name, value=_hash_source(paths), basis="hashed")
-            for name, paths in code.items()
-            if paths
-        ]
+    def endpoint(self, plan: Plan) -> Endpoint:
+        if isinstance(own := getattr(self.server, "endpoint", None), Endpoint):
+            return own
+        if plan.server.kind != "other":
+            raise BadInput(f"{plan.name} must reach its server: pass server=URL")
+        return Endpoint.of(plan.server.wire, self.server if isinstance(self.server, str) else None)
 
-    def _code(self) -> list[Path]:
+    def identifier(self, plan: Plan, frozen: Frozen | None = None) -> Callable[[], list[IdentityItem]]:
+        """Gives the identity as it then is, less any file that appears later, such as an output."""
+        is_first = frozen is not None and frozen.release == FIRST_RELEASE
+        files, by_arm = code_files(self._code(plan), python_only=is_first), designs.of(plan)
+        digests: dict[str, Callable[[], str]] = {"agents": lambda: digest_of(files)} if files else {}
+        for arm in plan.arms:
+            digests |= by_arm[arm.name].frozen_files(arm, self.folder)
+
+        def identify() -> list[IdentityItem]:
+            said = [
+                *claimed("model", {"name": plan.model.name, "revision": plan.model.revision}),
+                *claimed("server", {"kind": plan.server.kind}),
+                *(self.monitor.identity() if self.monitor else ()),
+            ]
+            items = {(item.subject, item.name): item for item in said}
+            for item in frozen.identity if frozen and is_first else ():
+                if _hid_more(item, items.get(("server", "flags"))):
+                    items["server", "flags"] = item
+            hashed = (
+                IdentityItem(subject="code", name=name, value=digest(), basis="hashed")
+                for name, digest in digests.items()
+            )
+            return [*items.values(), *hashed]
+
+        return identify
+
+    def _code(self, plan: Plan) -> list[Path]:
+        if designs.are_fixed(plan):
+            return []
         if self.code is not None:
             return [Path(self.code)] if isinstance(self.code, str | Path) else [*map(Path, self.code)]
-        modules = (sys.modules.get("__main__"), inspect.getmodule(self.grader))
+        is_in_a_program = any(design.is_in_a_program for design in designs.of(plan).values())
+        modules = (sys.modules.get("__main__") if is_in_a_program else None, inspect.getmodule(self.grader))
         files = {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
         return [file for file in files if file.is_file()]
 
 
-def _hash_source(paths: Sequence[Path]) -> str:
-    """By content alone and with LF line ends, so that any checkout of the same code agrees."""
-    files = {file.resolve() for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])}
-    if not files:
-        raise BadInput(f"no Python file to hash in {paths[0].name}")
-    try:
-        digests = [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).digest() for file in files]
-    except OSError as error:
-        raise BadInput(f"cannot hash the code in {Path(error.filename).name}: {error.strerror}") from None
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+def _hid_more(frozen: IdentityItem, now: IdentityItem | None) -> bool:
+    """The first release hid the values of some flags that are shown today."""
+    is_flags = now is not None and (frozen.subject, frozen.name, frozen.basis) == (
+        "server",
+        "flags",
+        now.basis,
+    )
+    pattern = r"(?:\S+|'.*?')".join(map(re.escape, frozen.value.split("HIDDEN")))
+    return is_flags and re.fullmatch(pattern, now.value if now else "") is not None

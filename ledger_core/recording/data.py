@@ -1,69 +1,166 @@
-"""An experiment's questions and files, as the user's code holds them."""
+"""A dataset as the ledger holds it: its event, identity and design digest, and its disclosure."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
 
-from ledger_core.errors import BadInput
-from ledger_core.experiment.models.plan import MOST_QUESTIONS
+import orjson
+
+from ledger_core import designs
+from ledger_core.chain.texts import PrivateText, hmac_hex, sha256_hex
+from ledger_core.errors import BadInput, Refused
+from ledger_core.experiment.data import Dataset, clusters_of, dataset_of
+from ledger_core.experiment.graders import grade
+from ledger_core.experiment.lifecycle import digest
+from ledger_core.recording.log import Log, TextsLost
+from ledger_core.schema import events as e
+from ledger_core.schema.fields import Private, Text
+from ledger_core.schema.plan import Plan
+
+_CHARACTERS_IN_THE_LINE = 1_000_000
 
 
-@dataclass(frozen=True)
-class Question:
-    text: str
-    expected: str
-    files: tuple[int, ...] = ()
-    """Positions in the dataset's files, from 0, in the order that the question quotes them."""
-
-
-@dataclass(frozen=True)
-class DataFile:
-    name: str
-    content: str
-    rows: int
-
-
-@dataclass(frozen=True)
-class Dataset:
-    questions: Sequence[Question]
-    files: Sequence[DataFile] = ()
-    seed: int | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "questions", tuple(self.questions))
-        object.__setattr__(self, "files", tuple(self.files))
-        if not 1 <= len(self.questions) <= MOST_QUESTIONS:
+def require_usable(plan: Plan, data: Dataset) -> None:
+    for number, question in enumerate(data.questions if plan.grader not in ("own/1", "judge/1") else (), 1):
+        if not grade(plan.grader, question.expected, question.expected):
             raise BadInput(
-                f"an experiment has 1 to {MOST_QUESTIONS:,} questions, not {len(self.questions):,}"
+                f"question {number}: the grader {plan.grader} could never match its expected answer"
             )
-        for number, question in enumerate(self.questions, 1):
-            for part, text in (("text", question.text), ("expected answer", question.expected)):
-                _require_text(text, f"question {number}: its {part}")
-            if not all(0 <= position < len(self.files) for position in question.files):
-                raise BadInput(f"question {number} names a file that is not in the data")
+    if any(check.method == "tango/1" for check in plan.rule.quality) and clusters_of(data.questions):
+        raise BadInput(
+            "rule.quality.method: tango needs independent questions, and these repeat or share a "
+            "cluster; leave it out"
+        )
 
 
-DataSource = Dataset | Iterable[Question | tuple[str, str]]
+def record_data(log: Log, data: Dataset, *, public: bool) -> None:
+    hidden: list[PrivateText] = []
+    log.append(_as_event(log, data, None if public else hidden, log.secret("texts")), hidden)
 
 
-def as_dataset(source: DataSource) -> Dataset:
-    if isinstance(source, Dataset):
-        return source
-    return Dataset([_as_question(number, item) for number, item in enumerate(source, 1)])
+def restore_data(log: Log, data: Dataset) -> None:
+    """Puts a lost store's texts back, if these are the very ones that the ledger's digests are of."""
+    state, hidden = log.progress, list[PrivateText]()
+    assert state.data_seq is not None
+    event = log.writer.event(state.data_seq)
+    secret = log.secret("texts", event.signer)
+    if secret is None or event.type != e.DataRecorded.TYPE:
+        raise TextsLost(
+            f"{log.name}'s private questions were lost with the store, and so were the keys of their "
+            "digests: nothing can show that these are the same. Restore the store from a backup, or make "
+            f'a new plan with repeats = "{log.name}"'
+        )
+    if _as_event(log, data, hidden, secret).model_dump() != event.data:
+        raise Refused(f"{log.name} was frozen with other data")
+    if state.freeze_seq is not None:
+        design_text(log, log.plan, data, hidden, log.writer.event(state.freeze_seq).signer)
+    log.append(
+        e.NoteAdded(
+            note="The store lost the private questions. They were given again, and match their digests."
+        ),
+        hidden,
+    )
 
 
-def _as_question(number: int, item: Question | tuple[str, str]) -> Question:
-    match item:
-        case Question():
-            return item
-        case (text, expected):
-            return Question(text, expected)
-    raise BadInput(f"question {number} must be a Question, or a pair (text, expected answer)")
+def read_data(log: Log, seq: int | None) -> Dataset:
+    return dataset_of(log.read(seq, e.DataRecorded), log.resolve)
 
 
-def _require_text(text: object, place: str) -> None:
-    if not isinstance(text, str):
-        raise BadInput(f"{place} must be a str, not {type(text).__name__}")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise BadInput(f"{place} has a lone surrogate at character {error.start}") from None
+def design_text(
+    log: Log, plan: Plan, data: Dataset, hidden: list[PrivateText] | None, signer: str | None = None
+) -> Text:
+    return log.text(design_digest(plan, data), hidden, secret=log.secret("designs", signer))
+
+
+def _as_event(
+    log: Log, data: Dataset, hidden: list[PrivateText] | None, secret: bytes | None
+) -> e.DataRecorded:
+    """A private question has one digest throughout a ledger, so that a stranger can see it asked again.
+
+    Every other text's digest is its place's own: equal answers must not show as equal.
+    """
+    longest_literal = max(32, _CHARACTERS_IN_THE_LINE // (2 * len(data.questions) + 2 * len(data.files)))
+    places = count()
+
+    def text(value: str, *, is_question: bool = False) -> Text:
+        place = b"question" if is_question else f"{log.name} {next(places)}".encode()
+        return log.text(
+            value, hidden, [value] if len(value) > longest_literal else [], secret=secret and secret + place
+        )
+
+    questions, names = data.questions, [(question.id, question.cluster) for question in data.questions]
+    return e.DataRecorded(
+        files=[
+            e.RecordedFile(
+                name=text(file.name),
+                content=text(file.content),
+                rows=file.rows,
+                bytes=len(file.content.encode()),
+            )
+            for file in data.files
+        ],
+        questions=[
+            e.RecordedQuestion(
+                text=text(each.text, is_question=not each.files),
+                expected=text(each.expected),
+                files=[*each.files],
+            )
+            for each in questions
+        ],
+        seed=None if data.seed is None else text(str(data.seed)),
+        clusters=clusters_of(questions),
+        tags=[[*question.tags] for question in questions]
+        if any(question.tags for question in questions)
+        else [],
+        names=text(orjson.dumps(names).decode()) if set(names) != {(None, None)} else None,
+    )
+
+
+def data_identity(log: Log, seq: int) -> list[e.IdentityItem]:
+    """Made from the texts as recorded, so that it tells nothing of private ones."""
+    event, values = log.writer.event(seq), {}
+    for number, file in enumerate(log.read(seq, e.DataRecorded).files, 1):
+        hidden = "".join(part.hmac for part in file.content if isinstance(part, Private))
+        values[f"file {number}"] = hidden or sha256_hex(log.resolve(file.content))
+    questions = event.data["questions"]
+    values["questions"] = digest([question["text"] for question in questions])
+    values["expected answers"] = digest([question["expected"] for question in questions])
+    return [e.IdentityItem(subject="data", name=name, value=v, basis="hashed") for name, v in values.items()]
+
+
+def design_digest(plan: Plan, data: Dataset) -> str:
+    """Equal for the same arms and data, however the runner's arms and the files are named or ordered."""
+    design = [
+        sorted(
+            [arm.kind, arm.cache, "" if designs.of(plan)[arm.name].is_fixed else arm.name]
+            for arm in plan.arms
+        ),
+        sorted(file.content for file in data.files),
+        sorted([question.text, question.expected] for question in data.questions),
+    ]
+    return hashlib.sha256(orjson.dumps(design)).hexdigest()
+
+
+def disclose(log: Log) -> int:
+    """Publishes each private text with the key that proves it."""
+    cited: dict[str, None] = {}
+    for event in log.events():
+        if event.type == e.TextDisclosed.TYPE:
+            cited.pop(hmac_hex(bytes.fromhex(event.data["key"]), event.data["text"]), None)
+        elif not event.data.get("raised"):  # An exception's text may hold a secret, and no grade needs it.
+            cited.update(dict.fromkeys(_private_digests(event.data)))
+    if missing := sum(log.writer.private_text(digest) is None for digest in cited):
+        raise Refused(f"{missing} of {log.name}'s private texts are not in this store, so none was disclosed")
+    for private in filter(None, map(log.writer.private_text, cited)):
+        log.append(e.TextDisclosed(key=private.key.hex(), text=private.text))
+    log.writer.publish()
+    return len(cited)
+
+
+def _private_digests(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "hmac" in value:
+        yield value["hmac"]
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _private_digests(child)

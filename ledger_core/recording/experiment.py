@@ -1,28 +1,40 @@
 """One experiment on a ledger, and the steps that it can take."""
 
+import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
 
-from ledger_core.errors import BadInput, LedgerError, Refused
-from ledger_core.experiment.analysis import Analysis
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.fields import Private
-from ledger_core.experiment.models.findings import Findings
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.experiment.parsing import parse
+from ledger_core import designs
+from ledger_core.designs import require_allowed
+from ledger_core.errors import BadInput, Refused
+from ledger_core.experiment.data import Dataset, DataSource, as_dataset
 from ledger_core.experiment.progress import Stage
-from ledger_core.recording import disclosure, freezing
-from ledger_core.recording.apparatus import Apparatus, CodePaths, OwnGrader
-from ledger_core.recording.data import Dataset, DataSource, as_dataset
+from ledger_core.recording import sitting
+from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.apparatus import Apparatus, CodePaths
+from ledger_core.recording.data import disclose, read_data, record_data, require_usable, restore_data
+from ledger_core.recording.freezing import freeze
+from ledger_core.recording.journal import Preflight, preflight
 from ledger_core.recording.links import require_named, with_hashes
-from ledger_core.recording.liveness import Liveness
-from ledger_core.recording.log import Log
-from ledger_core.recording.monitor import Monitor
+from ledger_core.recording.liveness import Liveness, require_not_run
+from ledger_core.recording.log import Log, TextsLost
 from ledger_core.recording.plans import PlanSource, read_plan
-from ledger_core.recording.preflight import Preflight
-from ledger_core.recording.recorded_data import data_identity, read_data, record_data, require_gradable
 from ledger_core.recording.run import Run
+from ledger_core.recording.run_journal import Monitor
 from ledger_core.recording.verdict import Verdict, audit_apart
+from ledger_core.schema import events as e
+from ledger_core.schema.codec import parse
+from ledger_core.schema.fields import Private
+from ledger_core.schema.findings import Findings
+from ledger_core.schema.lifts import as_first_read
+from ledger_core.schema.plan import Plan
+from ledger_core.store.home import home, write_private
+
+_log = logging.getLogger(__name__)
 
 
 class Experiment:
@@ -48,10 +60,28 @@ class Experiment:
     @property
     def data(self) -> Dataset | None:
         seq = self._log.progress.data_seq
-        return None if seq is None else read_data(self._log, self._log.read(seq, e.DataRecorded))
+        return None if seq is None else read_data(self._log, seq)
+
+    @property
+    def folder(self) -> Path:
+        """Where the plan's paths start. It is noted on this machine, and in no event."""
+        with suppress(FileNotFoundError):
+            return Path(os.fsdecode(self._folder_note.read_bytes()))
+        return Path.cwd()
+
+    @folder.setter
+    def folder(self, folder: Path) -> None:
+        write_private(self._folder_note, os.fsencode(folder.resolve()))
+
+    @property
+    def is_a_request(self) -> bool:
+        """Whether it came through the queue."""
+        return self._log.progress.queued_seq is not None
 
     def matches(self, plan: PlanSource) -> bool:
-        return with_hashes(self._log.writer, read_plan(plan)).model_dump() == self.plan.model_dump()
+        written = with_hashes(self._log.writer, read_plan(plan))
+        readings = [written, as_first_read(written)] if self._log.progress.is_old_plan else [written]
+        return self.plan.model_dump() in [each.model_dump() for each in readings]
 
     def amend(self, plan: PlanSource, reason: str) -> None:
         amended = with_hashes(self._log.writer, read_plan(plan))
@@ -67,20 +97,32 @@ class Experiment:
         self._log.append(e.Withdrawn(reason=_stated(reason, "reason")))
 
     def record_data(self, data: DataSource) -> None:
-        """Does nothing if these very questions and files are the recorded ones."""
-        dataset, plan, seq = as_dataset(data), self.plan, self._log.progress.data_seq
-        if seq is not None:
-            recorded = self._log.read(seq, e.DataRecorded)
+        """Does nothing if these very questions and files are the recorded ones, and are still stored."""
+        dataset, plan, state = as_dataset(data), self.plan, self._log.progress
+        is_fixed = state.freeze_seq is not None or state.claimed_by is not None
+        if state.data_seq is not None:
+            recorded = self._log.read(state.data_seq, e.DataRecorded)
             is_public = not isinstance(recorded.questions[0].text[0], Private)
-            if is_public == plan.publish_texts and read_data(self._log, recorded) == dataset:
-                return
-        if self._log.progress.freeze_seq is not None:
+            is_current = is_fixed or recorded.clusters is not None
+            try:
+                if (
+                    is_public == plan.publish_texts
+                    and is_current
+                    and read_data(self._log, state.data_seq) == dataset
+                ):
+                    return None
+            except TextsLost:
+                if is_fixed:
+                    return restore_data(self._log, dataset)
+        if state.freeze_seq is not None:
             raise Refused(f"{self.name} was frozen with other data")
-        require_gradable(plan, dataset)
+        require_usable(plan, dataset)
         require_named(self._log.writer, plan, dataset)
         record_data(self._log, dataset, public=plan.publish_texts)
 
     def enqueue(self) -> None:
+        if any(design.runs_commands for design in designs.of(self.plan).values()):
+            raise Refused(f"{self.name} has a command arm, and the queue's workers never run commands")
         self._log.append(e.Queued())
 
     @contextmanager
@@ -92,9 +134,9 @@ class Experiment:
     @contextmanager
     def preflight(self) -> Iterator[Preflight]:
         """A LedgerError raised inside is recorded as the failure, and bars the freeze and the run."""
-        self._require_not_run()
-        with self._liveness.alone(), Preflight(self._log, self.plan)._recorded() as preflight:
-            yield preflight
+        require_not_run(self._log)
+        with self._liveness.alone(), preflight(self._log, self.plan) as probes:
+            yield probes
 
     def freeze(
         self,
@@ -106,13 +148,15 @@ class Experiment:
         notes: Sequence[str] = (),
     ) -> None:
         """Fixes plan, data, model, server and code. `code` defaults to the running script."""
-        self._require_not_run()
-        apparatus = self._equip(server, code, grader)
+        require_not_run(self._log)
+        apparatus = self._equip(server=server, code=code, grader=grader)
         self._liveness.close_if_dead()
+        was_lost = self.stage == "frozen" and not self._has_its_data()
         # Data recorded earlier is recorded anew if an amendment has changed whether it is public.
         if (data := self.data if data is None else data) is not None:
             self.record_data(data)
-        freezing.freeze(self._log, apparatus, notes)
+        if not was_lost:
+            freeze(self._log, apparatus, notes)
 
     def check_identity(
         self,
@@ -122,10 +166,8 @@ class Experiment:
         grader: OwnGrader | None = None,
     ) -> None:
         """Raises Refused, naming what is no longer as it was frozen."""
-        log, apparatus = self._log, self._equip(server, code, grader)
-        frozen = log.read(log.progress.freeze_seq, e.Frozen)
-        of_data = data_identity(log, log.read(frozen.data, e.DataRecorded))
-        freezing.require_unchanged(log, frozen, apparatus.identity(self.plan) + of_data)
+        identify = sitting.identifier(self._log, self._equip(server=server, code=code, grader=grader))
+        sitting.require_unchanged(self._log, sitting.changes_since_freeze(self._log, identify()))
 
     @contextmanager
     def run(
@@ -134,45 +176,53 @@ class Experiment:
         server: Monitor | str | None = None,
         code: CodePaths | None = None,
         grader: OwnGrader | None = None,
+        judge_server: str | None = None,
+        allow_commands: bool = False,
     ) -> Iterator[Run]:
-        """The one run. Arguments default to those that this object's `freeze` was given."""
-        log = self._log
-        self._require_not_run()
+        """The one run. Arguments default to those that this object's `freeze` was given.
+
+        An exception in the block, Ctrl-C included, pauses the run and is raised again. So is `Paused`.
+        """
+        require_not_run(self._log)
         if self.stage != "frozen":
             raise Refused(f"{self.name} is {self.stage}: only a frozen experiment can run")
-        apparatus = self._equip(server, code, grader)
-        with self._liveness.alone():
-            plan, frozen = self.plan, log.read(log.progress.freeze_seq, e.Frozen)
-            recorded = log.read(frozen.data, e.DataRecorded)
-            data, of_data = read_data(log, recorded), data_identity(log, recorded)
-            identity = apparatus.identity(plan) + of_data
-            freezing.require_unchanged(log, frozen, identity)
-            if apparatus.monitor and plan.server.counters_bind:
-                apparatus.monitor.counters()  # Unreadable counters are a refusal now, and a fault later.
-            freezing.timestamp(log)
-            run = Run(log, plan, data, apparatus)
-            log.append(e.RunStarted(identity=identity))
-            with run._recorded(lambda: apparatus.identity(plan) + of_data):
-                with suppress(LedgerError):  # It is now the run's fault, and the first call raises it.
-                    run.read_counters()
-                yield run
+        require_allowed(self.plan, allow_commands)
+        with sitting.first_sitting(
+            self._log, self._equip(server=server, code=code, grader=grader, judge_server=judge_server)
+        ) as run:
+            yield run
+
+    @contextmanager
+    def resume(
+        self,
+        *,
+        server: Monitor | str | None = None,
+        code: CodePaths | None = None,
+        grader: OwnGrader | None = None,
+        judge_server: str | None = None,
+        allow_commands: bool = False,
+        budget: float | None = None,
+    ) -> Iterator[Run]:
+        """Goes on after a pause or a crash. `budget` replaces the plan's, and covers the whole run."""
+        require_allowed(self.plan, allow_commands)
+        apparatus = self._equip(server=server, code=code, grader=grader, judge_server=judge_server)
+        with sitting.later_sitting(
+            self._log, apparatus, None if budget is None else Fraction(str(budget))
+        ) as run:
+            yield run
 
     def analyse(self) -> Findings:
-        """Applies the rule. A run whose process has died is closed first."""
-        self._liveness.close_if_dead()
+        """Applies the rule. A run that is paused, or whose process died, is thereby abandoned for good."""
+        with self._liveness.attempt() as is_alone:
+            if is_alone and self.stage == "paused":
+                _log.warning("%s was paused, and is now abandoned.", self.name)
+                self._log.append(e.RunEnded(fault=None, identity=None))
         state = self._log.progress
         if state.stage != "ended":
             raise Refused(f"{self.name} is {state.stage}: a run is analysed once, after it has ended")
-        frozen = self._log.read(state.freeze_seq, e.Frozen)
-        analysis, preflighted = None, False
-        for event in self._log.events():
-            if event.type == e.RunStarted.TYPE:
-                analysis = Analysis(self.plan, state.questions, frozen.identity, preflighted=preflighted)
-            elif event.type == e.PreflightRecorded.TYPE:
-                preflighted = event.data["failure"] is None
-            if analysis is not None:
-                analysis.add(event.seq, parse(event))
-        assert analysis is not None
+        analysis = sitting.analysis_of(self._log)
+        for event in self._log.events(state.run_seq):
+            analysis.add(event.seq, parse(event))
         findings = analysis.findings()
         self._log.append(e.Analysed(findings=findings))
         return findings
@@ -190,27 +240,26 @@ class Experiment:
             return audit_apart(self._log.writer.folder, self.name, sign=False)
         return self.audit()
 
+    def record_replay(self, receipt: e.Replayed) -> int:
+        """Signs it with an auditor's key, and returns its seq."""
+        return self._log.append(receipt).seq
+
     def disclose(self) -> int:
         """Publishes the private texts, for good. Returns how many."""
-        return disclosure.disclose(self._log)
+        return disclose(self._log)
 
-    def _equip(
-        self, server: Monitor | str | None, code: CodePaths | None, grader: OwnGrader | None
-    ) -> Apparatus:
-        self._apparatus = self._apparatus.updated(server, code, grader).connected(self.plan)
+    @property
+    def _folder_note(self) -> Path:
+        return home() / "plans" / str(self.hash)
+
+    def _has_its_data(self) -> bool:
+        with suppress(TextsLost):
+            return self.data is not None
+        return False
+
+    def _equip(self, **given: Any) -> Apparatus:
+        self._apparatus = self._apparatus.updated(**given, folder=self.folder).connected(self.plan)
         return self._apparatus
-
-    def _require_not_run(self) -> None:
-        if self._log.progress.has_had_its_run:
-            self._liveness.close_if_dead()
-            raise already_run(self._log)
-
-
-def already_run(log: Log) -> Refused:
-    return Refused(
-        f"{log.name} has had its one run, and is {log.progress.stage}. To try again, make a linked repeat: "
-        f"python -m runner repeat {log.writer.folder.name}/{log.name}"
-    )
 
 
 def _stated(text: str, what: str) -> str:

@@ -1,4 +1,4 @@
-"""Makes the freeze, has it timestamped, and holds a later moment to it."""
+"""Makes the freeze, and has others vouch for its time."""
 
 import base64
 import os
@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from ledger_core.chain.texts import PrivateText
 from ledger_core.chain.timestamp import request_token
 from ledger_core.errors import Refused
-from ledger_core.experiment.identity import changes, departures_from_plan
-from ledger_core.experiment.models import events as e
-from ledger_core.recording import rehearsals
+from ledger_core.experiment.identity import departures_from_plan
 from ledger_core.recording.apparatus import Apparatus
-from ledger_core.recording.links import require_named
+from ledger_core.recording.data import data_identity, design_text, read_data
+from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
-from ledger_core.recording.recorded_data import data_identity, design_digest, read_data
+from ledger_core.release import RELEASE
+from ledger_core.schema import events as e
 
 
 def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
@@ -21,35 +21,38 @@ def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
     plan_sha256, data_seq, plan = state.plan_sha256, state.data_seq, log.plan
     if plan_sha256 is None or data_seq is None:
         raise Refused(f"{log.name} has no questions yet: pass them to freeze")
-    recorded = log.read(data_seq, e.DataRecorded)
-    data = read_data(log, recorded)
+    data = read_data(log, data_seq)
     if state.freeze_seq is None:
         require_named(log.writer, plan, data)
-    identity = apparatus.identity(plan) + data_identity(log, recorded)
+    identity = apparatus.identifier(plan)() + data_identity(log, data_seq)
     if departures := list(departures_from_plan(plan, identity)):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(departures)}")
     hidden: list[PrivateText] = []
-    design = log.text(design_digest(plan, data), None if plan.publish_texts else hidden)
-    if rehearsed := rehearsals.count_rehearsed(log, data):
+    design = design_text(log, plan, data, None if plan.publish_texts else hidden)
+    if rehearsed := count_rehearsed(log, data):
         notes = [*notes, f"{rehearsed:,} of the {len(data.questions):,} questions were asked in a rehearsal."]
     frozen = e.Frozen(
-        plan_sha256=plan_sha256, data=data_seq, design=design, identity=identity, notes=[*notes]
+        plan_sha256=plan_sha256,
+        data=data_seq,
+        design=design,
+        identity=identity,
+        notes=[*notes],
+        release=RELEASE,
     )
     log.append(frozen, hidden)
-    timestamp(log)
+    vouch(log)
 
 
-def timestamp(log: Log) -> None:
-    """Contacts an authority only if one is configured. The run tries again if this fails."""
+def vouch(log: Log) -> bool:
+    """Asks the witnesses, log and timestamp authority that are configured. True if a witness cosigned.
+
+    The run asks again before it starts, so a failure here loses nothing.
+    """
     url, state = os.environ.get("SCIENCE_ENGINE_TSA_URL"), log.progress
-    if url and not state.timestamped and state.freeze_seq is not None:
-        token = request_token(url, bytes.fromhex(log.writer.event(state.freeze_seq).hash))
+    frozen = log.writer.event(state.freeze_seq or 0)
+    cosigners = log.writer.ask_witnesses()
+    log.writer.log_freeze(frozen)
+    if url and not state.timestamped:
+        token = request_token(url, bytes.fromhex(frozen.hash))
         log.append(e.Timestamped(token=base64.b64encode(token).decode()))
-
-
-def require_unchanged(log: Log, frozen: e.Frozen, identity: list[e.IdentityItem]) -> None:
-    if changed := list(changes(frozen.identity, identity)):
-        raise Refused(
-            f"{log.name} is not as it was frozen: {'; '.join(changed)}.\n"
-            "Restore what changed and run it again: its one run is not used up."
-        )
+    return bool(cosigners)

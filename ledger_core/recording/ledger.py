@@ -1,26 +1,37 @@
 """A ledger that is open for writing."""
 
+import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Self
 
-from ledger_core.errors import BadInput
+from ledger_core.chain.event import Role
+from ledger_core.chain.folder import is_ledger
+from ledger_core.designs import require_allowed
+from ledger_core.errors import BadInput, LedgerError
+from ledger_core.experiment.data import DataSource, as_dataset
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.models import events as e
 from ledger_core.experiment.progress import Progress
-from ledger_core.recording import links, rehearsals
-from ledger_core.recording.apparatus import Apparatus, OwnGrader
-from ledger_core.recording.data import DataSource, as_dataset
-from ledger_core.recording.experiment import Experiment, already_run
-from ledger_core.recording.liveness import Liveness
+from ledger_core.recording import links, sitting
+from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.apparatus import Apparatus
+from ledger_core.recording.data import require_usable
+from ledger_core.recording.experiment import Experiment
+from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log
-from ledger_core.recording.monitor import Monitor
-from ledger_core.recording.own_ledger import own_ledger
-from ledger_core.recording.plans import PlanSource, read_plan
-from ledger_core.recording.recorded_data import require_gradable
+from ledger_core.recording.plans import PlanSource, folder_of, questions_of, read_plan
 from ledger_core.recording.run import Run
+from ledger_core.recording.run_journal import Monitor
+from ledger_core.schema import events as e
+from ledger_core.store.home import HeldKeys, home, store_url
+from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.writer import Writer
+
+_FIRST = Path("events", "mine")
+_log = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -41,22 +52,25 @@ class Ledger:
     def close(self) -> None:
         self._writer.close()
 
-    def require_writable(self) -> None:
-        """Raises Refused if the ledger is sealed, or if this machine holds no current writer key of it."""
-        self._writer.signer("writer")
+    def require_writable(self, role: Role = "writer") -> None:
+        """Raises Refused if the ledger is sealed, or if this machine holds no current key in this role."""
+        self._writer.signer(role)
 
     def preregister(self, plan: PlanSource, data: DataSource | None = None) -> Experiment:
-        """Records the plan, and the questions too if they are ready."""
-        plan = links.with_hashes(self._writer, read_plan(plan))
-        self._require_not_run(plan.name)
+        """Records the plan, and its questions if they are given or are in its `questions_file`."""
+        folder, plan = folder_of(plan), links.with_hashes(self._writer, read_plan(plan))
+        data = questions_of(plan, folder or Path()) if data is None else data
+        log = Log(self._writer, plan.name)
+        require_not_run(log)
         dataset = None if data is None else as_dataset(data)
         if dataset is not None:
-            require_gradable(plan, dataset)
+            require_usable(plan, dataset)
             links.require_named(self._writer, plan, dataset)
-        log = Log(self._writer, plan.name)
         Liveness(log).close_if_dead()
         log.append(e.Preregistered(plan=plan))
         experiment = Experiment(log)
+        if folder:
+            experiment.folder = folder
         if dataset is not None:
             experiment.record_data(dataset)
         return experiment
@@ -81,19 +95,20 @@ class Ledger:
         return links.twins(self._writer, read_plan(plan), as_dataset(data))
 
     def recover(self) -> list[str]:
-        """Closes what dead processes left open, and returns those experiments' names."""
+        """Pauses or closes what dead processes left open, and returns those experiments' names."""
         recovered = []
         for name, state in self._states().items():
             is_claimed = state.claimed_by is not None and state.stage not in ("audited", "withdrawn")
             if not (state.stage == "running" or state.rehearsing or is_claimed):
                 continue
-            experiment, was = self.experiment(name), (state.stage, state.rehearsing, state.claimed_by)
-            with experiment._liveness.attempt() as gained:
+            log, was = Log(self._writer, name), (state.stage, state.rehearsing, state.claimed_by)
+            experiment = Experiment(log)
+            with Liveness(log).attempt() as gained:
                 if gained and experiment.stage in ("ended", "analysed") and self._writer.holds("auditor"):
                     experiment.conclude()
                 elif gained and experiment.stage == "ended":
                     experiment.analyse()
-                now = experiment._log.progress
+                now = log.progress
                 if gained and was != (now.stage, now.rehearsing, now.claimed_by):
                     recovered.append(name)
         return recovered
@@ -106,23 +121,59 @@ class Ledger:
         *,
         server: Monitor | str | None = None,
         grader: OwnGrader | None = None,
+        judge_server: str | None = None,
+        allow_commands: bool = False,
     ) -> Iterator[Run]:
         """Tries a plan on other questions. It gives no label, and is counted on the ledger."""
-        plan, dataset = read_plan(plan), as_dataset(data)
-        self._require_not_run(plan.name)
-        require_gradable(plan, dataset)
-        apparatus = Apparatus(server, grader=grader).connected(plan)
-        log = Log(self._writer, plan.name)
-        with Liveness(log).alone():
-            run = Run(log, plan, dataset, apparatus, rehearsal=True)
-            rehearsals.start(log, plan, dataset)
-            with run._recorded(None):
-                yield run
+        folder, plan, dataset = folder_of(plan), read_plan(plan), as_dataset(data)
+        require_allowed(plan, allow_commands)
+        require_usable(plan, dataset)
+        apparatus = Apparatus(server, None, grader, judge_server).updated(folder=folder).connected(plan)
+        with sitting.rehearsal(Log(self._writer, plan.name), plan, dataset, apparatus) as (run, _, _):
+            yield run
+
+    def trial(
+        self,
+        plan: PlanSource,
+        data: DataSource,
+        *,
+        server: Monitor | str | None = None,
+        judge_server: str | None = None,
+        allow_commands: bool = False,
+    ) -> None:
+        """Asks each prompt or command arm one question that is not in `data`. Raises Refused if one fails."""
+        folder, plan, dataset = folder_of(plan), read_plan(plan), as_dataset(data)
+        require_allowed(plan, allow_commands)
+        require_usable(plan, dataset)
+        apparatus = Apparatus(server, judge_server=judge_server).updated(folder=folder).connected(plan)
+        sitting.trial(Log(self._writer, plan.name), plan, dataset, apparatus)
 
     def _states(self) -> dict[str, Progress]:
         return dict(self._writer.state().experiments)
 
-    def _require_not_run(self, name: str) -> None:
-        state = self._states().get(name)
-        if state is not None and state.has_had_its_run:
-            raise already_run(Log(self._writer, name))
+
+def own_ledger() -> Path:
+    """SCIENCE_ENGINE_LEDGER, or `events/mine`; or, if that is someone else's, `events/mine-2`, and so on."""
+    if chosen := os.environ.get("SCIENCE_ENGINE_LEDGER"):
+        return Path(chosen).expanduser()
+    if store_url():  # A team shares that name, and a new member's key may be in the store alone.
+        return _FIRST
+    held = HeldKeys(home())
+    folder = _FIRST
+    for number in count(2):
+        if not _is_anothers(folder, held):
+            break
+        folder = _FIRST.with_name(f"{_FIRST.name}-{number}")
+    if folder != _FIRST:
+        _log.warning("%s holds none of the keys of %s, so your ledger is %s.", held.folder, _FIRST, folder)
+    return folder
+
+
+def _is_anothers(folder: Path, held: HeldKeys) -> bool:
+    try:
+        if not is_ledger(folder):
+            return False
+        keys = PublishedFolder(folder).keys()
+        return bool(keys) and not any(map(held.find, keys))
+    except LedgerError:  # It may be the user's own, so opening it must say what is wrong.
+        return False

@@ -4,22 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ledger_core.errors import Refused
-from ledger_core.experiment.models import events as e
 from ledger_core.experiment.progress import BEFORE_THE_RUN
 from ledger_core.recording.log import Log
+from ledger_core.schema import events as e
 
-_DIED = "its process died (killed, crashed or cut off), so the journal was interrupted"
+_DIED = "its process died (killed, crashed or cut off)"
 
 
 class Liveness:
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._held = False
 
     @contextmanager
     def attempt(self) -> Iterator[bool]:
         """True with the lock, once whatever a dead holder left open has been closed."""
-        if self._held:
+        if self._log.lock:
             yield True
             return
         lock = self._log.writer.try_lock(f"experiment/{self._log.name}")
@@ -27,11 +26,11 @@ class Liveness:
             yield False
             return
         try:
-            self._held = True
-            self._close_leftovers()
+            self._log.lock = lock
+            self._close_leftovers(lock.word_left() or _DIED)
             yield True
         finally:
-            self._held = False
+            self._log.lock = None
             lock.release()
 
     @contextmanager
@@ -58,14 +57,17 @@ class Liveness:
                 with suppress(Refused):
                     self._release("its worker gave it back before the run started")
 
-    def _close_leftovers(self) -> None:
+    def _close_leftovers(self, cause: str) -> None:
         state = self._log.writer.state().experiments.get(self._log.name)
         if state is None:
             return
         if state.stage == "running":
-            self._log.append(e.RunEnded(fault=_DIED, identity=None))
+            is_resumable = state.rule_version > 1
+            self._log.append(
+                e.RunPaused(cause=cause, arm=None) if is_resumable else e.RunEnded(fault=cause, identity=None)
+            )
         if state.rehearsing:
-            self._log.append(e.RehearsalEnded(fault=_DIED))
+            self._log.append(e.RehearsalEnded(fault=cause))
         self._release("its worker died before the run started")
 
     def _release(self, reason: str) -> None:
@@ -81,3 +83,18 @@ class Liveness:
                 raise
             return False
         return True
+
+
+def require_not_run(log: Log) -> None:
+    state = log.writer.state().experiments.get(log.name)
+    if state is not None and state.has_had_its_run:
+        Liveness(log).close_if_dead()
+        if log.progress.stage == "paused":
+            raise Refused(
+                f"{log.name} is paused. To go on: experiment.resume(), or science-engine resume {log.name}"
+            )
+        raise Refused(
+            f"{log.name} has had its one run, and is {log.progress.stage}. To try again, make a "
+            "linked repeat: "
+            f"science-engine repeat {log.writer.folder.name}/{log.name}"
+        )

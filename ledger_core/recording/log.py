@@ -1,37 +1,53 @@
 """One experiment's events: writes them, hiding or citing their texts, and reads them back."""
 
+import hashlib
+import hmac
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar, cast
 
+from ledger_core.audit.texts import Texts
 from ledger_core.chain.event import Event
-from ledger_core.chain.texts import PrivateText, sha256_hex
-from ledger_core.errors import Refused
+from ledger_core.chain.texts import PrivateText, hmac_hex, sha256_hex
+from ledger_core.errors import Refused, StorageFailed
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.fields import Cited, Private, Text
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.experiment.parsing import parse
 from ledger_core.experiment.progress import Progress
+from ledger_core.schema import events as e
+from ledger_core.schema.codec import parse
+from ledger_core.schema.fields import Cited, Private, Text
+from ledger_core.schema.plan import Plan
+from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.locks import Lock
 from ledger_core.store.writer import Writer
 
 D = TypeVar("D", bound=e.EventData)
-
-Parts = list[str | dict[str, str]]
-"""A text as a line holds it."""
-
 # Short enough that a text of control characters, six bytes each in JSON, still fits a line.
-_LONGEST_PART = 500_000
-_PUBLISHED_LATER = frozenset(
-    {e.CallStarted, e.CallFinished, e.CallFailed, e.AnswerRecorded, e.TextRecorded, e.TextDisclosed}
+LONGEST_PART = 500_000
+_PUBLISHED_LATER = (
+    e.CallStarted,
+    e.CallFinished,
+    e.CallFailed,
+    e.AnswerRecorded,
+    e.AnswerJudged,
+    e.TrafficNoticed,
+    e.TextRecorded,
+    e.TextDisclosed,
 )
+
+
+class TextsLost(Refused):
+    """Private texts that an event cites are not in this store."""
 
 
 class Log:
     def __init__(self, writer: Writer[Lifecycle], name: str) -> None:
         self.writer, self.name = writer, name
-        self._digests: dict[str, str] = {}
-        self._recorded: dict[str, str] = {}
+        self.lock: Lock | None = None
+        """Held while this process is the one at work on it."""
+        self._cited: set[str] = set()
+        self._texts = Texts(
+            writer.event, lambda digest: found.text if (found := writer.private_text(digest)) else None
+        )
 
     @property
     def progress(self) -> Progress:
@@ -42,27 +58,19 @@ class Log:
         seq = self.progress.plan_seq
         if seq is None:
             raise Refused(f"{self.name} has not been preregistered")
-        return Plan.model_validate(self.writer.event(seq).data["plan"])
+        return cast(e.Preregistered | e.Amended, parse(self.writer.event(seq))).plan
 
     def append(self, data: e.EventData, private: Sequence[PrivateText] = ()) -> Event:
-        return self.writer.append(
-            data.TYPE,
-            self.name,
-            data.model_dump(),
-            private=private,
-            checkpoint=type(data) not in _PUBLISHED_LATER,
-        )
-
-    def journal(
-        self, model: type[D], fields: dict[str, Any], private: Sequence[PrivateText]
-    ) -> tuple[int, D]:
-        """`append` for a run's events: validated once and never dumped. Gives the seq and the model."""
-        data: D = model.__pydantic_validator__.validate_python(fields)
-        checkpoint = model not in _PUBLISHED_LATER
-        event = self.writer.append(
-            model.TYPE, self.name, fields, private=private, checkpoint=checkpoint, parsed=data
-        )
-        return event.seq, data
+        is_urgent = type(data) not in _PUBLISHED_LATER
+        try:
+            self._require_lock()
+            return self.writer.append(
+                data.TYPE, self.name, data.model_dump(), private=private, checkpoint=is_urgent
+            )
+        except StorageFailed as failure:
+            if self.lock:  # The ledger cannot be told now, so the next holder of the lock tells it.
+                self.lock.leave_word(failure.public_cause)
+            raise
 
     def events(self, start: int | None = None) -> Iterator[Event]:
         events = self.writer.events(self.progress.first_seq if start is None else start)
@@ -74,62 +82,85 @@ class Log:
             raise Refused(f"{self.name} has no {model.TYPE} event yet")
         return data
 
-    def text(self, text: str, hidden: list[PrivateText] | None, quotes: Sequence[str] = ()) -> Text:
-        return [_as_model(part) for part in self.parts(text, hidden, quotes)]
+    def secret(self, purpose: str, signer: str | None = None) -> bytes | None:
+        """Follows from a writer's key, so it outlives the store. None if that key is not here."""
+        key = HeldKeys(home()).find(signer or self.writer.signer("writer"))
+        return (
+            hmac.digest(key.secret().encode(), f"science-engine/{purpose}".encode(), "sha256")
+            if key
+            else None
+        )
 
-    def parts(self, text: str, hidden: list[PrivateText] | None, quotes: Sequence[str] = ()) -> Parts:
-        """Private when `hidden` is a list, which gains what `append` must store. Cites each of `quotes`."""
+    def text(
+        self,
+        text: str,
+        hidden: list[PrivateText] | None,
+        quotes: Sequence[str] = (),
+        *,
+        secret: bytes | None = None,
+        append: Callable[[e.EventData], object] | None = None,
+    ) -> Text:
+        """Private when `hidden` is a list, which gains what its event must store. Cites each of `quotes`.
+
+        With a `secret`, the same private text always gets the same digest. `append` records what is cited.
+        """
+
+        def cite(piece: str) -> Cited:
+            if (digest := sha256_hex(piece)) not in self._cited:
+                (append or self.append)(e.TextRecorded(text=piece))
+                self._cited.add(digest)
+            return Cited(sha256=digest)
+
         text = recordable(text)
-        if len(text) > _LONGEST_PART:
-            pieces = [text[start : start + _LONGEST_PART] for start in range(0, len(text), _LONGEST_PART)]
-            return [self._cite(piece) if hidden is None else _hide(piece, hidden) for piece in pieces]
+        pieces = [text[start : start + LONGEST_PART] for start in range(0, len(text), LONGEST_PART)] or [""]
         if hidden is not None:
-            return [_hide(text, hidden)]
-        return self._citing(text, quotes) if quotes else [text]
+            hidden += (texts := [_hidden(piece, secret) for piece in pieces])
+            return [Private(hmac=each.digest) for each in texts]
+        if len(pieces) > 1:
+            return [cite(piece) for piece in pieces]
+        quoted = sorted((quote for quote in quotes if quote and quote in text), key=len, reverse=True)
+        if not quoted or quoted[0] == text:
+            return [cite(text) if quoted else text]
+        parts = re.split(f"({'|'.join(map(re.escape, quoted))})", text)
+        return [cite(part) if place % 2 else part for place, part in enumerate(parts) if part]
 
     def resolve(self, text: Text) -> str:
-        return "".join(map(self._resolve_part, text))
+        found = self._texts.read(text)
+        return self._required(self._with_recorded_texts().read(text) if found is None else found)
 
-    def _citing(self, text: str, quotes: Sequence[str]) -> Parts:
-        quoted = sorted((quote for quote in quotes if quote and quote in text), key=len, reverse=True)
-        if not quoted:
-            return [text]
-        parts = re.split(f"({'|'.join(map(re.escape, quoted))})", text)
-        return [self._cite(part) if place % 2 else part for place, part in enumerate(parts) if part]
+    def request_at(self, seq: int) -> str:
+        found = self._texts.request_at(seq)
+        return self._required(self._with_recorded_texts().request_at(seq) if found is None else found)
 
-    def _cite(self, text: str) -> dict[str, str]:
-        if text not in self._digests:
-            self.append(e.TextRecorded(text=text))
-            self._digests[text] = sha256_hex(text)
-        return {"sha256": self._digests[text]}
+    def _require_lock(self) -> None:
+        """A database's restart frees the lock, and whoever takes it may resume the run."""
+        if self.lock and not self.lock.is_held():
+            self.writer.state()  # Sits the restart out.
+            if not self.lock.regain():
+                raise Refused(f"another process took {self.name} over while the store was out of reach")
 
-    def _resolve_part(self, part: str | Cited | Private) -> str:
-        if isinstance(part, str):
-            return part
-        if isinstance(part, Private):
-            if private := self.writer.private_text(part.hmac):
-                return private.text
-            raise Refused(f"{self.name}'s private texts are not in this store; restore it from a backup")
-        if part.sha256 not in self._recorded:
-            texts = (event.data["text"] for event in self.events() if event.type == e.TextRecorded.TYPE)
-            self._recorded = {sha256_hex(text): text for text in texts}
-        if part.sha256 not in self._recorded:
-            raise Refused(f"{self.name} cites the text {part.sha256}, which it never recorded")
-        return self._recorded[part.sha256]
+    def _with_recorded_texts(self) -> Texts:
+        for event in self.events():
+            if event.type in (e.TextRecorded.TYPE, e.TextDisclosed.TYPE):
+                self._texts.add(event.seq, cast(e.TextRecorded | e.TextDisclosed, parse(event)))
+        return self._texts
+
+    def _required(self, text: str | None) -> str:
+        if text is None:
+            raise TextsLost(
+                f"{self.name}'s private texts are not in this store. Restore it from a backup, "
+                "or hand the experiment the very same questions again"
+            )
+        return text
 
 
 def recordable(text: str) -> str:
     """A lone surrogate from a model or an agent is kept as its escape: refusing it would lose the call."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
-def _hide(text: str, hidden: list[PrivateText]) -> dict[str, str]:
-    private = PrivateText.hide(text)
-    hidden.append(private)
-    return {"hmac": private.digest}
-
-
-def _as_model(part: str | dict[str, str]) -> str | Cited | Private:
-    if isinstance(part, str):
-        return part
-    return Private(**part) if "hmac" in part else Cited(**part)
+def _hidden(text: str, secret: bytes | None) -> PrivateText:
+    if secret is None:
+        return PrivateText.hide(text)
+    key = hmac.digest(secret, hashlib.sha256(text.encode()).digest(), "sha256")
+    return PrivateText(hmac_hex(key, text), key, text)

@@ -1,16 +1,17 @@
 """Watching a server from outside: what it says it is, and what it has counted."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.models.events import Counters, IdentityItem
+from ledger_core.errors import Refused
+from ledger_core.recording.endpoint import Endpoint, key_in, server_url
+from ledger_core.schema.events import Counters, IdentityItem
+from ledger_core.wire import PROVIDERS
 
 _COUNTERS = {
     "prompt_tokens": ("vllm:prompt_tokens_total",),
@@ -19,13 +20,6 @@ _COUNTERS = {
     "requests": ("vllm:request_success_total",),
     "preemptions": ("vllm:num_preemptions_total",),
 }
-
-
-class Monitor(Protocol):
-    def identity(self) -> list[IdentityItem]:
-        """The model's and the server's items."""
-
-    def counters(self) -> Counters: ...
 
 
 def claimed(subject: Literal["model", "server"], values: Mapping[str, object]) -> list[IdentityItem]:
@@ -40,15 +34,7 @@ class VllmMonitor:
     """The API key comes from VLLM_API_KEY. No message holds it, or the server's address."""
 
     def __init__(self, url: str, model: str) -> None:
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise BadInput("the server's address must be a URL such as http://127.0.0.1:8000")
-        key = os.environ.get("VLLM_API_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise BadInput("VLLM_API_KEY holds a character that an HTTP header cannot carry")
+        address, key = server_url(url), key_in(("VLLM_API_KEY",))
         self.model = model
         self.client = httpx.Client(
             base_url=address.copy_with(path=address.path.rstrip("/").removesuffix("/v1"), query=None),
@@ -58,6 +44,12 @@ class VllmMonitor:
             # A kept connection that the server has just closed would look like a call lost in flight.
             limits=httpx.Limits(max_keepalive_connections=0),
         )
+
+    @property
+    def endpoint(self) -> Endpoint:
+        base, key = self.client.base_url, self.client.headers.get("Authorization", "").removeprefix("Bearer ")
+        url = base.copy_with(path=f"{base.path.rstrip('/')}/v1", params=self.client.params or None)
+        return Endpoint(PROVIDERS["openai"], url, key or None, gives_token_ids=True)
 
     def get(self, path: str) -> httpx.Response:
         try:
@@ -113,6 +105,12 @@ class VllmMonitor:
         }
         model = {"name": self.model, "root": None if _is_path(str(root)) else root}
         return claimed("model", model) + claimed("server", server)
+
+    def engines(self) -> int:
+        """More than one under data parallelism, each with a cache of its own."""
+        return len(
+            {sample.labels.get("engine") for sample in self.metrics().get("vllm:prompt_tokens_total", ())}
+        )
 
     def counters(self) -> Counters:
         metrics, values = self.metrics(), {}

@@ -1,36 +1,58 @@
 """Reads and writes a preregistration as TOML."""
 
-import codecs
-import re
-import tomllib
-import unicodedata
+import json
 from collections.abc import Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 from pydantic import ValidationError
 
+from ledger_core import designs
 from ledger_core.errors import BadInput
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.experiment.parsing import mistakes
+from ledger_core.experiment.data import Question
+from ledger_core.inputs.plans import read_toml
+from ledger_core.inputs.questions import read_questions
+from ledger_core.schema.mistakes import mistakes
+from ledger_core.schema.plan import Plan
 
 PlanSource = Plan | Mapping[str, Any] | Path | str
 
 
 def read_plan(source: PlanSource) -> Plan:
     """From a TOML file, or a mapping of the same shape. BadInput names each key that is wrong."""
-    if isinstance(source, Plan):
-        return source
-    if isinstance(source, Mapping):
-        where, values = "the plan", dict(source)
-    else:
-        where, values = str(source), _read_toml(Path(source))
+    where, values = (
+        (source, read_toml(Path(source))) if isinstance(source, Path | str) else ("the plan", source)
+    )
     try:
-        return Plan.model_validate(values)
+        plan = Plan.model_validate(values if isinstance(values, Plan) else dict(values))
+        found = designs.mistakes(plan)
     except ValidationError as error:
-        raise BadInput("\n".join(f"{where}: {mistake}" for mistake in mistakes(Plan, error))) from None
+        found = mistakes(Plan, error)
+    if found:
+        raise BadInput("\n".join(f"{where}: {mistake}" for mistake in found))
+    is_silent = "cache_report" not in plan.server.model_fields_set and plan.server.kind == "other"
+    if is_silent and not any(design.is_in_a_program for design in designs.of(plan).values()):
+        # Someone with only a plan file cannot know this of their provider. Unreported reuse is charged in
+        # full.
+        return plan.model_copy(update={"server": plan.server.model_copy(update={"cache_report": False})})
+    return plan
+
+
+def folder_of(source: PlanSource) -> Path | None:
+    """Where the plan's paths start, if it came from a file."""
+    return Path(source).resolve().parent if isinstance(source, Path | str) else None
+
+
+def questions_of(plan: Plan, folder: Path) -> list[Question] | None:
+    """Those in its `questions_file`, unless its design makes its own data."""
+    if plan.data is None or plan.data.questions_file is None or designs.are_fixed(plan):
+        return None
+    path, columns = (
+        folder / Path(plan.data.questions_file).expanduser(),
+        plan.data.columns.model_dump(exclude_none=True),
+    )
+    return read_questions(path, columns, answers_required=plan.judge is None)
 
 
 def plan_toml(plan: Plan) -> str:
@@ -40,19 +62,8 @@ def plan_toml(plan: Plan) -> str:
     values["server"], values["publish_texts"] = plan.server.model_dump(), plan.publish_texts
     if plan.data is not None:
         values["data"] = {key: value for key, value in plan.data if value is not None}
+        values["data"]["columns"] = plan.data.columns.model_dump(exclude_none=True)
+    for table in (*values["arms"], values.get("judge", {})):
+        if "params" in table and "null" not in table["params"]:  # TOML has no null, so those stay as text.
+            table["params"] = json.loads(table["params"])
     return tomli_w.dumps(values, multiline_strings=True)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        raw = path.read_bytes()
-        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = unicodedata.normalize("NFC", raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
-        return tomllib.loads(re.sub(r"\r+\n?", "\n", text), parse_float=Decimal)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{path}: not valid TOML: {error}") from None

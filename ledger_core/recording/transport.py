@@ -1,150 +1,157 @@
-"""httpx transports that journal every model call. No header or URL is ever recorded."""
+"""Transports for httpx and httpx2 clients, which journal every model call.
+
+They inherit from neither library, since Anthropic's SDK refuses any object of httpx's.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+import threading
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import suppress
-from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import Any, Self, TypeVar
 
 import httpx
 
-from ledger_core.recording.attempt import Attempt, attempt_at, library_of
+from ledger_core.errors import LedgerError
+from ledger_core.recording.exchange import Exchange, Forward, library_of, off_the_loop
+from ledger_core.recording.turns import Turns
 
-if TYPE_CHECKING:
-    from ledger_core.recording.run import Run
+T = TypeVar("T")
+_BENEATH_THE_RECORDER = (
+    "proxy",
+    "mounts",
+    "transport",
+    "trust_env",
+    "verify",
+    "cert",
+    "http1",
+    "http2",
+    "limits",
+)
 
 
-class Transport(httpx.BaseTransport):
-    def __init__(self, run: "Run", inner: httpx.BaseTransport | None) -> None:
-        self._run, self._inner = run, inner
+class Connections:
+    """The way out where the agent gives none. Unlike a bare transport, it follows the proxy variables."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options, self._making = options, threading.Lock()
+        self._clients: dict[ModuleType, httpx.Client] = {}
+
+    def send(self, request: httpx.Request) -> httpx.Response:
+        library = library_of(request)
+        with self._making:
+            if library not in self._clients:
+                # Under servers' usual 5 s: a connection that one has just closed would look like a lost call.
+                limits = library.Limits(
+                    max_connections=None, max_keepalive_connections=64, keepalive_expiry=2
+                )
+                self._clients[library] = library.Client(**{"limits": limits, **self._options})
+        return self._clients[library].send(request, stream=True)
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+
+class Transport:
+    def __init__(self, turns: Turns, inner: httpx.BaseTransport | Connections) -> None:
+        self._turns, self._inner = turns, inner
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        inner = self._inner or self._default_for(request)
         request.read()
-        if (attempt := attempt_at(self._run, request)) is None:
-            return inner.handle_request(request)
-        try:
-            response = inner.handle_request(attempt.request)
-            if not (is_streamed := _is_streamed(response)):
-                response.read()
-        except BaseException as error:
-            attempt.fail(error)
-            raise
-        if not is_streamed:
-            return attempt.whole(response)
-        stream = _of_library(_Stream, library_of(request))(attempt, response)
-        attempt.turn.streams.append(stream.close)
-        return attempt.streamed(response, stream)
+        forward = self._inner.send if isinstance(self._inner, Connections) else self._inner.handle_request
+        return Exchange(self._turns.current, request, forward).response()
 
     def close(self) -> None:
-        if self._inner:
-            self._inner.close()
+        self._inner.close()
 
-    def _default_for(self, request: httpx.Request) -> httpx.BaseTransport:
-        with self._run._lock:
-            inner = self._inner = self._inner or library_of(request).HTTPTransport()
-            return inner
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
-class AsyncTransport(httpx.AsyncBaseTransport):
-    def __init__(self, run: "Run", inner: httpx.AsyncBaseTransport | None) -> None:
-        self._run, self._inner = run, inner
+class AsyncTransport:
+    def __init__(self, turns: Turns, inner: httpx.AsyncBaseTransport | Connections) -> None:
+        self._turns, self._inner = turns, inner
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        library = library_of(request)
-        inner = self._inner = self._inner or library.AsyncHTTPTransport()
         await request.aread()
-        # On the loop, not in a thread: a task cancelled meanwhile would leave its call open.
-        if (attempt := attempt_at(self._run, request)) is None:
-            return await inner.handle_async_request(request)
-        try:
-            response = await inner.handle_async_request(attempt.request)
-            if not (is_streamed := _is_streamed(response)):
-                await response.aread()
-        except BaseException as error:
-            attempt.fail(error)
-            raise
-        if not is_streamed:
-            return attempt.whole(response)
-        stream = _of_library(_AsyncStream, library)(attempt, response)
-        attempt.turn.async_streams.append(stream.aclose)
-        return attempt.streamed(response, stream)
+        forward = self._inner.send if isinstance(self._inner, Connections) else _on_this_loop(self._inner)
+        return await response_of(Exchange(self._turns.current, request, forward))
 
     async def aclose(self) -> None:
-        if self._inner:
+        if isinstance(self._inner, Connections):
+            self._inner.close()
+        else:
             await self._inner.aclose()
 
+    async def __aenter__(self) -> Self:
+        return self
 
-class _Stream:
-    """Passes a reply on as it comes. If the agent stops early it reads the rest, where the counts are."""
-
-    BASE = "SyncByteStream"
-
-    def __init__(self, attempt: Attempt, response: httpx.Response) -> None:
-        self._attempt, self._response, self._chunks = attempt, response, response.iter_bytes()
-
-    def __iter__(self) -> Iterator[bytes]:
-        while self._attempt.call.is_open:
-            yield self._next()
-
-    def close(self) -> None:
-        with suppress(Exception):  # Journalled already, and the agent has stopped listening.
-            for _ in self:
-                pass
-        self._response.close()
-
-    def _next(self) -> bytes:
-        try:
-            chunk = next(self._chunks, None)
-        except BaseException as error:
-            self._response.close()
-            self._attempt.fail(error)
-            raise
-        if chunk is None:
-            self._attempt.finish(self._response.status_code)
-        return self._attempt.receive(chunk or b"", last=chunk is None)
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
 
 
-class _AsyncStream:
-    BASE = "AsyncByteStream"
-
-    def __init__(self, attempt: Attempt, response: httpx.Response) -> None:
-        self._attempt, self._response, self._chunks = attempt, response, response.aiter_bytes()
-        # The loop may finalise an abandoned reader, and so close this, while the turn is closing it.
-        self._reading = asyncio.Lock()
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while self._attempt.call.is_open:
-            async with self._reading:
-                chunk = await self._next() if self._attempt.call.is_open else b""
-            yield chunk
-
-    async def aclose(self) -> None:
-        with suppress(Exception):
-            async for _ in self:
-                pass
-        await self._response.aclose()
-
-    async def _next(self) -> bytes:
-        try:
-            chunk = await anext(self._chunks, None)
-        except BaseException as error:
-            self._attempt.fail(error)
-            raise
-        if chunk is None:
-            self._attempt.finish(self._response.status_code)
-        return self._attempt.receive(chunk or b"", last=chunk is None)
+def client(turns: Turns, options: dict[str, Any], *, is_async: bool) -> Any:
+    """Anthropic's SDK takes only httpx2, and brings it. OpenAI's and Google's take either."""
+    library = import_module("httpx2") if find_spec("httpx2") else httpx
+    above = {"timeout": float(turns.journal.plan.run.timeout), "follow_redirects": True, **options}
+    inner = Connections(**{name: above.pop(name) for name in _BENEATH_THE_RECORDER if name in above})
+    if is_async:
+        return library.AsyncClient(transport=AsyncTransport(turns, inner), **above)
+    return library.Client(transport=Transport(turns, inner), **above)
 
 
-@cache
-def _of_library(stream: type[_Stream | _AsyncStream], library: ModuleType) -> type:
-    """A client accepts only subclasses of its own library's streams."""
-    return type(stream.__name__, (stream, getattr(library, stream.BASE)), {})
+async def response_of(exchange: Exchange) -> httpx.Response:
+    try:
+        return await off_the_loop(exchange.response)
+    except asyncio.CancelledError:
+        with suppress(LedgerError):
+            exchange.cancel()
+        raise
 
 
-def _is_streamed(response: httpx.Response) -> bool:
-    for name, value in response.headers.raw:  # `get` would first work out their encoding.
-        if b"text/event-stream" in value and name.lower() == b"content-type":
-            return True
-    return False
+def _on_this_loop(inner: httpx.AsyncBaseTransport) -> Forward:
+    """Lets the recorder's thread send through the agent's own asynchronous transport."""
+    loop, loops_thread = asyncio.get_running_loop(), threading.current_thread()
+
+    def wait(work: Coroutine[Any, Any, T]) -> T:
+        if threading.current_thread() is loops_thread or not loop.is_running():  # It would wait for ever.
+            work.close()
+            raise ConnectionAbortedError("the agent left its stream unread")
+        return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+    async def next_of(chunks: AsyncIterator[bytes]) -> bytes | None:
+        return await anext(chunks, None)
+
+    def forward(request: httpx.Request) -> httpx.Response:
+        if trace := request.extensions.get("trace"):
+
+            async def traced(*step: object) -> None:
+                trace(*step)
+
+            request.extensions["trace"] = traced if not asyncio.iscoroutinefunction(trace) else trace
+        response = wait(inner.handle_async_request(request))
+
+        def body() -> Iterator[bytes]:
+            chunks = response.aiter_bytes()
+            try:
+                while (chunk := wait(next_of(chunks))) is not None:
+                    yield chunk
+            finally:
+                if loop.is_running() and not response.is_closed:
+                    asyncio.run_coroutine_threadsafe(response.aclose(), loop)
+
+        headers = [
+            (name, value) for name, value in response.headers.raw if name.lower() != b"content-encoding"
+        ]
+        decoded: httpx.Response = library_of(request).Response(
+            response.status_code, headers=headers, extensions=response.extensions, content=body()
+        )
+        return decoded
+
+    return forward

@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from ledger_core.errors import Refused
-from ledger_core.experiment.models.fields import Label
+from ledger_core.schema.fields import Label
 
 _INSTALLED_AT = Path(__file__).parents[2]
 
@@ -21,9 +22,19 @@ class Verdict:
     disagreements: list[str]
     checked: list[str]
     not_checked: list[str]
+    cautions: list[dict[str, str]] = field(default_factory=list)
+    """Each has a `kind` and a `text`."""
+    evidence: list[dict[str, Any]] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return " ".join([f"{self.label}.", self.reason, *self.caveats])
+        return " ".join(
+            [
+                f"{self.label}.",
+                self.reason,
+                *self.caveats,
+                *(f"Caution: {each['text']}" for each in self.cautions),
+            ]
+        )
 
 
 def audit_apart(folder: Path, experiment: str, *, sign: bool) -> Verdict:
@@ -42,6 +53,8 @@ def audit_apart(folder: Path, experiment: str, *, sign: bool) -> Verdict:
     )
     try:
         receipt = json.loads(done.stdout)
-        return Verdict(**{field.name: receipt[field.name] for field in fields(Verdict)})
+        if "label" in receipt:
+            sys.stderr.write(done.stderr)  # Its warnings, such as a witness's refusal.
+        return Verdict(**{each.name: receipt[each.name] for each in fields(Verdict)})
     except (ValueError, KeyError):
         raise Refused(f"the audit of {experiment} did not finish: {done.stderr.strip()}") from None

@@ -24,8 +24,8 @@ def test_a_plan_from_template_to_withdrawal(tmp_path):
     command("annotate", "lab/terse-prompt", folder.parent, "--note", "No GPU yet")
     assert "is preregistered" in command("analyse", "terse-prompt", folder, status=1)
     command("withdraw", "terse-prompt", folder, "--reason", "No GPU")
-    assert recorded(folder, "experiment.amended/1")[0]["plan"]["rule"]["quality"][0]["margin"] == "0.2"
-    assert recorded(folder, "experiment.withdrawn/1") == [{"reason": "No GPU"}]
+    assert recorded(folder, "experiment.amended")[0]["plan"]["rule"]["quality"][0]["margin"] == "0.2"
+    assert recorded(folder, "experiment.withdrawn") == [{"reason": "No GPU"}]
 
 
 def test_an_unreadable_plan_exits_2_and_cannot_redraw_the_terminal(tmp_path):

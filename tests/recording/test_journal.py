@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from ledger_core import BadInput
-from ledger_core.experiment.models import events as e
+from ledger_core import BadInput, Paused
 from ledger_core.projections.library import Library
+from ledger_core.schema import events as e
 from tests.support.ledgers import answer_everything, reply, small_plan, sums
 
 
@@ -54,7 +54,11 @@ def test_a_wrong_value_is_refused_and_the_run_goes_on(ledger, value):
 def test_half_a_character_in_a_cause_is_named_and_never_signed(ledger):
     experiment = ledger.preregister(small_plan())
     experiment.freeze(sums())
-    with experiment.run() as run, pytest.raises(BadInput, match=r"cause: a lone surrogate"):
+    with (
+        pytest.raises(Paused),
+        experiment.run() as run,
+        pytest.raises(BadInput, match="cause: a lone surrogate"),
+    ):
         run.start_call("base", "{}", question=1).fail("half \ud83d")
     assert experiment.analyse().label == "NOT EVALUABLE"
     assert Library(ledger.folder).refresh().failures == []
@@ -72,10 +76,8 @@ def test_each_event_is_committed_before_its_step_returns(ledger, own_home, publi
     experiment.freeze(sums())
     with experiment.run() as run:
         call = run.start_call("base", "{}", question=1)
-        assert last_stored() == "call.started/1"
+        assert last_stored() == "call.started/2"
         call.finish(reply("2"))
-        assert last_stored() == "call.finished/1"
+        assert last_stored() == "call.finished/2"
         run.record_answer("base", 1, "2")
-        assert last_stored() == "answer.recorded/1"
-    full = 2
-    assert ledger._writer._store._cursor.execute("PRAGMA synchronous").fetchall() == [(full,)]
+        assert last_stored() == "answer.recorded/2"

@@ -46,7 +46,7 @@ def test_a_second_run_points_to_repeat(ledger):
     with experiment.run() as run:
         answer_everything(run)
     for again in (experiment.run().__enter__, lambda: ledger.preregister(small_plan())):
-        with pytest.raises(Refused, match="python -m runner repeat mine/trial"):
+        with pytest.raises(Refused, match="science-engine repeat mine/trial"):
             again()
 
 
@@ -60,7 +60,7 @@ def test_a_plan_is_amended_before_the_freeze_and_only_annotated_after(ledger):
         experiment.record_data(sums(start=2))
     experiment.annotate("It rained.")
     assert experiment.plan.question == "Really?"
-    assert recorded(ledger.folder, "experiment.preregistered/1")[0]["plan"]["question"] != "Really?"
+    assert recorded(ledger.folder, "experiment.preregistered")[0]["plan"]["question"] != "Really?"
 
 
 def test_a_withdrawn_plan_stays_and_cannot_run(ledger):
@@ -153,7 +153,7 @@ def test_a_rehearsal_is_counted_and_charged_to_no_run(ledger):
     with experiment.run() as run:
         answer_everything(run)
     assert [arm.calls for arm in experiment.analyse().arms] == [4, 4]
-    assert recorded(ledger.folder, "rehearsal.ended/1") == [{"fault": None}]
+    assert recorded(ledger.folder, "rehearsal.ended") == [{"fault": None}]
 
 
 def test_a_failed_preflight_bars_the_freeze_until_one_passes(ledger):
@@ -200,7 +200,7 @@ def test_a_text_longer_than_a_line_is_kept_whole(ledger, public):
     ("questions", "message"),
     [
         ([], "1 to 40,000 questions"),
-        ([("Sum?", 4)], "question 1: its expected answer must be a str"),
+        ([("Sum?", 4.5)], "question 1: its expected answer must be a str"),
         ([("Sum?", "4"), "Sum?"], "question 2 must be a Question"),
         ([("\ud800", "4")], "lone surrogate"),
         ([("Capital?", "Paris")], "could never match"),
@@ -218,7 +218,7 @@ def test_rehearsing_the_real_questions_is_refused_or_else_noted(ledger, public):
     with ledger.rehearse(plan, sums(3, start=3)):
         pass
     frozen(ledger, publish_texts=public)
-    notes = recorded(ledger.folder, "experiment.frozen/1")[0]["notes"]
+    notes = recorded(ledger.folder, "experiment.frozen")[0]["notes"]
     assert notes == ["2 of the 4 questions were asked in a rehearsal."]
     with pytest.raises(Refused, match="1 of these questions are trial's own"), ledger.rehearse(plan, sums(1)):
         pass
@@ -242,11 +242,11 @@ def test_a_long_private_file_and_a_name_in_any_script_reach_their_label(ledger):
 def test_an_event_cannot_use_a_plans_shorthand_or_spell_a_design_two_ways(ledger):
     with pytest.raises(Refused, match="not in its full form"):
         ledger._writer.append(
-            "experiment.preregistered/1",
+            "experiment.preregistered/2",
             "trial",
             {"plan": {**small_plan().model_dump(), "grader": "numbers"}},
         )
     frozen(ledger)
-    freeze = recorded(ledger.folder, "experiment.frozen/1")[0]
+    freeze = recorded(ledger.folder, "experiment.frozen")[0]
     with pytest.raises(Refused, match="design"):
-        ledger._writer.append("experiment.frozen/1", "trial", {**freeze, "design": [*freeze["design"], ""]})
+        ledger._writer.append("experiment.frozen/2", "trial", {**freeze, "design": [*freeze["design"], ""]})

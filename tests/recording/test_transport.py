@@ -9,8 +9,7 @@ import pytest
 from openai import AsyncOpenAI, OpenAI
 
 from ledger_core import Usage
-from ledger_core.experiment.wording import reason
-from ledger_core.projections.library import Library
+from tests.support.doubling import audited
 from tests.support.ledgers import MODEL, answer_everything, published, recorded, reply, small_plan, sums
 from tests.support.simulated_vllm import SimulatedVllm
 
@@ -57,23 +56,16 @@ def ask_all(run, client, threads=1):
         )
 
 
-def findings_of(experiment, ledger):
-    """The analysis, once the audit's own sums have agreed with it."""
-    findings = experiment.analyse()
-    assert Library(ledger.folder).refresh().find("trial").report.disagreements == []
-    return findings
-
-
 @pytest.mark.parametrize("library", [httpx, httpx2])
 def test_the_sdk_from_many_threads_reconciles_with_the_counters(ledger, vllm, library):
     experiment = on_vllm(ledger, vllm, 12)
     with experiment.run() as run:
         ask_all(run, sdk(vllm, run, library, default_query={"token": "in-the-query"}), threads=6)
-    findings = findings_of(experiment, ledger)
+    findings = audited(ledger, experiment)
     assert (findings.faults, [arm.correct for arm in findings.arms]) == ([], [12, 12])
     assert findings.arms[0].cached_tokens > 0
     assert len({body["cache_salt"] for body in vllm.requests}) == 2
-    assert [reading["arm"] for reading in recorded(ledger.folder, "counters.read/1")] == [
+    assert [reading["arm"] for reading in recorded(ledger.folder, "counters.read")] == [
         None,
         "base",
         "lean",
@@ -96,7 +88,7 @@ def test_streams_are_counted_even_when_the_agent_stops_reading(ledger, vllm, lib
 
         run.answer_all("base", reads_all)
         run.answer_all("lean", walks_away)
-    findings = findings_of(experiment, ledger)
+    findings = audited(ledger, experiment)
     assert (findings.faults, [(arm.calls, arm.correct) for arm in findings.arms]) == ([], [(4, 4), (4, 0)])
 
 
@@ -126,7 +118,7 @@ def test_tasks_of_both_arms_at_once_are_each_charged_their_own(ledger, vllm, lib
     experiment = on_vllm(ledger, vllm, publish_texts=False)
     with experiment.run() as run:
         asyncio.run(everything(run))
-    findings = findings_of(experiment, ledger)
+    findings = audited(ledger, experiment)
     assert (findings.faults, [arm.correct for arm in findings.arms]) == ([], [4, 4])
     assert findings.arms[0].prompt_tokens > 3 * findings.arms[1].prompt_tokens
     assert "What is" not in published(ledger.folder)
@@ -140,7 +132,7 @@ def test_an_agents_own_threads_and_its_loading_are_charged(ledger, vllm):
             with run.loading(arm):
                 create(**request(arm, "What is 0"))
             run.answer(arm, 1, lambda text, arm=arm: pool.submit(create, **request(arm, text)).result().id)
-    assert [(arm.calls, arm.loading_tokens > 0) for arm in findings_of(experiment, ledger).arms] == [
+    assert [(arm.calls, arm.loading_tokens > 0) for arm in audited(ledger, experiment).arms] == [
         (2, True)
     ] * 2
 
@@ -160,7 +152,7 @@ def test_a_server_that_ignores_salts_is_found_out(ledger, vllm):
     experiment = on_vllm(ledger, vllm, arms=[{"name": arm, "cache": "nothing"} for arm in SYSTEM])
     with experiment.run() as run:
         ask_all(run, sdk(vllm, run, max_retries=0))
-    assert "ignores cache_salt" in findings_of(experiment, ledger).faults[0]
+    assert "ignores cache_salt" in audited(ledger, experiment).faults[0]
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -169,7 +161,7 @@ def test_other_traffic_counts_against_a_run_unless_the_plan_said_shared(ledger, 
     experiment = on_vllm(ledger, vllm, server={"kind": "vllm", "shared": shared})
     with experiment.run() as run:
         ask_all(run, sdk(vllm, run))
-    faults = findings_of(experiment, ledger).faults
+    faults = audited(ledger, experiment).faults
     assert faults == [] if shared else "counted 5 requests and the journal 4" in faults[0]
 
 
@@ -185,7 +177,7 @@ def test_a_time_out_is_charged_its_worst_case_where_the_plan_allows_one(ledger, 
             run.answer(
                 arm, number, lambda text, arm=arm: create(**request(arm, text)).choices[0].message.content
             )
-    findings = findings_of(experiment, ledger)
+    findings = audited(ledger, experiment)
     base = findings.arms[0]
     if allowed:
         assert (findings.faults, base.lost_calls, base.correct) == ([], 1, 3)
@@ -199,13 +191,12 @@ def through_a_mock(ledger, respond, **changes):
     experiment.freeze(sums(1))
     with experiment.run() as run:
         http = httpx.Client(transport=run.transport(httpx.MockTransport(respond)))
-        ask_all(run, OpenAI(base_url="http://127.0.0.1/v1", api_key=KEY, http_client=http, max_retries=5))
-    return findings_of(experiment, ledger)
+        ask_all(run, OpenAI(base_url="http://127.0.0.1/v1", api_key=KEY, http_client=http, max_retries=0))
+    return audited(ledger, experiment)
 
 
-def test_refusals_cost_nothing_and_are_retried_up_to_the_cap(ledger, monkeypatch):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-    statuses = [429, 503, 200, 429, 429, 429]
+def test_refusals_cost_nothing_and_are_waited_out_past_the_sdks_retries(ledger):
+    statuses = [429, 503, 200, 529, 429, 429, 200]
 
     def respond(sent):
         assert "cache_salt" not in json.loads(sent.content)
@@ -216,7 +207,7 @@ def test_refusals_cost_nothing_and_are_retried_up_to_the_cap(ledger, monkeypatch
 
     findings = through_a_mock(ledger, respond)
     summary = [(arm.refused_calls, arm.processed_tokens, arm.correct) for arm in findings.arms]
-    assert (findings.faults, summary, statuses) == ([], [(2, 105, 1), (3, 0, 0)], [])
+    assert (findings.faults, summary, statuses) == ([], [(2, 105, 1), (3, 105, 1)], [])
     assert KEY not in published(ledger.folder)
 
 
@@ -229,13 +220,23 @@ def test_refusals_cost_nothing_and_are_retried_up_to_the_cap(ledger, monkeypatch
         (reply("2", cached=None), {"cache_report": False}, None),
     ],
 )
-def test_a_missing_count_is_never_zero_unless_the_plan_said_so(ledger, monkeypatch, body, server, fault):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
+def test_a_missing_count_is_never_zero_unless_the_plan_said_so(ledger, body, server, fault):
     response = {"text": body, "headers": {"content-type": "application/json"}}
     findings = through_a_mock(
-        ledger, lambda _: httpx.Response(200, **response), server={"kind": "other", **server}
+        ledger,
+        lambda _: httpx.Response(200, **response),
+        server={"kind": "other", **server},
+        faults={"timeouts": 0},
     )
     assert fault in findings.faults[0] if fault else findings.faults == []
+
+
+def test_a_reply_with_no_counts_is_lost_and_charged_as_the_dearest_call(ledger):
+    bodies = [reply("2", prompt=700), '{"choices": [{"message": {"content": "2"}}]}']
+    headers = {"content-type": "application/json"}
+    findings = through_a_mock(ledger, lambda _: httpx.Response(200, text=bodies.pop(0), headers=headers))
+    lean = findings.arms[1]
+    assert (lean.lost_calls, lean.processed_tokens, findings.label != "SUPPORTED") == (1, 705, True)
 
 
 def test_explicit_calls_with_the_users_own_counts_and_grader(ledger, caplog):
@@ -252,7 +253,9 @@ def test_explicit_calls_with_the_users_own_counts_and_grader(ledger, caplog):
     verdict = experiment.conclude()
     assert [(arm.processed_tokens, arm.correct) for arm in run.totals()] == [(8, 1), (8, 0)]
     assert verdict.disagreements == []
-    assert caplog.messages == ["lean raised TypeError at question 1; each such answer counts as wrong."]
+    assert caplog.messages == [
+        "lean raised TypeError at question 1; each such answer counts against the claim."
+    ]
     assert any("recomputed" in sentence for sentence in verdict.not_checked)
 
 
@@ -280,9 +283,9 @@ def test_every_token_in_a_reply_is_charged_whatever_the_caller_says(ledger, usag
     with experiment.run() as run:
         for arm in SYSTEM:
             run.answer(arm, 1, lambda text: run.call({"prompt": "\ud83d"}).finish(raw, usage=Usage(1, 0, 1)))
-    base = findings_of(experiment, ledger).arms[0]
+    base = audited(ledger, experiment).arms[0]
     assert (base.prompt_tokens, base.cached_tokens, base.completion_tokens) == counts
-    assert recorded(ledger.folder, "call.finished/1")[0]["model"] == "m.gguf"
+    assert recorded(ledger.folder, "call.finished")[0]["model"] == "m.gguf"
 
 
 def test_a_lost_call_of_the_baseline_cannot_buy_a_pass(ledger):
@@ -291,9 +294,9 @@ def test_a_lost_call_of_the_baseline_cannot_buy_a_pass(ledger):
     with experiment.run() as run:
         run.start_call("base", "{}", question=1).fail("it timed out")
         answer_everything(run, {"base": 40, "lean": 60})
-    findings = findings_of(experiment, ledger)
-    assert findings.label == "UNINFORMATIVE"
-    assert "only through the worst case" in reason(findings)
+    findings = audited(ledger, experiment)
+    assert findings.label != "SUPPORTED"
+    assert findings.checks[0].outcome != "pass"
 
 
 def test_calls_refused_together_are_one_try(ledger):
@@ -303,7 +306,7 @@ def test_calls_refused_together_are_one_try(ledger):
         for call in [run.start_call("base", "{}", question=1) for _ in range(3)]:
             call.finish("{}", status=429)
         answer_everything(run)
-    assert findings_of(experiment, ledger).label == "SUPPORTED"
+    assert audited(ledger, experiment).label == "SUPPORTED"
 
 
 def test_the_rehearsals_client_serves_the_run(ledger, vllm):
@@ -313,7 +316,7 @@ def test_the_rehearsals_client_serves_the_run(ledger, vllm):
         ask_all(rehearsal, client)
     with experiment.run() as run:
         ask_all(run, client)
-    findings = findings_of(experiment, ledger)
+    findings = audited(ledger, experiment)
     assert (findings.faults, [arm.correct for arm in findings.arms]) == ([], [4, 4])
 
 

@@ -1,0 +1,152 @@
+"""The recording proxy, for agents that take only a base URL. It forwards to the run's server alone."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from urllib.parse import quote
+
+import httpx
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from ledger_core.errors import BadInput, LedgerError
+from ledger_core.recording.endpoint import Endpoint, time_limit
+from ledger_core.recording.exchange import Exchange
+from ledger_core.recording.journal import TOO_LONG
+from ledger_core.recording.traffic import OWN_PORTS, as_the_recorder
+from ledger_core.recording.transport import response_of
+from ledger_core.recording.turns import Turn
+from ledger_core.schema.events import MOST_CHARACTERS_IN_A_CALL
+from ledger_core.schema.plan import Plan
+from ledger_core.wire import PROVIDERS
+
+_OF_ONE_HOP = (
+    "host",
+    "connection",
+    "keep-alive",
+    "content-length",
+    "transfer-encoding",
+    "accept-encoding",
+    "expect",
+    "upgrade",
+    "proxy-authorization",
+    "date",
+    "server",
+    "location",
+)
+_STAND_IN = "the-recording-proxy-adds-the-key"
+
+
+class Proxy:
+    def __init__(self, endpoint: Endpoint, plan: Plan) -> None:
+        self._time_limit = time_limit(plan)
+        # OpenAI's SDK is given a URL that ends in /v1, and the others' add that themselves.
+        path = endpoint.url.path.rstrip("/")
+        self._version = "/v1" if endpoint.provider.name == "openai" and path.endswith("/v1") else ""
+        self._root = replace(
+            endpoint, url=endpoint.url.copy_with(path=path.removesuffix(self._version) or "/")
+        )
+        self._whose: dict[str, Callable[[], Turn]] = {}
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+        self._port = self._listener.getsockname()[1]
+        OWN_PORTS.add(self._port)
+        config = uvicorn.Config(
+            self._serve,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            log_level="critical",
+            timeout_keep_alive=600,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
+        with as_the_recorder():
+            self._thread.start()
+
+    def open(self, whose_turn: Callable[[], Turn]) -> str:
+        """A path that nobody can guess, under which calls are charged to that turn."""
+        token = secrets.token_urlsafe(24)
+        self._whose[token] = whose_turn
+        return token
+
+    def shut(self, token: str) -> None:
+        self._whose.pop(token, None)
+
+    def url(self, token: str, wire: str) -> str:
+        is_added = wire == "openai" and (self._version or self._root.provider.name != "openai")
+        return f"http://127.0.0.1:{self._port}/{token}{'/v1' if is_added else ''}"
+
+    def environment(self, token: str) -> dict[str, str]:
+        """Every provider's SDK is led here. It gets no real key, so a call round the proxy is refused."""
+        variables = dict(os.environ)
+        for provider in PROVIDERS.values():
+            variables |= dict.fromkeys(provider.base_url_variables, self.url(token, provider.name))
+            for position, name in enumerate(provider.key_variables):
+                if position == 0 or name in variables:
+                    variables[name] = _STAND_IN
+        for name in ("NO_PROXY", "no_proxy"):
+            variables[name] = ",".join(
+                filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
+            )
+        return variables
+
+    def close(self) -> None:
+        self._whose.clear()
+        self._server.should_exit = self._server.force_exit = True
+        self._thread.join(2)
+        self._root.connections.close()
+        OWN_PORTS.discard(self._port)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with AsyncExitStack() as endings:
+            try:
+                response = await self._respond(Request(scope, receive), endings)
+            except ClientDisconnect:
+                return
+            except (LedgerError, httpx.InvalidURL) as error:
+                response = _error(400, str(error))
+            except httpx.HTTPError as error:
+                status = 504 if isinstance(error, httpx.TimeoutException) else 502
+                response = _error(status, f"no reply came ({type(error).__name__})")
+            await response(scope, receive, send)
+
+    async def _respond(self, request: Request, endings: AsyncExitStack) -> Response:
+        token, _, path = request.scope["path"].removeprefix("/").partition("/")
+        if (whose_turn := self._whose.get(token)) is None or ".." in path.split("/"):
+            return _error(404, "this address is of no open question")
+        content = bytearray()
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > MOST_CHARACTERS_IN_A_CALL:
+                raise BadInput(f"the request is {TOO_LONG}")
+        stand_in, key = _STAND_IN.encode(), self._root.key or ""
+        headers = [
+            (name, value.replace(stand_in, key.encode()))
+            for name, value in request.headers.raw
+            if name.decode() not in _OF_ONE_HOP and (key or stand_in not in value)
+        ]
+        query = request.scope["query_string"].replace(stand_in, quote(key).encode())
+        url = self._root.url_of(f"/{path}", query)
+        forwarded = httpx.Request(
+            request.method, url, headers=headers, content=bytes(content), extensions=self._time_limit
+        )
+        reply = await response_of(Exchange(whose_turn, forwarded, self._root.send))
+        endings.push_async_callback(reply.aclose)  # If the agent hangs up, the counts are still to be read.
+        if reply.is_redirect:
+            return _error(400, "the server redirects to another, and only the run's own is forwarded to")
+        passed_on = {name: value for name, value in reply.headers.items() if name not in _OF_ONE_HOP}
+        return StreamingResponse(reply.aiter_raw(), reply.status_code, passed_on)
+
+
+def _error(status: int, message: str) -> Response:
+    return JSONResponse(
+        {"error": {"message": f"science-engine: {message}", "type": "recorder_error"}}, status
+    )
