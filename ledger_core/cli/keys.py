@@ -7,9 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
+from ledger_core.chain.folder import find_ledgers
+from ledger_core.chain.keys import SigningKey
+from ledger_core.chain.verify import LedgerReader
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
 from ledger_core.errors import LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.store.home import HeldKeys, home
 from ledger_core.terminal import emit_json, say
 
 app = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
@@ -23,30 +28,17 @@ class RoleName(StrEnum):
     AUDITOR = "auditor"
 
 
-def register(parent: typer.Typer) -> None:
-    parent.command()(seal)
-    parent.add_typer(app, name="key")
-
-
 @app.command()
 def new(
     name: Annotated[str, typer.Argument(help="It appears in every line that the key signs.")] = "key",
 ) -> None:
     """Make a key on this machine, and print its verifier key for a ledger's owner to add."""
-    from ledger_core.chain.keys import SigningKey
-    from ledger_core.store.home import HeldKeys, home
-
     say(HeldKeys(home()).keep(SigningKey.generate(name)))
 
 
 @app.command("list")
 def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
     """List a ledger's keys, and which of them this machine holds."""
-    from ledger_core.chain.folder import find_ledgers
-    from ledger_core.chain.verify import LedgerReader
-    from ledger_core.experiment.lifecycle import Lifecycle
-    from ledger_core.store.home import HeldKeys, home
-
     held = HeldKeys(home())
     rows: list[dict[str, Any]] = []
     failures = []

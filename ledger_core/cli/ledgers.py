@@ -1,6 +1,5 @@
 """What the commands on whole ledgers share."""
 
-import codecs
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,16 +8,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from ledger_core.chain.folder import find_ledgers
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.inputs.text import read_text
 from ledger_core.terminal import clean, progress_bar, say
 
 if TYPE_CHECKING:
-    from ledger_core.experiment.lifecycle import Lifecycle
     from ledger_core.store.writer import Writer
 
 
 def one_ledger(path: Path) -> Path:
-    from ledger_core.chain.folder import find_ledgers
 
     folders = find_ledgers(path)
     if len(folders) > 1 and folders[0] != path:
@@ -38,12 +38,11 @@ def finish(failures: Sequence[LedgerError], status: int = 0) -> NoReturn:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator["Writer[Lifecycle]"]:
-    from ledger_core.experiment.lifecycle import Lifecycle
+def writing(folder: Path, *, restore: bool = False) -> Iterator["Writer[Lifecycle]"]:
     from ledger_core.store.writer import Writer
 
     with progress_of(f"Opening {folder.name}") as progress:
-        writer = Writer(folder, Lifecycle, progress=progress)
+        writer = Writer(folder, Lifecycle, progress=progress, restore=restore)
     with writer:
         yield writer
 
@@ -66,7 +65,8 @@ def progress_of(description: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def say_claims(report: dict[str, Any]) -> None:
-    say(f"  Owner: {report['owner']}")
+    if "owner" in report:
+        say(f"  Owner: {report['owner']}")
     for heading, claims in (("Proved", report["proved"]), ("Not proved", report["not_proved"])):
         say(f"  {heading}:")
         for claim in claims:
@@ -75,15 +75,4 @@ def say_claims(report: dict[str, Any]) -> None:
 
 def read_small_file(path: Path, limit: int) -> bytes:
     """As UTF-8 with plain LF endings, however an editor or a shell saved it."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(limit + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    if len(raw) > limit:
-        raise BadInput(f"{path} is over the limit of {limit:,} bytes")
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return "".join(line.rstrip() + "\n" for line in raw.decode(encoding).strip().split("\n")).encode()
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text") from None
+    return "".join(line.rstrip() + "\n" for line in read_text(path, limit).strip().split("\n")).encode()

@@ -6,15 +6,10 @@ from typing import Annotated
 import typer
 
 from ledger_core.cli.common import LedgerOption
-from ledger_core.errors import Refused
+from ledger_core.errors import BadInput, Refused
 from ledger_core.terminal import say
 
 PlanArgument = Annotated[Path, typer.Argument(help="The preregistration, a TOML file.", metavar="PLAN")]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (template, check, preregister, amend):
-        app.command()(command)
 
 
 def template(
@@ -26,20 +21,42 @@ def template(
             out.write(Path(__file__).with_name("template.toml").read_bytes())
     except FileExistsError:
         raise Refused(f"{file} exists; name another file") from None
-    say(f"Wrote {file}. Edit it, then: python -m ledger_core check {file}")
+    say(f"Wrote {file}. Edit it, then: science-engine check {file}")
 
 
 def check(
     file: PlanArgument,
     questions: Annotated[
-        int | None, typer.Option(min=1, max=40_000, help="How many there will be, if the plan does not say.")
+        int | None,
+        typer.Option(min=1, max=40_000, help="How many there will be, in place of the plan's number."),
+    ] = None,
+    difference: Annotated[
+        float | None, typer.Option(help="The lead in mean score that you expect: 0.05 is 5 points.")
+    ] = None,
+    ledger: Annotated[
+        Path | None,
+        typer.Option(help="Take the spread from the plan's latest rehearsal here.", metavar="FOLDER"),
     ] = None,
 ) -> None:
-    """Show a plan's rule in plain words, and its statistical power. Writes nothing."""
-    from ledger_core.experiment.dry_check import dry_check
-    from ledger_core.recording.plans import read_plan
+    """Show a plan's rule in plain words, its power, and how many questions it needs. Writes nothing."""
+    from ledger_core.experiment.data import Dataset, clusters_of
+    from ledger_core.experiment.dry_check import Outlook
+    from ledger_core.projections.rehearsals import latest_rehearsal
+    from ledger_core.recording.data import require_usable
+    from ledger_core.recording.plans import questions_of, read_plan
 
-    say("\n".join(dry_check(read_plan(file), questions)))
+    if difference is not None and not -1 <= difference <= 1:
+        raise BadInput("--difference must be between -1 and 1 (write 5 points as 0.05)")
+    plan, clusters = read_plan(file), []
+    if asked := questions_of(plan, file.resolve().parent):
+        require_usable(plan, Dataset(asked))
+        questions, clusters = questions or len(asked), clusters_of(asked)
+    elif sized := plan.corpus or (plan.data if plan.data and not plan.data.questions_file else None):
+        questions = questions or sized.questions
+    rehearsal = latest_rehearsal(plan, ledger) if ledger else None
+    say("\n".join(Outlook(plan, questions, clusters, difference, rehearsal).lines()))
+    if ledger and not rehearsal:
+        say(f"\nWarning: {ledger} has no rehearsal in which these arms all answered two questions or more.")
 
 
 def preregister(file: PlanArgument, ledger: LedgerOption = None) -> None:

@@ -6,17 +6,16 @@ from typing import Annotated
 
 import typer
 
+from ledger_core.chain import proof
+from ledger_core.chain.canonical import canonical
+from ledger_core.chain.keys import verifier_key
 from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
 from ledger_core.cli.ledgers import one_ledger, progress_of, read_small_file, say_claims
 from ledger_core.errors import LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
 
 _SHOWN = ("seq", "time", "type", "experiment", "signer", "data", "hash")
-
-
-def register(app: typer.Typer) -> None:
-    for command in (prove, check_proof):
-        app.command()(command)
 
 
 def prove(
@@ -27,9 +26,6 @@ def prove(
     ] = None,
 ) -> None:
     """Export one event with its inclusion proof."""
-    from ledger_core.chain import proof
-    from ledger_core.experiment.lifecycle import Lifecycle
-
     with progress_of("Verifying") as progress:
         exported = proof.prove(one_ledger(path), Lifecycle(), seq, progress).encode()
     if out is None:
@@ -37,7 +33,7 @@ def prove(
         return
     with out.open("xb") as file:
         file.write(exported)
-    say(f"Wrote {out}. To check it: python -m ledger_core check-proof {out} --key OWNER_KEY")
+    say(f"Wrote {out}. To check it: science-engine check-proof {out} --key OWNER_KEY")
 
 
 def check_proof(
@@ -46,11 +42,6 @@ def check_proof(
     json: JsonOption = False,
 ) -> None:
     """Check an exported event without its ledger."""
-    from ledger_core.chain import proof
-    from ledger_core.chain.canonical import canonical
-    from ledger_core.chain.keys import verifier_key
-    from ledger_core.experiment.lifecycle import Lifecycle
-
     if key is not None:
         verifier_key(key.strip())
     exported = read_small_file(file, proof.MAX_PROOF_BYTES)

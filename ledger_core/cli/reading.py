@@ -1,17 +1,29 @@
 """Commands that read ledgers. Each verifies the chain and redoes the audit."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from ledger_core.cli.common import EVENTS, ExperimentArgument, JsonOption, PathArgument
+from ledger_core.cli.common import (
+    EVENTS,
+    READ_HELP,
+    ExperimentArgument,
+    JsonOption,
+    ReadArgument,
+    WitnessOption,
+)
 from ledger_core.cli.ledgers import finish
+from ledger_core.cli.report import checked_report, refuse_to_sign
 from ledger_core.errors import BadInput, Refused
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.schema.events import Audited
+from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, progress_bar, say
 
 if TYPE_CHECKING:
@@ -25,15 +37,9 @@ class TableName(StrEnum):
     experiments = "experiments"
 
 
-def register(app: typer.Typer) -> None:
-    app.command("list")(list_experiments)
-    for command in (show, audit, export):
-        app.command()(command)
-
-
-def list_experiments(path: PathArgument = EVENTS, as_json: JsonOption = False) -> None:
+def list_experiments(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
     """List every experiment, with its stage and its recomputed label."""
-    from ledger_core.cli import reports
+    from ledger_core.cli import printouts
     from ledger_core.projections.summary import brief
 
     with _read(path) as library:
@@ -42,21 +48,26 @@ def list_experiments(path: PathArgument = EVENTS, as_json: JsonOption = False) -
     if as_json:
         emit_json([brief(view) for view in library.experiments])
     elif library.experiments or not library.failures:
-        reports.say_lines(reports.listing(library.experiments))
+        printouts.say_lines(printouts.listing(library.experiments))
     finish(library.failures)
 
 
-def show(experiment: ExperimentArgument, path: PathArgument = EVENTS, as_json: JsonOption = False) -> None:
+def show(
+    experiment: ExperimentArgument,
+    path: ReadArgument = EVENTS,
+    as_json: JsonOption = False,
+    witness: WitnessOption = None,
+) -> None:
     """Show one experiment: its label, arms, checks, predictions and history."""
-    from ledger_core.cli import reports
+    from ledger_core.cli import printouts
     from ledger_core.projections.summary import full
 
-    with _read(path) as library:
+    with _read(path, only=experiment, witnesses=witness or ()) as library:
         view = library.find(experiment)
     if as_json:
         emit_json(full(view))
     else:
-        reports.say_lines(reports.experiment(view))
+        printouts.say_lines(printouts.experiment(view))
 
 
 def audit(
@@ -65,26 +76,31 @@ def audit(
     ] = None,
     path: Annotated[
         Path | None,
-        typer.Argument(help="A ledger's folder, or a folder of ledgers.", show_default=str(EVENTS)),
+        typer.Argument(help=READ_HELP, show_default=str(EVENTS)),
     ] = None,
     sign: Annotated[bool, typer.Option("--sign", help="Append the receipt, under an auditor's key.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Audit every analysed experiment under PATH.")] = False,
     as_json: JsonOption = False,
+    require: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Exit 1 on any other label, such as for CI.")
+    ] = None,
+    witness: WitnessOption = None,
 ) -> None:
     """Recompute an experiment's counts, grades and label. Exits 1 if the record disagrees."""
     if every and (sign or path):
         raise BadInput("--all takes a PATH alone: name no experiment, and sign one experiment at a time")
+    required = None if require is None else _label(require)
     if every:
-        _audit_all(Path(experiment or EVENTS), as_json)
+        _audit_all(Path(experiment or EVENTS), as_json, required, witness or ())
     elif experiment is None:
         raise BadInput("name the EXPERIMENT to audit, or give --all")
     else:
-        _audit_one(experiment, path or EVENTS, sign, as_json)
+        _audit_one(experiment, path or EVENTS, sign, as_json, required, witness or ())
 
 
 def export(
     table: Annotated[TableName, typer.Argument(help="What each row is.")],
-    path: PathArgument = EVENTS,
+    path: ReadArgument = EVENTS,
     experiment: Annotated[
         str | None, typer.Option(help="Only this one: its name, or LEDGER/EXPERIMENT.")
     ] = None,
@@ -94,7 +110,7 @@ def export(
 ) -> None:
     """Print calls, answers or experiments as CSV or JSON."""
     from ledger_core.projections import tables
-    from ledger_core.reading import chosen
+    from ledger_core.projections.reading import chosen
 
     with _read(path, only=None if table is TableName.experiments else experiment, private=private) as library:
         views = chosen(library, experiment)
@@ -111,21 +127,50 @@ def export(
 
 
 @contextmanager
-def _read(path: Path, *, only: str | None = None, private: bool = True) -> Iterator["Library"]:
-    from ledger_core.reading import open_library
+def _read(
+    path: Path, *, only: str | None = None, private: bool = True, witnesses: Sequence[str] = ()
+) -> Iterator["Library"]:
+    from ledger_core.projections.reading import open_library
 
-    with open_library(path, only=only, private=private) as library:
+    if path.is_file():
+        with checked_report(path) as report:
+            yield report.trusting(witnesses)
+        return
+    with open_library(path, only=only, private=private, witnesses=witnesses) as library:
         with progress_bar() as bar:
             task = bar.add_task("Verifying and auditing", total=None)
             library.refresh(lambda done, total: bar.update(task, completed=done, total=total))
         yield library
 
 
-def _audit_one(name: str, path: Path, sign: bool, as_json: bool) -> None:
-    from ledger_core.cli import reports
+def _label(written: str) -> str:
+    label, known = " ".join(written.upper().replace("_", " ").replace("-", " ").split()), get_args(Label)
+    if label not in known:
+        raise BadInput(f"--require: {written!r} is no label; the labels are {', '.join(known)}")
+    return label
+
+
+def _misses(label: str, views: Sequence["ExperimentView"]) -> bool:
+    """Says where the label is another, and whether it anywhere is."""
+    misses = [] if views else [f"No experiment has run, so none is {label}."]
+    for view in views:
+        if not view.report or view.report.label != label:
+            misses.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
+        elif label == "SUPPORTED" and view.is_outdated:
+            misses.append(f"{view.id} is {label} only by version 1 of the rule, and not by today's.")
+    for miss in misses:
+        say(miss, error=True)
+    return bool(misses)
+
+
+def _audit_one(
+    name: str, path: Path, sign: bool, as_json: bool, required: str | None, witnesses: Sequence[str]
+) -> None:
+    from ledger_core.cli import printouts
     from ledger_core.projections.summary import receipt
 
-    with _read(path, only=name) as library:
+    refuse_to_sign(path, sign)
+    with _read(path, only=name, witnesses=witnesses) as library:
         view = library.find(name)
     if view.report is None:
         if view.stage == "analysed":
@@ -135,17 +180,14 @@ def _audit_one(name: str, path: Path, sign: bool, as_json: bool) -> None:
     if as_json:
         emit_json({**receipt(view), "signed": signed})
     else:
-        reports.say_lines(reports.receipt(view))
+        printouts.say_lines(printouts.receipt(view))
         say("\nNothing was written." if signed is None else f"\nSigned as event {signed}.")
-    if view.report.disagreements:
+    if (required and _misses(required, [view])) or view.report.disagreements:
         raise typer.Exit(1)
 
 
 def _sign(view: "ExperimentView", library: "Library") -> int:
-    from dataclasses import asdict
 
-    from ledger_core.experiment.lifecycle import Lifecycle
-    from ledger_core.experiment.models.events import Audited
     from ledger_core.store.writer import Writer
 
     assert view.report is not None
@@ -154,19 +196,25 @@ def _sign(view: "ExperimentView", library: "Library") -> int:
     with Writer(folder, Lifecycle) as writer:
         if writer.event(last_read.seq).hash != last_read.hash:
             raise Refused(f"{folder} was replaced during the audit, so nothing was signed: audit it again")
-        return writer.append(Audited.TYPE, view.name, asdict(view.report)).seq
+        event = writer.append(Audited.TYPE, view.name, asdict(view.report))
+        writer.ask_witnesses()
+        return event.seq
 
 
-def _audit_all(path: Path, as_json: bool) -> None:
-    from ledger_core.cli import reports
+def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Sequence[str]) -> None:
+    from ledger_core.cli import printouts
     from ledger_core.projections.summary import receipt
 
-    with _read(path) as library:
+    with _read(path, witnesses=witnesses) as library:
         if library.absence:
             raise library.absence
     audited = [view for view in library.experiments if view.report]
     if as_json:
         emit_json([receipt(view) for view in audited])
     else:
-        reports.say_lines(reports.audits(library.experiments))
-    finish(library.failures, int(any(view.report and view.report.disagreements for view in audited)))
+        printouts.say_lines(printouts.audits(library.experiments))
+    is_disputed = any(view.report and view.report.disagreements for view in audited)
+    is_missed = required is not None and _misses(
+        required, [view for view in library.experiments if view.start]
+    )
+    finish(library.failures, int(is_disputed or is_missed))

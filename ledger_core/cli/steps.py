@@ -14,11 +14,6 @@ if TYPE_CHECKING:
     from ledger_core import Experiment
 
 
-def register(app: typer.Typer) -> None:
-    for command in (annotate, withdraw, analyse, disclose):
-        app.command()(command)
-
-
 def annotate(
     experiment: ExperimentArgument,
     note: Annotated[str, typer.Option(help="What to add.")],
@@ -45,7 +40,7 @@ def analyse(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None
     """Analyse a run that has ended, or whose process has died."""
     with _opened(experiment, path) as found:
         found.analyse()
-        say(f"Analysed {found.name}. For its label: python -m ledger_core audit {experiment} {path} --sign")
+        say(f"Analysed {found.name}. For its label: science-engine audit {experiment} {path} --sign")
 
 
 def disclose(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None:
@@ -59,7 +54,7 @@ def _opened(name: str, path: Path) -> Iterator["Experiment"]:
     from ledger_core import Ledger
     from ledger_core.projections.library import Library
 
-    library = Library(path).refresh()
-    view = library.find(name)
+    library = Library(path, only=name).refresh()
+    view = library.find(name, to_change=True)
     with Ledger(library.folder_of(view), create=False) as ledger:
         yield ledger.experiment(view.name)

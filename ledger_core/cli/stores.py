@@ -5,23 +5,24 @@ from typing import Annotated
 
 import typer
 
+from ledger_core.chain.folder import find_ledgers, is_kept_side
+from ledger_core.chain.git import unmerged_files
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
-
-
-def register(app: typer.Typer) -> None:
-    for command in (publish, rebuild, store):
-        app.command()(command)
 
 
 def publish(path: PathArgument = EVENTS) -> None:
     """Bring folder and store level, restoring either one from the other. Needs no key."""
     failures = []
     for folder in _folders(path):
+        if is_kept_side(folder) and folder != path:
+            say(f"{folder}: the kept side of a fork, which has no store")
+            continue
         try:
-            with writing(folder) as writer:
+            with writing(folder, restore=True) as writer:
                 say(f"{folder}: folder and store are level, at {writer.publish():,} events")
         except LedgerError as failure:
             failures.append(failure)
@@ -29,17 +30,20 @@ def publish(path: PathArgument = EVENTS) -> None:
 
 
 def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
-    """After a fork, or damage to the store: set its lines aside, and go on from the folder's."""
-    from ledger_core.experiment.lifecycle import Lifecycle
+    """Go on from the folder after a fork, a merge conflict or a damaged store. Keeps the other side."""
     from ledger_core.store import rebuild as rebuilding
 
     folder = one_ledger(path)
     with progress_of(f"Rebuilding {folder.name}") as progress:
-        aside = rebuilding.rebuild(folder, Lifecycle, progress)
-    if aside:
-        say(f"Rebuilt the store of {folder}. Its private texts are kept, and its old lines are in {aside}")
+        rebuilt = rebuilding.rebuild(folder, Lifecycle, progress)
+    if rebuilt.old_store:
+        say(f"Rebuilt the store of {folder}, with its private texts. The old one is {rebuilt.old_store}")
     else:
         say(f"The store of {folder} is sound and level with it. Nothing was set aside.")
+    for kept in rebuilt.kept:
+        say(f"Signed events that {folder} lacks are kept as the ledger {kept}. Commit it too.")
+    if unmerged_files(folder):
+        say(f"To end the conflict, run `git add {folder.parent}`, and then finish the merge.")
 
 
 def store(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
@@ -57,8 +61,6 @@ def store(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
 
 
 def _folders(path: Path) -> list[Path]:
-    from ledger_core.chain.folder import find_ledgers
-
     try:
         return find_ledgers(path)
     except BadInput:  # The folder may be gone while its store is not.

@@ -9,7 +9,8 @@ from ledger_core.chain.keys import from_base64
 from ledger_core.chain.timestamp import check_token, load_roots
 from ledger_core.cli.ledgers import read_small_file
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.models.events import Frozen, Timestamped
+from ledger_core.schema.codec import parse
+from ledger_core.schema.events import Frozen, Timestamped
 
 _MAX_ROOT_BYTES = 1 << 22
 
@@ -31,15 +32,16 @@ class FreezeTimes:
         """For each experiment whose last freeze has a token, its time, if it was checked."""
 
     def note(self, event: Event, place: Place) -> None:
-        if event.type == Frozen.TYPE:
+        data = event.experiment and parse(event)
+        if isinstance(data, Frozen):
             self._freezes[str(event.experiment)] = event.hash
             self._stamped.pop(str(event.experiment), None)
-        elif event.type == Timestamped.TYPE:
+        elif isinstance(data, Timestamped):
             name = str(event.experiment)
             self._stamped[name] = None
             if self._root is not None:
                 try:
-                    token = from_base64(event.data["token"], "the token")
+                    token = from_base64(data.token, "the token")
                     self._stamped[name] = check_token(token, bytes.fromhex(self._freezes[name]), self._root)
                 except LedgerError as error:
                     raise failure_at(self._folder, place.file, place.line, error) from None

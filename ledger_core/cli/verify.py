@@ -1,26 +1,29 @@
 """The command that checks whole ledgers."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
+from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
+from ledger_core.chain.cosignature import Cosignature, witness_key
+from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, find_ledgers, read_checkpoint
+from ledger_core.chain.keys import verifier_key
+from ledger_core.chain.verification import UNAUDITED
+from ledger_core.chain.verify import LedgerReader
+from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, ReadArgument
 from ledger_core.cli.ledgers import exit_status, progress_of, read_small_file, say_claims
+from ledger_core.cli.report import checked_report
+from ledger_core.cli.timestamps import FreezeTimes, read_root
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
-
-if TYPE_CHECKING:
-    from ledger_core.chain.checkpoint import Checkpoint
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(verify)
 
 
 def verify(
-    path: PathArgument = EVENTS,
+    path: ReadArgument = EVENTS,
     key: KeyOption = None,
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A copy of the checkpoint that you kept earlier.")
@@ -29,18 +32,21 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="A timestamp authority's root certificate (PEM).")
     ] = None,
     json: JsonOption = False,
+    witness: Annotated[
+        list[str] | None, typer.Option(metavar="VKEY", help="Require this witness's cosignature. Repeatable.")
+    ] = None,
 ) -> None:
     """Check every line, signature and step, and say what that proves."""
-    from ledger_core.chain.folder import find_ledgers
-    from ledger_core.chain.keys import verifier_key
-    from ledger_core.cli.timestamps import read_root
-
     if key is not None:
         verifier_key(key.strip())
+    witnesses = [witness_key(each).text for each in witness or ()]
     root = read_root(tsa_root) if tsa_root else None
-    folders = find_ledgers(path)
-    kept = _kept_checkpoints(checkpoint, folders) if checkpoint else {}
-    reports = [_verify_one(folder, key, kept.get(folder), root) for folder in folders]
+    if path.is_file():
+        reports = _verify_file(path, key, checkpoint, root, witnesses)
+    else:
+        folders = find_ledgers(path)
+        kept = _kept_checkpoints(checkpoint, folders) if checkpoint else {}
+        reports = [_verify_one(folder, key, kept.get(folder), root, witnesses) for folder in folders]
     failures = [report for report in reports if not report["ok"]]
     if json:
         error = {"error": failures[0]["error"]} if failures else {}
@@ -51,11 +57,8 @@ def verify(
     raise typer.Exit(exit_status(report["exit_status"] for report in failures))
 
 
-def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, "Checkpoint"]:
+def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, Checkpoint]:
     """Among several ledgers it speaks for the one that it names. If it names none of them, all fail."""
-    from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
-    from ledger_core.chain.folder import read_checkpoint
-
     raw = read_small_file(file, MAX_CHECKPOINT_BYTES)
     try:
         kept = Checkpoint.parse(raw)
@@ -72,23 +75,20 @@ def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, "Checkpoint
 
 
 def _verify_one(
-    folder: Path, key: str | None, kept: "Checkpoint | None", root: bytes | None
+    folder: Path, key: str | None, kept: Checkpoint | None, root: bytes | None, witnesses: list[str]
 ) -> dict[str, Any]:
-    from ledger_core.chain.folder import VerificationFailed
-    from ledger_core.chain.verify import LedgerReader
-    from ledger_core.cli.timestamps import FreezeTimes
-    from ledger_core.experiment.lifecycle import Lifecycle
-
     times = FreezeTimes(folder, root)
     try:
         with progress_of(f"Verifying {folder.name}") as progress:
-            reader = LedgerReader(folder, Lifecycle(), key=key, kept_checkpoint=kept.text if kept else None)
+            reader = LedgerReader(
+                folder, Lifecycle(), key=key, kept_checkpoint=kept.text if kept else None, witnesses=witnesses
+            )
             found = reader.advance(times.note, progress)
+        if missing := [each for each in witnesses if each not in found.witnessed]:
+            cause = f"neither it nor a kept one has a valid cosignature by {', '.join(missing)}"
+            raise VerificationFailed(folder, CHECKPOINT, None, cause)
     except LedgerError as error:
-        failure = {"ledger": str(folder), "ok": False, "error": str(error), "exit_status": error.exit_status}
-        if isinstance(error, VerificationFailed):
-            failure |= {"file": error.file, "line": error.line, "cause": error.cause}
-        return failure
+        return _failure(folder, error)
     return {
         "ledger": str(folder),
         "ok": True,
@@ -100,9 +100,53 @@ def _verify_one(
         "in_progress": asdict(found.in_progress) if found.in_progress else None,
         "checkpoint": found.checkpoint,
         "keys": [asdict(record) for record in found.keys],
+        "witnesses": [_as_json(each) for each in found.witnessed.values()],
+        "cosignatures": [_as_json(each) for each in found.cosignatures],
         "proved": [*found.proved, *times.proved()],
         "not_proved": [*found.not_proved, *times.not_proved()],
     }
+
+
+def _verify_file(
+    file: Path, key: str | None, checkpoint: Path | None, root: bytes | None, witnesses: list[str]
+) -> list[dict[str, Any]]:
+    """What the reader pins is asked of the experiment's own ledger. The others may be other people's."""
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(checked_report(file, quiet=True))
+        except LedgerError as error:
+            return [_failure(file, error)]
+        own = opened.library.folder_of(opened.view)
+        kept = _kept_checkpoints(checkpoint, [own])[own] if checkpoint else None
+        first = _verify_one(own, key, kept, root, witnesses)
+        if first["ok"]:
+            first["report"] = {
+                "experiment": opened.view.id,
+                "label": opened.view.label,
+                "release": opened.release,
+            }
+            first["proved"] = [*opened.proved, *first["proved"]]
+            first["not_proved"] = [
+                *opened.not_proved,
+                *(gap for gap in first["not_proved"] if gap != UNAUDITED),
+            ]
+        others = [each.folder for each in opened.library.ledgers if each.folder != own]
+        reports = [first, *(_verify_one(folder, None, None, None, []) for folder in others)]
+    return [
+        each | {name: opened.named(each[name]) for name in {"ledger", "error"} & each.keys()}
+        for each in reports
+    ]
+
+
+def _failure(path: Path, error: LedgerError) -> dict[str, Any]:
+    failure = {"ledger": str(path), "ok": False, "error": str(error), "exit_status": error.exit_status}
+    if isinstance(error, VerificationFailed):
+        failure |= {"file": error.file, "line": error.line, "cause": error.cause}
+    return failure
+
+
+def _as_json(cosignature: Cosignature) -> dict[str, Any]:
+    return {**asdict(cosignature), "time": f"{cosignature.time:%Y-%m-%dT%H:%M:%SZ}"}
 
 
 def _print_report(report: dict[str, Any]) -> None:

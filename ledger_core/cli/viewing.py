@@ -1,6 +1,7 @@
 """The estimator and the page."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +11,8 @@ from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.terminal import emit_json, say
 
 
-def register(app: typer.Typer) -> None:
-    for command in (estimate, page):
-        app.command()(command)
-
-
 def estimate(
-    file: Annotated[
-        Path, typer.Argument(help="Files in the pasted format, or a folder of CSV or TSV files.")
-    ],
+    file: Annotated[Path, typer.Argument(help="Files in the pasted format, a table, or a folder of tables.")],
     path: PathArgument = EVENTS,
     questions: Annotated[int, typer.Option(help="How many questions are asked.")] = 40,
     two_file_share: Annotated[float, typer.Option(help="The share of them that need two files.")] = 0.25,
@@ -34,25 +28,24 @@ def estimate(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate what each arm would process on your files. No model is called."""
-    import shlex
-
     import ledger_core
+    from ledger_core.designs.specialists.pasted import what_was_read
 
-    sizes = [each.size for each in ledger_core.read_files(file)]
+    files = ledger_core.read_files(file)
+    read = what_was_read(file, files)
     result = ledger_core.estimate(
         ledger_core.find_calibration(path, calibration),
-        sizes,
+        [each.size for each in files],
         questions,
         two_file_share=two_file_share,
         window=window,
         prices=ledger_core.Prices(*prices) if prices else None,
     )
     if as_json:
-        emit_json(result.as_json())
+        emit_json({**result.as_json(), "read": read})
     else:
-        say(
-            "\n".join([*result.lines(), "", f"To queue a real run: {result.command(shlex.quote(str(file)))}"])
-        )
+        command = result.command(shlex.quote(str(file)))
+        say("\n".join([*result.lines(), "", *read, "", f"To queue a real run: {command}"]))
 
 
 def page(

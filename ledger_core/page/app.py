@@ -1,33 +1,42 @@
 """Chooses the view, and keeps it up with the ledgers."""
 
 import os
-import time
 from collections.abc import Hashable
+from concurrent.futures import wait
+from datetime import timedelta
 
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.estimator.sources import Shelf
+from ledger_core.experiment.figures import elapsed
+from ledger_core.page.drawing import asset, draw
 from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
-from ledger_core.page.markup import asset, draw
+from ledger_core.page.questions import question_page
+from ledger_core.page.watch import Watch
 from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.shelf import Shelf
+from ledger_core.render.markup import style
 
 TITLE = "Science Engine · experiments ledger"
 SECONDS_BETWEEN_LOOKS = 2
 SECONDS_BEFORE_A_PROGRESS_BAR = 1
+SECONDS_BETWEEN_BARS = 0.3
 
 
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
-    st.html(f"<style>{asset('paper.css')}</style>")
+    st.html(f"<style>{style()}</style>")
     wanted = st.query_params.get("experiment")
     draw("parts.masthead", TITLE, bool(wanted))
-    shelf = _shelf(os.environ.get("SCIENCE_ENGINE_EVENTS") or "events")
-    _refresh(shelf)
-    _follow(shelf, wanted, _state(shelf, wanted))
+    st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")
+    watch = _watch(os.environ.get("SCIENCE_ENGINE_EVENTS") or "events")
+    shelf = _checked(watch)
+    _follow(watch, wanted, _state(shelf, wanted))
     try:
-        if wanted:
+        if wanted and "question" in st.query_params:
+            question_page(shelf.find(wanted), st.query_params["question"])
+        elif wanted:
             experiment_page(shelf, shelf.find(wanted))
         else:
             front_page(shelf)
@@ -36,36 +45,41 @@ def main() -> None:
 
 
 @st.cache_resource(show_spinner=False)
-def _shelf(path: str) -> Shelf:
+def _watch(path: str) -> Watch:
     """One for all visitors, so that no line is read or verified twice."""
-    return Shelf(path)
+    return Watch(path)
 
 
-def _refresh(shelf: Shelf) -> None:
-    bar, start = st.empty(), time.monotonic()
-
-    def progress(done: int, total: int) -> None:
-        if time.monotonic() - start > SECONDS_BEFORE_A_PROGRESS_BAR:
-            bar.progress(
-                min(1.0, done / max(total, 1)), f"Checking every signature: {done:,} of {total:,} events"
-            )
-
-    shelf.refresh(progress)
-    bar.empty()
+def _checked(watch: Watch) -> Shelf:
+    """Until the ledgers are read, it shows progress and nothing that they say."""
+    place, reading = st.empty(), watch.look()
+    pause = SECONDS_BEFORE_A_PROGRESS_BAR if watch.has_loaded else SECONDS_BETWEEN_BARS
+    while not wait([reading], pause).done:
+        with place:
+            draw("front.checking", *watch.progress, not watch.has_loaded)
+        pause = SECONDS_BETWEEN_BARS
+    place.empty()
+    return reading.result()
 
 
 @st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
-def _follow(shelf: Shelf, wanted: str | None, drawn: Hashable) -> None:
+def _follow(watch: Watch, wanted: str | None, drawn: Hashable) -> None:
     # Its first call is part of the run that draws the page, which must not start again before it has.
-    if st.session_state.get("followed") is drawn and _state(shelf.refresh(), wanted) != drawn:
-        st.rerun()
+    if st.session_state.get("followed") is drawn:
+        reading = watch.look()
+        if not wait([reading], SECONDS_BETWEEN_LOOKS).done or _state(reading.result(), wanted) != drawn:
+            st.rerun()
     st.session_state["followed"] = drawn
 
 
 def _state(shelf: Shelf, wanted: str | None) -> Hashable:
     """Changes whenever the view would."""
     ledgers = tuple(
-        (ledger.name, str(ledger.failure), ledger.verification and ledger.verification.checkpoint)
+        (
+            ledger.name,
+            str(ledger.failure),
+            (found := ledger.verification) and (found.checkpoint, found.cosignatures),
+        )
         for ledger in shelf.ledgers
     )
     return ledgers, tuple(
@@ -75,4 +89,4 @@ def _state(shelf: Shelf, wanted: str | None) -> Hashable:
 
 def _progress(view: ExperimentView) -> Hashable:
     silence = view.silent_for()
-    return len(view.seqs), view.is_overdue(), int(silence.total_seconds() // 60) if silence else 0
+    return len(view.seqs), view.is_overdue(), elapsed(silence or timedelta())

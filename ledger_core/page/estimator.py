@@ -1,48 +1,69 @@
-"""The estimator's section. Its widgets rerun this section alone."""
+"""The estimator's section. Its widgets rerun this section alone, and keep their values in the address."""
+
+from itertools import count
+from typing import NamedTuple
 
 import streamlit as st
+import tomli_w
 
-from ledger_core.errors import LedgerError
-from ledger_core.estimator.arms import ARMS, Prices
-from ledger_core.estimator.calibration import Calibration
-from ledger_core.estimator.estimate import Estimate, estimate
-from ledger_core.estimator.pasted import MOST_BYTES, MOST_FILES, FileSize
-from ledger_core.estimator.sources import Shelf, calibration_of
-from ledger_core.page.chart import draw_chart, strokes
-from ledger_core.page.markup import asset, draw
+from ledger_core.designs.specialists.estimator.arms import ARMS, Prices
+from ledger_core.designs.specialists.estimator.calibration import Calibration
+from ledger_core.designs.specialists.estimator.estimate import Estimate, estimate
+from ledger_core.designs.specialists.estimator.plans import ready_plan
+from ledger_core.designs.specialists.generator import MOST_ROWS
+from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
+from ledger_core.errors import BadInput, LedgerError
+from ledger_core.page.drawing import IN_ADDRESS, asset, draw, draw_chart, hidden_unless
 from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.shelf import Shelf, calibration_of
+from ledger_core.render.chart import strokes
+from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 
-FILE_STEPS = (*range(1, 17), 20, 24, 32, 48, 64, 100, 200, 500, 1000)
-ROW_STEPS = (1, 2, 5, *range(10, 101, 5), 120, 150, 200, 300, 500, 1000, 2000, 5000)
-QUESTION_STEPS = (*range(1, 11), *range(15, 51, 5), *range(60, 201, 10), 300, 500, 1000, 2000, 5000, 10_000)
-WINDOW_STEPS = tuple(2**power for power in range(8, 21))
+LARGEST_WINDOW = 100_000_000
+OWN_FILES = "my-files.txt"
+FIRST_SEED = 1000
+"""Clear of the small seeds that people choose, so that a ready plan repeats no experiment by chance."""
+
+
+class Shape(NamedTuple):
+    files: list[FileSize]
+    questions: int
+    two_file_share: float
+    window: int
+    prices: Prices | None
 
 
 def estimator_section(shelf: Shelf) -> None:
     runs = shelf.calibration_runs()
     draw("estimator.opening", None if runs else shelf.why_no_calibration())
     if runs:
-        _estimator({view.id: view for view in runs})
+        _estimator(shelf, {view.id: view for view in runs})
 
 
 @st.fragment
-def _estimator(runs: dict[str, ExperimentView]) -> None:
+def _estimator(shelf: Shelf, runs: dict[str, ExperimentView]) -> None:
     with st.container():
         chosen = next(iter(runs))
         if len(runs) > 1:
-            chosen = st.selectbox("Take the costs from", list(runs), key="calibration", width=320)
+            chosen = st.selectbox(
+                "Take the costs from", list(runs), key="calibration", bind=IN_ADDRESS, width=320
+            )
     try:
         run = _identity(runs[chosen])
         calibration = _calibration(run, runs[chosen])
-        files, questions, share, window = _shape(calibration, _pasted_sizes())
-        result = _estimate(run, calibration, files, questions, share, window, _prices())
+        pasted = _pasted_sizes()
+        shape = _shape(calibration, pasted)
+        if pasted is None:
+            raise BadInput("Mend the mistake that is named under the pasted text, or empty the box.")
+        result = _estimate(run, calibration, shape)
     except LedgerError as error:
         draw("parts.notice", "Nothing can be estimated", error)
         return
-    question = result.break_even["G"]
-    curves = {name: arm.cumulative for name, arm in result.arms.items()}
-    draw_chart(ARMS, curves, result.questions, ("S", "G", question) if question else None)
+    question = result.pays_off_from(result.rival)
+    crossing = ("S", result.rival, question) if question else None
+    draw_chart(ARMS, result.curves, result.questions, crossing, result.measure)
     draw("estimator.result", result, strokes(ARMS))
+    _offer_plan(shelf, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
 
 
 def _identity(view: ExperimentView) -> str:
@@ -55,19 +76,12 @@ def _calibration(run: str, _view: ExperimentView) -> Calibration:
 
 
 @st.cache_resource(max_entries=100, show_spinner=False)
-def _estimate(
-    run: str,
-    _calibration: Calibration,
-    files: list[FileSize],
-    questions: int,
-    share: float,
-    window: int,
-    prices: Prices | None,
-) -> Estimate:
-    return estimate(_calibration, files, questions, two_file_share=share, window=window, prices=prices)
+def _estimate(run: str, _calibration: Calibration, shape: Shape) -> Estimate:
+    return estimate(_calibration, **shape._asdict())
 
 
-def _pasted_sizes() -> list[FileSize]:
+def _pasted_sizes() -> list[FileSize] | None:
+    """None while the text has a mistake, which only the browser can name."""
     box = st.components.v2.component("pasted_files", html=asset("paste.html"), js=asset("paste.js"))
     limits = {"mostBytes": MOST_BYTES, "mostFiles": MOST_FILES}
     sizes = box(key="pasted", data=limits, default={"sizes": []}, on_sizes_change=lambda: None).get("sizes")
@@ -77,37 +91,53 @@ def _pasted_sizes() -> list[FileSize]:
             isinstance(pair, list) and list(map(type, pair)) == [int, int] for pair in pairs
         ):
             return [FileSize(*pair) for pair in pairs]
-    return []
+    return None
 
 
-def _shape(calibration: Calibration, pasted: list[FileSize]) -> tuple[list[FileSize], int, float, int]:
-    def slider(label: str, steps: tuple[int, ...], start: int, disabled: bool = False) -> int:
-        options = sorted({*steps, start})
-        return st.select_slider(
-            label, options, start, format_func="{:,}".format, key=label, disabled=disabled
-        )
+def _shape(calibration: Calibration, pasted: list[FileSize] | None) -> Shape:
+    cells = (cell for _ in range(3) for cell in st.columns(2, gap="medium"))
 
-    cells = [cell for _ in range(3) for cell in st.columns(2, gap="medium")]
-    with cells[0]:
-        count = slider("Files", FILE_STEPS, len(calibration.files), bool(pasted))
-    with cells[1]:
-        rows = slider("Rows in a file", ROW_STEPS, calibration.usual_rows, bool(pasted))
-    with cells[2]:
-        questions = slider("Questions", QUESTION_STEPS, 40)
-    share = cells[3].slider("Questions on two files", 0, 100, 25, format="%d%%", key="two-file share")
-    with cells[4]:
-        window = slider("Window, in tokens", WINDOW_STEPS, calibration.window)
-    return pasted or [calibration.usual_file(rows)] * count, questions, share / 100, window
+    def number(label: str, key: str, most: int, start: int, disabled: bool = False) -> int:
+        return next(cells).number_input(label, 1, most, start, key=key, bind=IN_ADDRESS, disabled=disabled)
+
+    files = number("Files", "files", MOST_FILES, len(calibration.files), disabled=pasted != [])
+    rows = number("Rows in a file", "rows", MOST_ROWS, calibration.usual_rows, disabled=pasted != [])
+    questions = number("Questions", "questions", MOST_QUESTIONS, 40)
+    window = number("Window, in tokens", "window", LARGEST_WINDOW, calibration.window)
+    share = next(cells).slider(
+        "Questions on two files", 0, 100, 25, format="%d%%", key="two_files", bind=IN_ADDRESS
+    )
+    with st.container():
+        prices = _prices()
+    return Shape(pasted or [calibration.usual_file(rows)] * files, questions, share / 100, window, prices)
 
 
 def _prices() -> Prices | None:
-    if not st.toggle("Add prices, for a million tokens"):
-        return None
+    is_wanted = st.toggle("Add prices, for a million tokens", key="prices", bind=IN_ADDRESS)
+    labels = {"input": "Input", "cached_input": "Cached input", "output": "Output"}
+    columns = hidden_unless(is_wanted, "prices").columns(3)
     fresh, cached, output = (
-        column.number_input(label, 0.0, 1e6, None, step=0.01, format="%.4f")
-        for column, label in zip(st.columns(3), ("Input", "Cached input", "Output"), strict=True)
+        column.number_input(label, 0.0, 1e6, None, step=0.01, format="%g", key=key, bind=IN_ADDRESS)
+        for column, (key, label) in zip(columns, labels.items(), strict=True)
     )
+    if not is_wanted:
+        return None
     if fresh is None or cached is None or output is None:
         st.caption("Give all three prices. Where cached input is free, write 0.")
         return None
     return Prices(fresh, cached, output)
+
+
+def _offer_plan(
+    shelf: Shelf, result: Estimate, like: Plan, own_files: str | None, prices: Prices | None
+) -> None:
+    if not own_files and sum(file.rows for file in result.files) > MOST_ROWS:
+        draw("estimator.too_large", MOST_ROWS)
+        return
+    taken = {view.name for view in shelf.experiments}
+    number = next(number for number in count(1) if f"estimate-{number}" not in taken)
+    plan = ready_plan(result, like, f"estimate-{number}", FIRST_SEED + number, own_files, prices)
+    text = tomli_w.dumps(plan)
+    draw("estimator.plan", plan, text, result.window)
+    st.download_button("The plan (TOML)", text, f"{plan['name']}.toml", on_click="ignore")
+    draw("estimator.command", plan, shelf.place_for_a_run())

@@ -3,34 +3,20 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from ledger_core import plan_toml
-from ledger_core.audit.costs import Call
-from ledger_core.audit.wire import Reply, dig, json_object
-from ledger_core.chain.folder import CHECKPOINT, line_files, open_file
-from ledger_core.estimator.sources import Shelf
+from ledger_core.chain.folder import open_file, signed_files
 from ledger_core.page import results
-from ledger_core.page.markup import draw, render, show
+from ledger_core.page.drawing import draw
+from ledger_core.page.questions import every_question
 from ledger_core.projections import summary, tables
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerView
-
-QUESTIONS_ON_A_PAGE = 10
-CALLS_ON_A_PAGE = 30
-
-
-class Exchange(NamedTuple):
-    """A call with its texts, each None if it is private."""
-
-    call: Call
-    messages: list[tuple[str, str]]
-    content: str
-    request: str | None
-    reply: str | None
+from ledger_core.projections.shelf import Shelf
+from ledger_core.recording.plans import plan_toml
+from ledger_core.render.report.writing import write_report
 
 
 def experiment_page(shelf: Shelf, view: ExperimentView) -> None:
@@ -38,75 +24,17 @@ def experiment_page(shelf: Shelf, view: ExperimentView) -> None:
     draw("experiment.opening", view)
     results.verdict(shelf, view)
     with st.container():
-        results.tokens_and_arms(view)
+        results.costs_and_arms(view)
     draw("experiment.rule", view)
     draw("receipts.five", view)
-    if view.data:
-        draw("experiment.questions_heading", view)
-        _questions(view)
-    _downloads(ledger, view)
+    with st.container():
+        if view.data:
+            every_question(view)
+    _downloads(shelf.ledgers if ledger in shelf.ledgers else [ledger], ledger, view)
     draw("trust.receipts", [ledger], view)
 
 
-@st.fragment
-def _questions(view: ExperimentView) -> None:
-    numbers = results.one_page(range(view.questions + 1)[1:], QUESTIONS_ON_A_PAGE, "Page of questions")
-    with st.container(gap=None):
-        if numbers[0] == 1 and (loads := [call for call in view.calls if call.question is None]):
-            _loading(view, loads)
-        for number in numbers:
-            _question(view, number)
-
-
-def _loading(view: ExperimentView, loads: list[Call]) -> None:
-    def drawn() -> str:
-        return render(
-            "experiment.loading",
-            view.plan,
-            loads,
-            [_exchange(view, call) for call in loads[:CALLS_ON_A_PAGE]],
-        )
-
-    _show_kept(view, 0, loads[-1].end_seq or loads[-1].seq, drawn)
-
-
-def _question(view: ExperimentView, number: int) -> None:
-    question = view.question(number)
-
-    def drawn() -> str:
-        answers = [(answer, view.text(answer.seq, "answer")) for answer in question.answers]
-        exchanges = [_exchange(view, call) for call in question.calls[:CALLS_ON_A_PAGE]]
-        return render("experiment.question", view.plan, question, answers, exchanges)
-
-    seqs = [*(call.end_seq or call.seq for call in question.calls), *(each.seq for each in question.answers)]
-    if seqs:
-        _show_kept(view, number, max(seqs), drawn)
-    else:
-        show(drawn())
-
-
-def _show_kept(view: ExperimentView, number: int, last_seq: int, drawn: Callable[[], str]) -> None:
-    """The last line's hash stands for every line before it, so a rewritten ledger is drawn afresh."""
-    show(_kept((view.fetch(last_seq).hash, number, view.texts.disclosures), drawn))
-
-
-@st.cache_data(max_entries=400, show_spinner=False)
-def _kept(identity: object, _drawn: Callable[[], str]) -> str:
-    """Prompts and replies are read from the folder, and a growing run must not read them again and again."""
-    return _drawn()
-
-
-def _exchange(view: ExperimentView, call: Call) -> Exchange:
-    request, reply = view.text(call.seq, "request"), view.text(call.end_seq, "reply")
-    messages = dig(json_object(request or ""), "messages")
-    turns = (
-        [(dig(turn, "role"), dig(turn, "content")) for turn in messages] if isinstance(messages, list) else []
-    )
-    is_plain = all(isinstance(part, str) for turn in turns for part in turn)
-    return Exchange(call, turns if is_plain else [], Reply(reply or "").content(), request, reply)
-
-
-def _downloads(ledger: LedgerView, view: ExperimentView) -> None:
+def _downloads(shown: Sequence[LedgerView], ledger: LedgerView, view: ExperimentView) -> None:
     offers: dict[str, tuple[str, Callable[[], str | bytes]]] = {
         "Plan (TOML)": ("plan.toml", lambda: plan_toml(view.plan)),
         "Receipts (JSON)": ("receipts.json", lambda: json.dumps(summary.full(view), indent=2)),
@@ -114,22 +42,25 @@ def _downloads(ledger: LedgerView, view: ExperimentView) -> None:
         "Answers (CSV)": ("answers.csv", lambda: tables.answers([view]).csv().encode("utf-8-sig")),
         "Signed ledger (ZIP)": ("ledger.zip", lambda: _zipped(ledger)),
     }
+    if view.label and not any(each.failure for each in shown):
+        identity = repr((view.id, view.other_attempts, [each.verification for each in shown]))
+        offers = {"Report (HTML)": ("report.html", lambda: _report(identity, view, shown)), **offers}
     draw("experiment.downloads")
     with st.container(horizontal=True):
         for label, (name, content) in offers.items():
             st.download_button(label, content, f"{view.name}-{name}", on_click="ignore")
 
 
+@st.cache_data(max_entries=4, show_spinner=False)
+def _report(identity: object, _view: ExperimentView, _ledgers: Sequence[LedgerView]) -> bytes:
+    """Kept, since making one verifies the ledgers again."""
+    return write_report(_view, [(ledger.name, ledger.folder) for ledger in _ledgers]).html
+
+
 def _zipped(ledger: LedgerView) -> bytes:
-    """The checkpoint is read first, so that the lines cover it even while a run goes on."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
-
-        def add(name: str) -> None:
+        for name in signed_files(ledger.folder):
             with open_file(ledger.folder, name) as file:
                 zipped.writestr(f"{ledger.name}/{name}", file.read())
-
-        add(CHECKPOINT)
-        for name in line_files(ledger.folder):
-            add(name)
     return archive.getvalue()

@@ -1,15 +1,21 @@
 """The front page."""
 
+from typing import get_args
+
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.estimator.sources import Shelf
 from ledger_core.page import results
-from ledger_core.page.choices import default_featured, headline, newest_first
+from ledger_core.page.drawing import IN_ADDRESS, PAGE, as_filter, draw, one_of
 from ledger_core.page.estimator import estimator_section
-from ledger_core.page.markup import draw
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.shelf import Shelf
+from ledger_core.render.choices import default_featured, headline, newest_first
+from ledger_core.render.listing import NO_LABEL, families, matching
+from ledger_core.schema.fields import Label
 
 EXPERIMENTS_ON_A_PAGE = 25
+MOST_WITHOUT_A_SEARCH = 5
 
 
 def front_page(shelf: Shelf) -> None:
@@ -35,34 +41,51 @@ def _featured(shelf: Shelf) -> None:
         draw("parts.notice", "SCIENCE_ENGINE_FEATURED names no experiment that can be shown", error)
         default = next(iter(views))
     draw("parts.section", "Featured experiment")
-    chosen = default
+    chosen = None
     if len(views) > 1:
-        picked = st.session_state.get("picked")
-        chosen = st.selectbox(
-            "Experiment to feature",
-            list(views),
-            list(views).index(picked if picked in views else default),
-            key=f"featured {default}",
-            on_change=lambda: st.session_state.update(picked=st.session_state[f"featured {default}"]),
-            label_visibility="collapsed",
-            width=320,
-        )
-    view = views[chosen]
+        chosen = one_of("Feature another experiment", list(views), key="featured", bind=IN_ADDRESS, width=320)
+    view = views[chosen or default]
     draw("front.featured", view)
     results.verdict(shelf, view)
     draw("front.way_in", view)
-    results.tokens_and_arms(view)
+    results.costs_and_arms(view)
 
 
 def _every_experiment(shelf: Shelf) -> None:
     experiments = shelf.experiments
     draw("parts.section", "Every experiment so far")
-    draw(
-        "front.experiments",
-        results.one_page(newest_first(experiments), EXPERIMENTS_ON_A_PAGE, "Page of experiments"),
-    )
+    words, label, model = "", None, None
+    with st.container():
+        if len(experiments) > MOST_WITHOUT_A_SEARCH:
+            words, label, model = _search(experiments)
+    found = matching(experiments, words, label, model)
+    listed = [family for family in families(experiments) if any(view.id in found for view in family)]
+    with st.container():
+        shown = results.one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
+    draw("front.experiments", shown, found, len(experiments))
     queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
     if queue:
         queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
         draw("front.queue_heading")
-        draw("front.queue", results.one_page(queue, EXPERIMENTS_ON_A_PAGE, "Page of the queue"))
+        draw("front.queue", results.one_page(queue, EXPERIMENTS_ON_A_PAGE, "queue_page"))
+
+
+def _search(experiments: list[ExperimentView]) -> tuple[str, str | None, str | None]:
+    by_words, by_label, by_model = st.columns(3)
+    words = by_words.text_input(
+        "Find an experiment",
+        type="search",
+        live=True,
+        placeholder="Name or question",
+        label_visibility="collapsed",
+        **as_filter("find"),
+    )
+    with by_label:
+        label = one_of("Any label", [*get_args(Label), NO_LABEL], **as_filter("label"))
+    with by_model:
+        model = one_of(
+            "Any model",
+            sorted({name for view in experiments for name in view.plan.models}),
+            **as_filter("model"),
+        )
+    return words, label, model

@@ -1,5 +1,6 @@
 // Reads the pasted-files format in the browser, and sends the server each file's rows and bytes: whole
-// numbers, and nothing else. It mirrors estimator/pasted.py; both must pass tests/estimator/pasted_cases.json.
+// numbers, and nothing else. It mirrors pasted.py and columns.py in designs/specialists; both sides must
+// pass tests/estimator/pasted_cases.json.
 
 const SPACE = " \\t\\v\\f\\u00a0\\u2007\\u200b\\u202f\\u3000\\ufeff";
 const IS_SPACE = new RegExp(`[${SPACE}]`);
@@ -8,7 +9,13 @@ const SEPARATORS = ["\t", ";", ","];
 const CELL = Object.fromEntries(
   SEPARATORS.map((mark) => [mark, new RegExp(`( *)"((?:[^"]|"")*)" *(?=${mark}|$)|[^${mark}]*`, "y")]),
 );
+const NAME = /^(name|item|product|key|label|term)s?$/;
+const VALUE = /^(value|price|cost|amount|quantity|qty|count|score|description|definition)s?( ?\(.*\))?$/s;
+const NUMBER = /^[-+−(]?[$€£¥₹]? ?[-.]?[0-9]/;
+const DIGIT = /\p{Nd}/u;
+const MISSING = /^(|n\/?a|nan|-?inf|null|none|nil|unknown|missing|tb[acd]|free|[-–—?]+|#.*)$/s;
 const PAUSE_MS = 350;
+const KEPT = "science-engine pasted files";
 
 class Mistake extends Error {}
 
@@ -29,47 +36,80 @@ function separatorOf(lines) {
   return shared[0];
 }
 
-function split(line, separator = separatorOf([line]) ?? ",") {
-  const cells = [];
+function refuse(line, message) {
+  throw new Mistake(`Line ${line.number}: ${message}`);
+}
+
+function cellsOf(line, separator = separatorOf([line]) ?? ",") {
+  const cells = Array(separator === "\t" ? line.indent : 0).fill("");
   const pattern = CELL[separator];
   for (let position = 0; position <= line.text.length; position = pattern.lastIndex + 1) {
     pattern.lastIndex = position;
     const [whole, indent, quoted] = pattern.exec(line.text);
     cells.push(quoted === undefined ? whole : indent + quoted.replaceAll('""', '"'));
   }
-  const [name, ...values] = cells;
-  while (values.length && !trim(values.at(-1))) values.pop();
-  return [trim(name), trim(separator === "\t" ? values.filter(Boolean).join(", ") : values.join(separator))];
+  while (cells.length > 1 && !trim(cells.at(-1))) cells.pop();
+  return cells;
 }
 
-function headingsOf(line) {
-  const [name, value] = split(line);
-  return `${name}\n${value.split(/[,;]/)[0]}`.toLowerCase();
+function nameAndValue(line, separator = separatorOf([line]) ?? ",") {
+  const [name, ...values] = cellsOf(line, separator);
+  const joined = separator === "\t" ? values.filter(Boolean).join(", ") : values.join(separator);
+  const value = trim(values[0] ?? "") && trim(joined);
+  if (value.lastIndexOf('"') === 0 && !line.text.endsWith('"')) {
+    refuse(line, "a quote is not closed. A row must stay on one line.");
+  }
+  return [trim(name), value];
 }
 
-function readBlock([first, ...lines]) {
-  const refuse = (line, message) => {
-    throw new Mistake(`Line ${line.number}: ${message}`);
-  };
-  const [name, beside] = split(first);
-  if (beside) {
+function isHeader(head, below) {
+  if ([NAME, VALUE].every((usual) => head.some((cell) => usual.test(cell)))) return true;
+  if (head.length < 2 || below.every((row) => row.length < head.length)) return false;
+  if (head.some((cell) => NUMBER.test(cell))) return false;
+  return head.some((heading, column) => {
+    const cells = below.map((row) => row[column] ?? "").filter((cell) => !MISSING.test(cell.toLowerCase()));
+    const numbers = cells.filter((cell) => NUMBER.test(cell)).length;
+    const isAWord = !MISSING.test(heading) && !DIGIT.test(heading);
+    if (numbers && VALUE.test(heading)) return true;
+    return isAWord && numbers >= (head.length === 2 ? 2 : 1) && cells.every((cell) => DIGIT.test(cell));
+  });
+}
+
+function columnsOf(head, line, written, rows) {
+  const named = ["name", "value"].map((heading) => head.indexOf(heading));
+  if (named.every((column) => column >= 0 && head.lastIndexOf(head[column]) === column)) return named;
+  if (head.length === 2) {
+    if (NAME.test(head[0]) || VALUE.test(head[1])) return [0, 1];
+    if (NAME.test(head[1]) || VALUE.test(head[0])) return [1, 0];
+    if (!rows.every(([first, second = ""]) => NUMBER.test(first) && !NUMBER.test(second))) return [0, 1];
+  }
+  const listed = written.map((cell) => `“${cell}”`).join(", ");
+  refuse(line, `it is not clear which columns hold the names and the values. Head them “name” and “value”. The columns are ${listed}.`);
+}
+
+function readBlock([first, ...rest]) {
+  const [name, ...beside] = cellsOf({ ...first, indent: 0 });
+  if (beside.length) {
     refuse(first, "a block must start with its file's name, and this is a row. Add a name above it, or put a name that holds a comma in quotes.");
   }
-  const shared = separatorOf(lines);
-  const headings = lines.length ? headingsOf(lines[0]) : "";
-  if (headings === "value\nname") refuse(lines[0], "the columns are swapped. Put the names first.");
-  if (headings === "name\nvalue") lines.shift();
-  if (!lines.length) refuse(first, "this file has no rows. Put “name, value” rows right under its name.");
-  const rows = lines.map((line) => {
-    const [rowName, value] = split(line, shared);
-    if (value.lastIndexOf('"') === 0 && !line.text.endsWith('"')) {
-      refuse(line, "a quote is not closed. A row must stay on one line.");
-    }
-    if (!value) refuse(line, "this row has no value. Write it as “name, value”.");
-    if (!rowName) refuse(line, "this row has no name. Write it as “name, value”.");
-    return [rowName, value];
+  const shared = separatorOf(rest);
+  const margin = rest.reduce((least, line) => Math.min(least, line.indent), Infinity);
+  const lines = rest.map((line) => ({ ...line, indent: line.indent - margin }));
+  let rows = lines.map((line) => cellsOf(line, shared).map(trim));
+  const head = (rows[0] ?? []).map((cell) => cell.toLowerCase());
+  const columns = isHeader(head, rows.slice(1)) ? columnsOf(head, lines.shift(), rows.shift(), rows) : null;
+  if (!columns || (head.length === 2 && columns[0] === 0)) {
+    rows = lines.map((line) => nameAndValue(line, shared));
+  } else {
+    const wider = rows.findIndex((row) => row.length > head.length);
+    if (wider >= 0) refuse(lines[wider], "more cells than the header has.");
+    rows = rows.map((row) => columns.map((column) => row[column] ?? ""));
+  }
+  if (!rows.length) refuse(first, "this file has no rows. Put “name, value” rows right under its name.");
+  rows.forEach(([rowName, value], index) => {
+    if (!rowName || !value) refuse(lines[index], `this row has no ${value ? "name" : "value"}. Write it as “name, value”.`);
   });
-  return { name, rows };
+  return { name: trim(name), rows };
 }
 
 export function readPasted(text, { mostBytes, mostFiles }) {
@@ -77,7 +117,7 @@ export function readPasted(text, { mostBytes, mostFiles }) {
   const blocks = [[]];
   text.split(/\r\n|\r|\n/).forEach((line, index) => {
     if (BLANK.test(line)) blocks.push([]);
-    else blocks.at(-1).push({ number: index + 1, text: trim(line) });
+    else blocks.at(-1).push({ number: index + 1, text: trim(line), indent: line.search(/[^\t]/) });
   });
   const files = blocks.filter((block) => block.length).map(readBlock);
   if (files.length > mostFiles) {
@@ -88,13 +128,32 @@ export function readPasted(text, { mostBytes, mostFiles }) {
 
 export const sizeOf = ({ rows }) => [rows.length, utf8Length(rows.map((row) => row.join(", ")).join("\n"))];
 
+// The tab's own storage brings the text back after Back or a reload, and is never sent anywhere.
+function keep(text) {
+  try {
+    sessionStorage.removeItem(KEPT);
+    sessionStorage.setItem(KEPT, text);
+  } catch {
+    // It is over the browser's quota, or storage is off. It is counted all the same.
+  }
+}
+
+function kept() {
+  try {
+    return sessionStorage.getItem(KEPT) ?? "";
+  } catch {
+    return "";
+  }
+}
+
 export default function ({ parentElement, data, setStateValue }) {
   const box = parentElement.querySelector("textarea");
   const status = parentElement.querySelector("output");
   let timer;
 
   function count() {
-    let sizes = [];
+    keep(box.value);
+    let sizes = "mistake";
     try {
       sizes = readPasted(box.value, data).map(sizeOf);
       const [rows, bytes] = [0, 1].map((part) => sizes.reduce((sum, size) => sum + size[part], 0));
@@ -114,4 +173,9 @@ export default function ({ parentElement, data, setStateValue }) {
     clearTimeout(timer);
     timer = setTimeout(count, PAUSE_MS);
   };
+  if (!box.dataset.restored) {
+    box.dataset.restored = "yes";
+    box.value = kept();
+    if (box.value) count();
+  }
 }

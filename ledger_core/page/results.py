@@ -4,36 +4,29 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-import streamlit as st
-
-from ledger_core.estimator.sources import Shelf
-from ledger_core.page.chart import draw_chart, strokes
-from ledger_core.page.choices import arms_like, compared, whole_cache_tests
-from ledger_core.page.markup import draw
+from ledger_core.page.drawing import IN_ADDRESS, draw, draw_chart, hidden_unless
 from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.shelf import Shelf
+from ledger_core.render.chart import strokes
+from ledger_core.render.choices import arms_like, charts, other_pilots
 
 T = TypeVar("T")
 
 
 def verdict(shelf: Shelf, view: ExperimentView) -> None:
     one_slot = arms_like(view.plan, "generalist", "previous")
-    draw("results.verdict", view, one_slot, list(whole_cache_tests(view, shelf.experiments)))
+    draw("results.verdict", view, one_slot, other_pilots(view, shelf.experiments))
 
 
-def tokens_and_arms(view: ExperimentView) -> None:
-    pair = compared(view.plan)
-    question = view.crossing(*pair)
-    if any(arm.curve[-1] for arm in view.arms.values()):
-        draw("parts.section", "Tokens, question by question")
-        curves = {name: arm.curve for name, arm in view.arms.items()}
-        draw_chart(view.plan.arms, curves, view.questions, (*pair, question) if question else None)
-        draw("results.caption", view, pair, question)
+def costs_and_arms(view: ExperimentView) -> None:
+    for measure, pair, question, curves in charts(view):
+        draw("results.chart_heading", measure)
+        draw_chart(view.plan.arms, curves, view.questions, (*pair, question) if question else None, measure)
+        draw("results.caption", view, pair, question, measure)
     draw("results.arms", view, strokes(view.plan.arms))
 
 
-def one_page(items: Sequence[T], size: int, label: str) -> Sequence[T]:
-    if len(items) <= size:
-        return items
-    pages = math.ceil(len(items) / size)
-    page = st.number_input(f"{label}, 1 to {pages:,}", 1, pages, key=label, width=220)
+def one_page(items: Sequence[T], size: int, key: str) -> Sequence[T]:
+    pages = max(1, math.ceil(len(items) / size))
+    page = hidden_unless(pages > 1, key).pagination(pages, key=key, bind=IN_ADDRESS)
     return items[(page - 1) * size : page * size]

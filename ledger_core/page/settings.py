@@ -1,10 +1,13 @@
-"""Streamlit's settings, for `python -m ledger_core page`. A test holds .streamlit/config.toml to them."""
+"""Streamlit's settings, for `science-engine page`. A test holds .streamlit/config.toml to them."""
 
 from pathlib import Path
 
 SCRIPT = Path(__file__).parent / "script" / "page_script.py"
 
-STREAMLIT: dict[str, str | bool] = {
+STREAMLIT: dict[str, str | bool | float] = {
+    # Turns off the browser's cache of messages. A request lists what the browser holds, and the reply refers
+    # to that; but an earlier run that ends in between evicts it, and the miss closes the connection for good.
+    "global.minCachedMessageSize": 1e15,
     "browser.gatherUsageStats": False,
     "server.address": "127.0.0.1",
     "server.showEmailPrompt": False,

@@ -5,28 +5,23 @@ from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from typing import Literal
 
-from ledger_core.audit.costs import Call, crossing
+from ledger_core.audit.costs import ChargedCall, crossing
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.texts import Fetch, Texts
+from ledger_core.designs.base import Design
 from ledger_core.errors import BadInput
 from ledger_core.experiment import wording
-from ledger_core.experiment.models.events import EVENT_TYPES, DataRecorded
-from ledger_core.experiment.models.fields import Label, Text
-from ledger_core.experiment.models.findings import CheckResult, Findings, PredictionResult
-from ledger_core.experiment.models.plan import Plan
-from ledger_core.experiment.models.rule import Check, Prediction
 from ledger_core.experiment.progress import Stage
-from ledger_core.projections.figures import ArmView, QuestionView
-from ledger_core.projections.steps import (
-    Link,
-    Note,
-    PlanVersion,
-    Preflight,
-    RecordedAudit,
-    Rehearsal,
-    Request,
-)
+from ledger_core.projections import steps
+from ledger_core.projections.asked import Asked
+from ledger_core.projections.figures import ArmView, Conduct, QuestionView
+from ledger_core.schema.codec import parse
+from ledger_core.schema.events import DataRecorded, Overlap
+from ledger_core.schema.fields import Label, Text
+from ledger_core.schema.findings import CheckResult, Findings, PredictionResult
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.rule import Check, Measure, Prediction
 
 
 @dataclass(frozen=True)
@@ -54,24 +49,24 @@ class ExperimentView:
     stage: Stage
     plan: Plan
     """The current plan; before any preregistration, the one last rehearsed."""
-    history: tuple[PlanVersion, ...]
-    notes: tuple[Note, ...]
-    withdrawal: Note | None
-    rehearsals: tuple[Rehearsal, ...]
-    preflights: tuple[Preflight, ...]
-    request: Request | None
+    history: tuple[steps.PlanVersion, ...]
+    notes: tuple[steps.Note, ...]
+    withdrawal: steps.Note | None
+    rehearsals: tuple[steps.Rehearsal, ...]
+    preflights: tuple[steps.Preflight, ...]
+    request: steps.Request | None
     data: DataRecorded | None = field(repr=False)
     freeze: Freeze | None = field(repr=False)
     timestamp: datetime | None
     """The time that the freeze's token states. Its imprint is checked; its issuer is not."""
-    started: str | None
-    ended: str | None
+    start: steps.Mark | None
+    end: steps.Mark | None
     last_time: str
     readings: tuple[int, ...]
     """The seqs of the run's `counters.read` events."""
     arms: dict[str, ArmView] = field(repr=False)
     """Empty before the run."""
-    calls: tuple[Call, ...] = field(repr=False)
+    calls: tuple[ChargedCall, ...] = field(repr=False)
     findings: Findings | None
     """The audit's own, once there is a `report`. Show `label` and `checks`, not its own."""
     report: Report | None
@@ -79,16 +74,53 @@ class ExperimentView:
     label: Label | None
     """None until a checkpoint covers an audit."""
     analysed_label: Label | None
-    audits: tuple[RecordedAudit, ...]
+    audits: tuple[steps.RecordedAudit, ...]
+    replays: tuple[steps.RecordedReplay, ...]
     seqs: tuple[int, ...] = field(repr=False)
     """Of all its events."""
     fetch: Fetch = field(repr=False)
     texts: Texts = field(repr=False)
-    links: tuple[Link, ...] = ()
+    designs: dict[str, Design] = field(repr=False)
+    """By arm."""
+    conduct: Conduct | None = field(repr=False)
+    asked: Asked = field(repr=False)
+    overlaps: tuple[Overlap, ...]
+    """As its recorder declared them."""
+    recorded_outcome: str
+    """The ledger's last word on it, unchecked: a label, or else its stage."""
+    # The rest needs the whole library, which fills it in.
+    links: tuple[steps.Link, ...] = ()
+    other_attempts: tuple[steps.Attempt, ...] = ()
+    rehearsed_in: dict[str, int] = field(default_factory=dict)
+    cautions: tuple[steps.Caution, ...] = ()
+    evidence: tuple[steps.EvidenceLine, ...] = ()
 
     @property
     def id(self) -> str:
         return f"{self.ledger}/{self.name}"
+
+    @property
+    def started(self) -> str | None:
+        return self.start.time if self.start else None
+
+    @property
+    def ended(self) -> str | None:
+        return self.end.time if self.end else None
+
+    @property
+    def attempt(self) -> str:
+        earlier = sum(other.is_earlier for other in self.other_attempts)
+        return f"attempt {earlier + 1:,} of {len(self.other_attempts) + 1:,}"
+
+    @property
+    def has_public_texts(self) -> bool:
+        return self.plan.publish_texts or self.texts.disclosures > 0
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether today's rule would give another label than the earlier rule under which it was recorded."""
+        today = self.conduct and self.conduct.label_today
+        return bool(self.findings and today and today != self.findings.label)
 
     @property
     def recorded_label(self) -> Label | None:
@@ -109,7 +141,7 @@ class ExperimentView:
         """The reason for the label in `report`."""
         if self.report and self.report.disagreements:
             return f"The audit disagrees with the record. {self.report.disagreements[0]}"
-        return wording.reason(self.findings) if self.findings else None
+        return wording.reason(self.findings, self.plan, self.questions) if self.findings else None
 
     @property
     def caveats(self) -> list[str]:
@@ -142,7 +174,8 @@ class ExperimentView:
     @property
     def progress(self) -> tuple[int, int]:
         """The answers given so far, and the answers due."""
-        return sum(len(arm.answers) for arm in self.arms.values()), self.questions * len(self.plan.arms)
+        due = self.questions * self.plan.samples * len(self.plan.arms)
+        return sum(len(arm.answers) for arm in self.arms.values()), due
 
     def is_overdue(self, today: date | None = None) -> bool:
         due = self.plan.report_by
@@ -156,12 +189,17 @@ class ExperimentView:
             return None
         return max(timedelta(0), (now or datetime.now(UTC)) - datetime.fromisoformat(self.last_time))
 
-    def crossing(self, arm: str, baseline: str) -> int | None:
+    def crossing(self, arm: str, baseline: str, measure: Measure = "processed_tokens") -> int | None:
         """The question from which `arm` stays under `baseline`, over the questions that both have reached."""
         if not self.arms:
             return None
-        ours, theirs = self.arms[arm].curve, self.arms[baseline].curve
+        ours, theirs = self.arms[arm].curves[measure], self.arms[baseline].curves[measure]
         return crossing(ours[: len(theirs)], theirs)
+
+    def has_gaps(self, *arms: str) -> bool:
+        """Whether the rule fills in costs of these arms, so that it may not agree with their curves."""
+        totals = (self.arms[name].totals for name in arms)
+        return bool(self.ended) and any(each.unanswered or each.lost_calls for each in totals)
 
     def ratio(self, arm: str, baseline: str) -> Fraction | None:
         """Of processed tokens, so far."""
@@ -179,12 +217,15 @@ class ExperimentView:
             question.files,
             [answer for arm in self.arms.values() for answer in arm.answers if answer.question == number],
             [call for call in self.calls if call.question == number],
+            self.asked.ids[number - 1],
+            self.data.tags[number - 1] if self.data.tags else (),
         )
 
     def text(self, seq: int | None, which: Literal["request", "reply", "answer"]) -> str | None:
         """Read from the folder now. None if it is private, or if there is none."""
         if seq is None:
             return None
-        event = self.fetch(seq)
-        text: Text | None = getattr(EVENT_TYPES[event.type].model_validate(event.data), which)
+        if which == "request":
+            return self.texts.request_at(seq)
+        text: Text | None = getattr(parse(self.fetch(seq)), which, None)  # A pause ends a call with no reply.
         return None if text is None else self.texts.read(text)

@@ -1,18 +1,32 @@
-"""Each arm's figures, and each question's, from the audit's fold."""
+"""A run's figures, for each arm and each question, from the audit's fold."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
-from ledger_core.audit.costs import Account, Answer, Call
+from ledger_core import designs
+from ledger_core.audit.costs import Account, Answer, ChargedCall
 from ledger_core.audit.run import RunAudit
-from ledger_core.experiment.models.findings import ArmTotals
-from ledger_core.experiment.models.plan import Arm
+from ledger_core.schema.fields import Label
+from ledger_core.schema.findings import ArmTotals
+from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.rule import CostCheck, CrossingCheck, Measure
 
 
 @dataclass(frozen=True)
 class Score:
     correct: int
     questions: int
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """One arm on the questions of one tag. An answer that is missing scores 0."""
+
+    questions: int
+    mean_score: Fraction
+    processed_tokens: int
 
 
 @dataclass(frozen=True)
@@ -25,11 +39,18 @@ class ArmView:
     """Completion tokens after the loading."""
     one_file: Score
     two_file: Score
+    by_tag: dict[str, Tagged]
     held_tokens: int | None
     """The prompt tokens that it keeps in cache; None for the user's own agents."""
-    curve: tuple[int, ...]
-    """Cumulative processed tokens: after the loading, then after each question reached so far."""
+    curves: dict[Measure, tuple[int, ...]]
+    """Cumulative costs, in the audit's whole units: after the loading, then after each question reached."""
     answers: tuple[Answer, ...]
+    """One that does not stand, and is filled against the claim, has no score."""
+    cut_replies: int
+
+    @property
+    def curve(self) -> tuple[int, ...]:
+        return self.curves["processed_tokens"]
 
 
 @dataclass(frozen=True)
@@ -41,49 +62,111 @@ class QuestionView:
     expected: str | None
     files: list[int]
     answers: list[Answer]
-    calls: list[Call]
+    calls: list[ChargedCall]
+    id: str | None = None
+    tags: Sequence[str] = ()
 
 
-def arm_views(run: RunAudit) -> dict[str, ArmView]:
-    calls: dict[str, list[Call]] = defaultdict(list)
-    for call in run.calls:
-        if call.end_seq is not None:
-            calls[call.arm].append(call)
-    return {arm.name: _arm_view(run, arm, calls[arm.name]) for arm in run.plan.arms}
+@dataclass(frozen=True)
+class Conduct:
+    """How the run went, and how much of it the audit could check."""
+
+    pauses: list[str]
+    """Their causes."""
+    resumptions: int
+    mended: list[str | None]
+    unrecorded: Mapping[str, int]
+    """For each arm, the questions in which it went round the recorder."""
+    is_interleaved: bool
+    label_today: Label | None
+    counted_calls: int
+    """Those that the server's counters bore out."""
+    uncounted_calls: int
+    has_unread_calls: bool
+    counters_have_a_gap: bool
+    counters_differ: bool
+    checks: Counter[str]
+    """The tally of what was held to the raw texts, and what could not be."""
+    traces_answers: bool
+    """Whether the audit can tie every arm's answers to its replies."""
 
 
-def _arm_view(run: RunAudit, arm: Arm, calls: list[Call]) -> ArmView:
-    account = run.accounts[arm.name]
-    totals = account.totals()
+def conduct(run: RunAudit, calls: Sequence[ChargedCall]) -> Conduct:
+    counters = run.counters
+    return Conduct(
+        pauses=[pause.cause for pause in run.pauses],
+        resumptions=run.resumptions,
+        mended=list(run.mended),
+        unrecorded=dict(run.unrecorded),
+        is_interleaved=_is_interleaved(run, calls),
+        label_today=run.label_today,
+        counted_calls=counters.confirmed if counters else 0,
+        uncounted_calls=counters.unconfirmed if counters else 0,
+        has_unread_calls=bool(counters and counters.has_unread_calls),
+        counters_have_a_gap=bool(counters and counters.has_a_gap),
+        counters_differ=bool(counters and counters.is_contradicted),
+        checks=run.evidence.tally + Counter({"answers private": run.judging.tally["private"]}),
+        traces_answers=len(run.evidence.script.arms) == len(run.plan.arms),
+    )
+
+
+def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:
+    """Those that claim an arm is cheaper."""
+    return [*plan.rule.crossing, *plan.rule.cost]
+
+
+def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
+    totals, calls = account.totals(has_ended=run.findings is not None), account.calls
+    answers = [
+        each._replace(score=account.standing.get((each.question, each.sample))) for each in account.answers
+    ]
     generated = sum(call.completion_tokens for call in calls if call.question)
-    reached = max([0, *(call.question or 0 for call in calls), *(each.question for each in account.answers)])
+    reached = max([0, *(call.question or 0 for call in calls), *(each.question for each in answers)])
+    measures: set[Measure] = {"processed_tokens", *(check.measure for check in cost_checks(run.plan))}
+    cumulative = {measure: account.cumulative(measure) for measure in measures}
     return ArmView(
         arm=arm,
         totals=totals,
         reading_tokens=totals.processed_tokens - totals.loading_tokens - generated,
         generated_tokens=generated,
-        one_file=_score(run, account, files=1),
-        two_file=_score(run, account, files=2),
-        held_tokens=_held_tokens(arm, calls),
-        curve=tuple(account.cumulative("processed_tokens")[: reached + 1]),
-        answers=tuple(account.answers),
+        one_file=_score(run, answers, files=1),
+        two_file=_score(run, answers, files=2),
+        by_tag=_by_tag(run.freeze.data.tags, account, cumulative["processed_tokens"]),
+        held_tokens=designs.of(run.plan)[arm.name].held_tokens(arm, calls),
+        curves={measure: tuple(curve[: reached + 1]) for measure, curve in cumulative.items()},
+        answers=tuple(answers),
+        cut_replies=sum(call.is_cut and call.purpose != "load" for call in calls),
     )
 
 
-def _score(run: RunAudit, account: Account, files: int) -> Score:
+def _score(run: RunAudit, answers: Sequence[Answer], files: int) -> Score:
     questions = run.freeze.data.questions
-    grades = [each.correct for each in account.answers if len(questions[each.question - 1].files) == files]
+    grades = [each.correct for each in answers if len(questions[each.question - 1].files) == files]
     return Score(sum(grades), len(grades))
 
 
-def _held_tokens(arm: Arm, calls: list[Call]) -> int | None:
-    if arm.kind == "own":
-        return None
-    if arm.cache == "nothing":
-        return 0
-    if arm.kind == "generalist" and arm.cache == "everything":
-        return sum(call.prompt_tokens - call.cached_tokens for call in calls)
-    longest: dict[int, int] = defaultdict(int)
-    for call in calls:
-        longest[call.slot] = max(longest[call.slot], call.prompt_tokens)
-    return sum(longest.values())
+def _by_tag(tags: Sequence[Sequence[str]], account: Account, cumulative: Sequence[int]) -> dict[str, Tagged]:
+    places = defaultdict(list)
+    for place, its_tags in enumerate(tags):
+        for tag in set(its_tags):
+            places[tag].append(place)
+    scores = account.scores(missing=0) if places else []
+    return {
+        tag: Tagged(
+            len(among),
+            Fraction(sum(scores[place] for place in among), len(among)),
+            sum(cumulative[place + 1] - cumulative[place] for place in among),
+        )
+        for tag, among in sorted(places.items())
+    }
+
+
+def _is_interleaved(run: RunAudit, calls: Sequence[ChargedCall]) -> bool:
+    """Whether no arm was ever more than a quarter of the run ahead of another."""
+    begun = dict.fromkeys((arm.name for arm in run.plan.arms), 0)
+    most_ahead = max(2, run.questions * run.plan.samples // 4)
+    for arm, _, _ in dict.fromkeys(call.cell for call in calls if call.question and call.is_the_arms):
+        begun[arm] += 1
+        if begun[arm] - min(begun.values()) > most_ahead:
+            return False
+    return True

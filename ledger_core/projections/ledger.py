@@ -1,6 +1,7 @@
 """One ledger as a reader sees it, kept up as it grows."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from ledger_core.chain.verification import Verification
 from ledger_core.chain.verify import LedgerReader, Progress
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.parsing import parse
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.history import History
+from ledger_core.schema.codec import parse
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class LedgerView:
     verification: Verification | None
     failure: LedgerError | None
     experiments: tuple[ExperimentView, ...] = ()
+
+
+def is_wanted(only: str | None, ledger: str, experiment: str) -> bool:
+    return only in (None, experiment, f"{ledger}/{experiment}")
 
 
 class _Places:
@@ -49,11 +54,17 @@ class LedgerProjection:
     """Not thread-safe. After a failure, or once stale, it is spent: make a new one."""
 
     def __init__(
-        self, name: str, folder: Path, *, only: str | None = None, at_hand: AtHand | None = None
+        self,
+        name: str,
+        folder: Path,
+        *,
+        only: str | None = None,
+        at_hand: AtHand | None = None,
+        witnesses: Sequence[str] = (),
     ) -> None:
         self._name, self._folder, self._only, self._at_hand = name, folder, only, at_hand
         self._lifecycle = Lifecycle()
-        self._reader = LedgerReader(folder, self._lifecycle)
+        self._reader = LedgerReader(folder, self._lifecycle, witnesses=witnesses)
         self._places = _Places(folder)
         self._histories: dict[str, History] = {}
 
@@ -79,8 +90,14 @@ class LedgerProjection:
     def _take(self, event: Event, place: Place) -> None:
         self._places.add(place)
         name = event.experiment
-        if name is None or self._only not in (None, name):
+        if name is None:
             return
         if name not in self._histories:
-            self._histories[name] = History(self._name, name, self._places.fetch, self._at_hand)
+            self._histories[name] = History(
+                self._name,
+                name,
+                self._places.fetch,
+                self._at_hand,
+                is_shown=is_wanted(self._only, self._name, name),
+            )
         self._histories[name].apply(event, parse(event))

@@ -1,19 +1,19 @@
 """Every ledger under a path."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from ledger_core.audit.texts import AtHand
-from ledger_core.chain.folder import find_ledgers, stamp
+from ledger_core.chain.cosignature import witness_key
+from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, named, stamp
+from ledger_core.chain.git import unmerged_files
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerProjection, LedgerView
-from ledger_core.projections.steps import Link
+from ledger_core.projections.linking import linked
 
 
 class Library:
@@ -25,9 +25,14 @@ class Library:
         *,
         only: str | None = None,
         at_hand: Callable[[Path], AtHand] | None = None,
+        witnesses: Sequence[str] = (),
     ) -> None:
-        """`only` names the one experiment wanted. `at_hand` gives private texts: never on a page."""
+        """`only` names the one experiment wanted. `at_hand` gives private texts: never on a page.
+
+        Only the cosignatures of `witnesses` count as evidence.
+        """
         self._only, self._at_hand = only, at_hand
+        self._witnesses = [witness_key(each).text for each in witnesses]
         self.path = Path(path)
         self.ledgers: tuple[LedgerView, ...] = ()
         self.absence: BadInput | None = None
@@ -49,25 +54,29 @@ class Library:
         """Reads and verifies what is new. Any thread may call it, while others read."""
         with self._lock:
             try:
-                folders, self.absence = find_ledgers(self.path), None
+                folders, self.absence = self._folders(), None
             except BadInput as absence:
                 folders, self.absence = [], absence
-            if self._only and "/" in self._only:
-                folders = [folder for folder in folders if _name_of(folder) == self._only.rpartition("/")[0]]
+            # The runs on the other side of a fork are attempts too, even to a reader of this ledger alone.
+            forks = forks_of(self.path) if folders == [self.path] else []
             for known in (self._sound, self._failed):
-                for gone in known.keys() - folders:
+                for gone in known.keys() - {*folders, *forks}:
                     del known[gone]
-            self.ledgers = _linked([self._advance(folder, progress) for folder in folders])
+            ledgers = [self._advance(folder, progress) for folder in (*folders, *forks)]
+            self.ledgers = linked(ledgers, self._only)[: len(folders)]
         return self
 
-    def find(self, name: str) -> ExperimentView:
+    def find(self, name: str, *, to_change: bool = False) -> ExperimentView:
         """By `EXPERIMENT` or `LEDGER/EXPERIMENT`."""
         if self.absence:
             raise self.absence
-        return find_in(self.ledgers, name, self.path)
+        return find_in(self.ledgers, name, self.path, to_change=to_change)
 
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
+
+    def _folders(self) -> list[Path]:
+        return find_ledgers(self.path)
 
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
         if folder in self._sound:
@@ -81,8 +90,9 @@ class Library:
             view = failed[1]
         else:
             at_hand = self._at_hand(folder) if self._at_hand else None
-            only = self._only and self._only.rpartition("/")[2]
-            projection = LedgerProjection(_name_of(folder), folder, only=only, at_hand=at_hand)
+            projection = LedgerProjection(
+                named(folder).name, folder, only=self._only, at_hand=at_hand, witnesses=self._witnesses
+            )
             view = projection.advance(progress)
             if view.failure is None:
                 self._sound[folder] = projection
@@ -91,15 +101,18 @@ class Library:
         return view
 
 
-def _name_of(folder: Path) -> str:
-    return folder.name if folder.name not in ("", "..") else folder.resolve().name
-
-
-def find_in(ledgers: Iterable[LedgerView], name: str, path: Path) -> ExperimentView:
+def find_in(
+    ledgers: Iterable[LedgerView], name: str, path: Path, *, to_change: bool = False
+) -> ExperimentView:
     in_ledger, _, experiment = name.rpartition("/")
     ledgers = [ledger for ledger in ledgers if in_ledger in ("", ledger.name)]
     known = [view for ledger in ledgers for view in ledger.experiments]
     found = [view for view in known if view.name == experiment]
+    kept_sides = {ledger.name for ledger in ledgers if is_kept_side(ledger.folder)}
+    found = [view for view in found if view.ledger not in kept_sides] or found
+    if not to_change:  # A start that never ended yields its name to the labelled run whose caution names it.
+        in_cautions = {each.id for view in found if view.label for each in view.other_attempts}
+        found = [view for view in found if view.end or view.id not in in_cautions]
     if len(found) == 1:
         return found[0]
     if found:
@@ -107,37 +120,11 @@ def find_in(ledgers: Iterable[LedgerView], name: str, path: Path) -> ExperimentV
     for ledger in ledgers:
         if ledger.failure:
             raise ledger.failure.with_traceback(None)
-    raise BadInput(f"no experiment {name} in {path}; `python -m ledger_core list {path}` names them")
+    raise BadInput(f"no experiment {name} in {path}; `science-engine list {path}` names them")
 
 
 def _stamps(folder: Path) -> object:
     try:
-        return {file.name: stamp(file.stat()) for file in folder.iterdir()}
+        return {file.name: stamp(file.stat()) for file in folder.iterdir()}, unmerged_files(folder)
     except OSError:
         return object()  # equal to nothing, so the ledger is tried again
-
-
-def _linked(ledgers: list[LedgerView]) -> tuple[LedgerView, ...]:
-    experiments = [view for ledger in ledgers for view in ledger.experiments]
-    by_hash = {view.hash: view for view in experiments if view.hash}
-    by_id = {view.id: view for view in experiments}
-    links: dict[str, list[Link]] = defaultdict(list)
-    relations: dict[Literal["repeats", "extends"], Literal["repeated by", "extended by"]]
-    relations = {"repeats": "repeated by", "extends": "extended by"}
-    for view in experiments:
-        for relation, inverse in relations.items():
-            for cited in getattr(view.plan, relation):
-                # A name alone means nothing in another ledger: anyone can choose it.
-                local = None if cited.ledger else by_id.get(f"{view.ledger}/{cited.experiment}")
-                other = by_hash.get(cited.hash) if cited.hash else local
-                name = f"{cited.ledger}/{cited.experiment}" if cited.ledger else cited.experiment
-                links[view.id].append(Link(relation, name, other.id if other else None))
-                if other:
-                    links[other.id].append(Link(inverse, view.name, view.id))
-    return tuple(
-        replace(
-            ledger,
-            experiments=tuple(replace(view, links=tuple(links[view.id])) for view in ledger.experiments),
-        )
-        for ledger in ledgers
-    )

@@ -3,8 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ledger_core.experiment.models.fields import Label
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema.fields import Label, Text
+from ledger_core.schema.plan import Plan
+
+Strength = Literal["weak", "partial", "strong"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    seq: int
+    time: str
+    hash: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Rehearsal:
     seq: int
     time: str
     questions: int
+    asked: Text
     ended: bool = False
     fault: str | None = None
 
@@ -52,6 +62,26 @@ class RecordedAudit:
 
 
 @dataclass(frozen=True)
+class RecordedReplay:
+    """Its signer's word: no reader of the ledger runs the model again."""
+
+    seq: int
+    time: str
+    signer: str
+    consistent: bool
+    checked: int
+    replayable: int
+    calls: int
+    flagged: list[int]
+    backend: str
+    threshold: str
+
+    @property
+    def by(self) -> str:
+        return f"the key {'+'.join(self.signer.split('+')[:2])}"
+
+
+@dataclass(frozen=True)
 class Request:
     state: Literal["waiting", "claimed", "running", "done", "cancelled"]
     place: int | None
@@ -67,3 +97,27 @@ class Link:
     """The other experiment, as the citing plan names it."""
     target: str | None
     """Its id, if it is in this library."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Another run on the same questions."""
+
+    id: str
+    outcome: str
+    """Its label as recorded, or else its stage."""
+    is_earlier: bool
+    is_certain: bool
+
+
+@dataclass(frozen=True)
+class Caution:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class EvidenceLine:
+    question: str
+    answer: str
+    strength: Strength

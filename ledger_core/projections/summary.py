@@ -1,9 +1,10 @@
 """An experiment as plain JSON values, for `list`, `show` and `audit`."""
 
 from dataclasses import asdict
+from fractions import Fraction
 from typing import Any
 
-from ledger_core.experiment import wording
+from ledger_core.experiment.checks import kind_of
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.figures import ArmView
 
@@ -29,18 +30,20 @@ def brief(view: ExperimentView) -> dict[str, Any]:
         "rehearsals": len(view.rehearsals),
         "repeats": [link.target or link.name for link in view.links if link.relation == "repeats"],
         "hash": view.hash,
+        "cautions": [asdict(caution) for caution in view.cautions],
     }
 
 
 def full(view: ExperimentView) -> dict[str, Any]:
     return {
         **brief(view),
+        "evidence": [asdict(line) for line in view.evidence],
         "disagreements": view.disagreements,
         "faults": view.findings.faults if view.findings and view.label else [],
         "arms": {name: _arm(arm) for name, arm in view.arms.items()},
         "checks": [
             {
-                "kind": wording.check_title(scored.check).lower(),
+                "kind": kind_of(scored.check).title.lower(),
                 **scored.check.model_dump(),
                 **scored.result.model_dump(),
                 "sentence": scored.sentence,
@@ -68,6 +71,7 @@ def full(view: ExperimentView) -> dict[str, Any]:
             "timestamp": view.timestamp and view.timestamp.isoformat(),
             **view.freeze.frozen.model_dump(include={"identity", "notes"}),
         },
+        "replays": [asdict(replay) for replay in view.replays],
         "audits": [asdict(audit) for audit in view.audits],
     }
 
@@ -81,13 +85,19 @@ def receipt(view: ExperimentView) -> dict[str, Any]:
         **asdict(view.report),
         "reason": view.audit_reason,
         "caveats": view.caveats,
+        "cautions": [asdict(caution) for caution in view.cautions],
+        "evidence": [asdict(line) for line in view.evidence],
     }
 
 
 def _arm(view: ArmView) -> dict[str, Any]:
     return {
         **view.totals.model_dump(exclude={"name"}),
+        "price": view.totals.price and str(Fraction(view.totals.price)),  # Exact, as released.
         "held_tokens": view.held_tokens,
         "one_file": asdict(view.one_file),
         "two_file": asdict(view.two_file),
+        "by_tag": {
+            tag: {**asdict(each), "mean_score": float(each.mean_score)} for tag, each in view.by_tag.items()
+        },
     }

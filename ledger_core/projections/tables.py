@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ledger_core.audit.costs import UNITS
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.summary import brief
 
@@ -21,6 +22,9 @@ _CALL = {
     **{f"{kind}_tokens": int for kind in ("prompt", "cached", "completion", "processed")},
     "microseconds": int,
 }
+_LATER_CALL = {"sample": int, "cache_write_tokens": int, "price": float, "cut": bool}
+"""After the texts, so that no released column moves."""
+_LATER_ANSWER = {"sample": int, "score": float, "unanswered": bool, "id": str, "tags": str}
 _ANSWER = {"seq": int, "arm": str, "question": int, "correct": bool, "raised": bool}
 _EXPERIMENT = {
     **dict.fromkeys(
@@ -31,6 +35,7 @@ _EXPERIMENT = {
     **dict.fromkeys(("queue_place", "answers", "answers_due", "rehearsals"), int),
     "repeats": str,
     "hash": str,
+    "cautions": str,
 }
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -57,15 +62,21 @@ def calls(views: Iterable[ExperimentView], *, texts: bool = False) -> Table:
         for view in views:
             for call in view.calls:
                 raw = (view.text(call.seq, "request"), view.text(call.end_seq, "reply")) if texts else ()
-                yield view.ledger, view.name, *(getattr(call, column) for column in _CALL), *raw
+                cells = {column: getattr(call, column) for column in _CALL}
+                cells["arm"] = call.arm if call.is_the_arms else None
+                price = call.scaled_price / UNITS["price"] if view.plan.price_of(call.model) else None
+                later = (call.sample, call.cache_write_tokens, price, call.is_cut)
+                yield view.ledger, view.name, *cells.values(), *raw, *later
 
-    return Table({**_WHERE, **_CALL, **({"request": str, "reply": str} if texts else {})}, rows())
+    return Table(
+        {**_WHERE, **_CALL, **({"request": str, "reply": str} if texts else {}), **_LATER_CALL}, rows()
+    )
 
 
 def answers(views: Iterable[ExperimentView]) -> Table:
     def rows() -> Iterator[tuple[Any, ...]]:
         for view in views:
-            questions = view.data.questions if view.data else []
+            questions, tags = (view.data.questions, view.data.tags) if view.data else ([], [])
             for answer in (answer for arm in view.arms.values() for answer in arm.answers):
                 question = questions[answer.question - 1]
                 yield (
@@ -76,14 +87,23 @@ def answers(views: Iterable[ExperimentView]) -> Table:
                     view.texts.read(question.text),
                     view.texts.read(question.expected),
                     view.text(answer.seq, "answer"),
+                    answer.sample,
+                    None if answer.score is None else float(answer.score),
+                    answer.score is None,
+                    view.asked.ids[answer.question - 1],
+                    ", ".join(tags[answer.question - 1]) if tags else "",
                 )
 
-    return Table({**_WHERE, **_ANSWER, "files": int, "text": str, "expected": str, "answer": str}, rows())
+    texts = dict.fromkeys(("text", "expected", "answer"), str)
+    return Table({**_WHERE, **_ANSWER, "files": int, **texts, **_LATER_ANSWER}, rows())
 
 
 def experiments(views: Iterable[ExperimentView]) -> Table:
     columns = {**_WHERE, **_EXPERIMENT}
-    cells = ([summary[column] for column in columns] for summary in map(brief, views))
+    summaries = (
+        {**brief(view), "cautions": [f"{each.kind}: {each.text}" for each in view.cautions]} for view in views
+    )
+    cells = ([summary[column] for column in columns] for summary in summaries)
     return Table(
         columns, (tuple(" ".join(cell) if isinstance(cell, list) else cell for cell in row) for row in cells)
     )

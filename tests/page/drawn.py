@@ -9,12 +9,13 @@ ROOT = Path(__file__).parents[2]
 
 
 class Drawn(HTMLParser):
-    def __init__(self, monkeypatch, events, experiment=None):
+    def __init__(self, monkeypatch, events, experiment=None, **address):
         super().__init__()
         monkeypatch.setenv("SCIENCE_ENGINE_EVENTS", str(events))
         self.app = AppTest.from_file(str(ROOT / "streamlit_app.py"), default_timeout=120)
         if experiment is not None:
             self.app.query_params["experiment"] = experiment
+        self.app.query_params.update(address)
         self.again()
 
     def again(self):
@@ -29,7 +30,7 @@ class Drawn(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
-        if tag in ("td", "th", "dd", "dt", "p", "li", "div", "small", "h1", "h2", "h3"):
+        if tag in ("td", "th", "dd", "dt", "p", "li", "div", "small", "h1", "h2", "h3", "h4"):
             self._words.append(" ")
 
     def handle_data(self, data):

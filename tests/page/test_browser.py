@@ -4,20 +4,19 @@ import csv
 import io
 import json
 import re
-import sys
 import zipfile
-from functools import partial
 
 import httpx
 import pytest
 
 from ledger_core import Ledger, estimate, read_pasted, read_plan
-from ledger_core.estimator.sources import calibration_of
-from ledger_core.page.markup import asset
+from ledger_core.page.drawing import asset
 from ledger_core.projections.library import Library
+from ledger_core.projections.shelf import calibration_of
+from ledger_core.render.report.checking import open_report
+from tests.page.browsing import serving
 from tests.page.drawn import ROOT
 from tests.page.hostile import HOSTILE, hostile_ledger
-from tests.support import pages
 from tests.support.ledgers import answer_with_one_call, small_plan, sums
 
 pytestmark = pytest.mark.real
@@ -25,32 +24,9 @@ pytestmark = pytest.mark.real
 MARKER = "zqxjkmarker"
 
 
-@pytest.fixture
-def tab(browser):
-    """Keeps all that it sends in `.sent`, and every address that it asks for in `.asked`."""
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(90_000)
-        page.sent, page.asked = [], []
-        page.on("request", lambda request: page.asked.append(request.url))
-        page.on("request", lambda request: page.sent.append(request.post_data_buffer or b""))
-        page.on("request", lambda request: page.sent.append(f"{request.url} {request.headers}".encode()))
-        page.on("websocket", lambda socket: socket.on("framesent", lambda frame: page.sent.append(frame)))
-        yield page
-
-
-serving = partial(pages.serving, sys.executable, PYTHONPATH=str(ROOT))
-
-
-@pytest.fixture(scope="module")
-def site(pilots, tmp_path_factory):
-    with serving("ledger_core", "page", pilots, "--port", cwd=tmp_path_factory.mktemp("elsewhere")) as url:
-        yield url
-
-
 def test_from_the_front_page_down_to_a_reply(site, library, tab, expect):
     view = library.find("pilot-010")
-    tab.goto(site)
+    tab.goto(f"{site}/?featured=reference/pilot-010")
     chart = tab.locator(".vega-embed").first
     expect(chart).to_contain_text(f"from question {view.crossing('S', 'G')}")
     expect(chart.locator(".mark-line path")).to_have_count(3)
@@ -84,6 +60,8 @@ def test_the_downloads_hold_the_evidence(site, library, tab, tmp_path):
 
     view = library.find("pilot-010")
     tab.goto(f"{site}/?experiment=pilot-010")
+    with open_report(download("Report")) as report:
+        assert (report.view.id, report.view.label) == (view.id, view.label)
     assert read_plan(download("Plan")) == view.plan
     assert json.loads(download("Receipts").read_text())["label"] == view.label
     for label, count in (("Calls", len(view.calls)), ("Answers", 120)):
@@ -183,7 +161,7 @@ def test_hostile_text_loads_no_image_and_makes_no_link(tmp_path, tab, expect):
         assert_only_text()
 
 
-def test_a_run_grows_on_screen(tmp_path, tab, expect):
+def test_a_run_grows_on_screen_and_what_is_open_stays_open(tmp_path, tab, expect):
     command = ("streamlit", "run", "streamlit_app.py", "--server.port")
     with (
         Ledger(tmp_path / "lab") as ledger,
@@ -200,7 +178,22 @@ def test_a_run_grows_on_screen(tmp_path, tab, expect):
                 answer_with_one_call(run, "lean", number, prompt=40)
                 expect(finding).to_contain_text(f"{2 * number} of 8 answers")
                 expect(tab.locator("tr.total td")).to_have_text([f"{105 * number}", f"{45 * number}"])
+                if number == 1:
+                    for summary in ("What is 1 + 1?", "base is asked", "The plan", "Checkpoint, over"):
+                        tab.locator("summary", has_text=summary).first.click()
+                    tab.locator("summary", has_text="What is 4 + 4?").click()
         expect(finding).to_contain_text("no label until")
         expect(finding.locator(".label")).not_to_have_text("running")
         verdict = experiment.conclude()
         expect(finding.locator(".label")).to_have_text(verdict.label)
+        opened = [
+            "The plan",
+            "What it could not check",
+            "1 + 1",
+            "base is asked",
+            "4 + 4",
+            "Checkpoint, over",
+        ]
+        expect(tab.locator("details[open] > summary")).to_have_text(
+            [re.compile(re.escape(w)) for w in opened]
+        )

@@ -1,5 +1,5 @@
 from ledger_core import Arm, Ledger
-from ledger_core.page.chart import MOST_POINTS, datasets
+from ledger_core.render.chart import MOST_POINTS, datasets
 from tests.page.drawn import Drawn
 from tests.page.hostile import HOSTILE, NAME, hostile_ledger
 from tests.support.forgery import MARKER, forge
@@ -20,8 +20,8 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
 
     last = view.question(40)
     assert last.text not in page.text
-    page.app.number_input[0].set_value(4)
-    assert last.text in page.again().text
+    page = Drawn(monkeypatch, pilots, "reference/pilot-010", page="4")
+    assert last.text in page.text
     for call in last.calls:
         assert view.text(call.seq, "request") in page.exact
         assert view.text(call.end_seq, "reply") in page.exact
@@ -34,9 +34,11 @@ def test_private_texts_are_nowhere_until_they_are_disclosed(tmp_path, monkeypatc
         assert "SUPPORTED Every check" in page.text
         assert MARKER not in page.exact + str(page.tags)
     assert "could not regrade" in own.text
+    assert "texts are private" in own.text
     with Ledger(tmp_path / "lab") as ledger:
         ledger.experiment("pilot").disclose()
     assert f"What is {MARKER}" in own.again().text
+    assert "texts are private" not in own.text
 
 
 def test_hostile_text_stays_text(tmp_path, monkeypatch):

@@ -1,13 +1,14 @@
+import re
 import shutil
 import time
 import tomllib
 
 import pytest
 
-from ledger_core import Ledger, estimate
+from ledger_core import Ledger, estimate, read_experiment
 from ledger_core.chain import verify
-from ledger_core.estimator.sources import calibration_of
 from ledger_core.page.settings import STREAMLIT
+from ledger_core.projections.shelf import calibration_of
 from tests.page.drawn import ROOT, Drawn
 from tests.support.forgery import LIES, forge
 from tests.support.ledgers import answer_with_one_call, finished_experiment, small_plan, sums
@@ -18,7 +19,7 @@ def featured(page):
 
 
 def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monkeypatch):
-    page = Drawn(monkeypatch, pilots)
+    page = Drawn(monkeypatch, pilots, featured="reference/pilot-010")
     pilot, sceptic = library.find("pilot-010"), library.find("pilot-011")
     arms = pilot.arms.values()
     in_order = [
@@ -32,8 +33,8 @@ def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monke
         "not timestamped",
         "Rehearsals none",
         "G is held to one slot",
-        f"S processed {float(sceptic.ratio('S', 'G-whole')):.2f} times",
-        f"that generalist’s tokens. {sceptic.label}",
+        f"{sceptic.label} reference/pilot-011 found that S took",
+        f"{float(sceptic.ratio('S', 'G-whole')):.2f} times the processed tokens of G-whole",
         f"S starts at {pilot.arms['S'].totals.loading_tokens:,}",
         f"S goes under G at question {pilot.crossing('S', 'G')}, and stays",
         "Processed tokens " + " ".join(f"{arm.totals.processed_tokens:,}" for arm in arms),
@@ -41,7 +42,7 @@ def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monke
         "Tokens held in cache " + " ".join(f"{arm.held_tokens:,}" for arm in arms),
         "Every experiment so far",
         "This is an estimate, not a run",
-        "python -m runner submit",
+        "science-engine run estimate-1.toml",
         "How to read the labels",
         library.ledgers[0].verification.owner,
         " ".join(library.ledgers[0].verification.checkpoint.split()),
@@ -60,10 +61,10 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
     page.app.toggle[0].set_value(True)
     page.again()
     monkeypatch.setattr(verify, "LineBatches", None)
-    for label, value in {"Files": 24, "Rows in a file": 300, "Questions": 5}.items():
-        page.app.select_slider(key=label).set_value(value)
-    for box in page.app.number_input:
-        box.set_value(1_000_000.0)
+    for key, value in {"files": 24, "rows": 300, "questions": 5}.items():
+        page.app.number_input(key=key).set_value(value)
+    for key in ("input", "cached_input", "output"):
+        page.app.number_input(key=key).set_value(1_000_000.0)
     arms = estimate(calibration, [calibration.usual_file(300)] * 24, 5).arms.values()
     shown = page.again().between("Estimated, not measured", "How to read")
     assert "Processed tokens " + " ".join(f"{arm.processed_tokens:,}" for arm in arms) in shown
@@ -78,29 +79,46 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
 
 def test_with_no_ledger_it_says_how_to_make_one_and_estimates_nothing(tmp_path, monkeypatch):
     page = Drawn(monkeypatch, tmp_path / "absent")
-    assert "python -m runner demo" in page.between("There is no ledger", "What would it cost")
+    assert "science-engine demo" in page.between("There is no ledger", "What would it cost")
     assert "There is nothing to estimate from" in page.text
-    assert not page.app.select_slider
+    assert not page.app.number_input
 
 
 def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, tmp_path, monkeypatch):
     page = Drawn(monkeypatch, tmp_path / "events")
     assert "There is no ledger" in page.text
-    assert "Open reference/pilot-010" in featured(page)
+    assert "Open reference/pilot-011" in featured(page)
 
     Ledger(tmp_path / "events/lab", headline="Do short prompts pay?").close()
     finished_experiment(tmp_path / "events/lab", prompts={"base": 40, "lean": 100})
     assert "Do short prompts pay?" in page.again().text
     assert "NOT SUPPORTED" in featured(page)
     assert "No isolation check" in featured(page)
-    assert "lean never goes under base" in featured(page)
+    assert "In processed tokens, lean never goes under base" in featured(page)
     assert "The costs are those of reference/pilot-010" in page.text
     assert "pilot" not in page.between("Every experiment so far", "What would it cost")
 
-    monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "pilot-011")
+    monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "pilot-010")
     monkeypatch.setenv("SCIENCE_ENGINE_HEADLINE", "A setting wins")
-    assert "Open reference/pilot-011" in featured(page.again())
+    assert "Open reference/pilot-010" in featured(page.again())
     assert "A setting wins" in page.text
+
+
+def test_each_shipped_pilot_says_what_the_others_found(shipped, tmp_path, monkeypatch):
+    def cited(folder, name):
+        return {"experiment": name, "ledger": folder.name, "hash": read_experiment(name, folder).hash}
+
+    later = shipped.with_name("reference-2")
+    forge(later, name="pilot-012", questions=4, extends=[cited(shipped, "pilot-011")])
+    forge(later, name="pilot-013", questions=4, extends=["pilot-012"])
+    forge(shipped.with_name("mine"), name="not-shipped", questions=4, extends=[cited(later, "pilot-013")])
+
+    page = Drawn(monkeypatch, tmp_path / "events")
+    assert "Open reference-2/pilot-013" in featured(page) and "not-shipped" not in page.text
+    assert re.findall(r"(\S+) found that", featured(page)) == ["reference-2/pilot-012", "reference/pilot-011"]
+    page.app.selectbox[0].select("reference/pilot-011")
+    assert re.findall(r"/(\S+) found that", featured(page.again())) == ["pilot-013", "pilot-012"]
+    assert read_experiment("reference-2/pilot-012", tmp_path).ledger == "reference-2"
 
 
 def test_every_state_and_the_queue(tmp_path, monkeypatch):

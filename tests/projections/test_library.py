@@ -1,19 +1,27 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 
 import pytest
 
-from ledger_core import Ledger, LedgerError
+from ledger_core import BadInput, Ledger, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.models import events as e
 from ledger_core.projections.figures import Score
 from ledger_core.projections.history import History
 from ledger_core.projections.library import Library
+from ledger_core.schema import events as e
 from ledger_core.store.writer import Writer
+from tests.support.author import WIRE
 from tests.support.forgery import LIES, MARKER, forge
-from tests.support.ledgers import answer_everything, answer_with_one_call, small_plan, sums
+from tests.support.ledgers import (
+    answer_everything,
+    answer_with_one_call,
+    finished_experiment,
+    small_plan,
+    sums,
+)
 
 
 def tamper(folder):
@@ -194,7 +202,39 @@ def test_sums_past_any_events_limit_do_not_crash_a_reader(command, tmp_path):
     call = {"arm": "base", "slot": 0, "question": 1, "purpose": "question", "model": "", "salt_sha256": None}
     lost = {"outcome": "lost", "cause": "?", "status": None, "reply": None, "microseconds": 0}
     with Writer(tmp_path / "lab", Lifecycle) as writer:
-        writer.append(e.RunStarted.TYPE, "trial", {"identity": identity})
-        started = writer.append(e.CallStarted.TYPE, "trial", {**call, "request": []})
+        writer.append(
+            e.RunStarted.TYPE,
+            "trial",
+            {"identity": identity, "release": "1", "rule_version": 2, "overlaps": []},
+        )
+        started = writer.append(
+            e.CallStarted.TYPE, "trial", {**call, "request": [], "sample": 1, "wire": WIRE, "repeats": None}
+        )
         writer.append(e.CallFailed.TYPE, "trial", {"call": started.seq, **lost})
     assert f"{2**54 - 2:,}" in command("show", "trial", tmp_path).out
+
+
+def begin_and_leave(folder, questions):
+    with Ledger(folder) as ledger:
+        experiment = ledger.preregister(small_plan())
+        experiment.freeze(questions)
+        with suppress(KeyboardInterrupt), experiment.run() as run:
+            answer_with_one_call(run, "base", 1)
+            raise KeyboardInterrupt
+
+
+def test_a_shared_name_is_read_as_the_labelled_run_only_if_the_rest_are_its_lost_starts(tmp_path, command):
+    begin_and_leave(tmp_path / "lost", sums())
+    finished_experiment(tmp_path / "lab", questions=sums())
+    view = Library(tmp_path).refresh().find("trial")
+    assert (view.id, [each.id for each in view.other_attempts]) == ("lab/trial", ["lost/trial"])
+    refusal = command("disclose", "trial", tmp_path)
+    assert refusal.status == 2 and "lab/trial or lost/trial" in refusal.err
+
+    begin_and_leave(tmp_path / "unrelated", sums(start=50))
+    with pytest.raises(BadInput, match="lab/trial or unrelated/trial"):
+        Library(tmp_path).refresh().find("trial")
+    shutil.rmtree(tmp_path / "unrelated")
+    finished_experiment(tmp_path / "unaudited", questions=sums(), audit=False)
+    with pytest.raises(BadInput, match="lab/trial or unaudited/trial"):
+        Library(tmp_path).refresh().find("trial")

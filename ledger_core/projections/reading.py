@@ -1,7 +1,7 @@
 """Reading anyone's ledgers from Python. Each call verifies the chain and redoes the audit."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.texts import hmac_hex
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.models.fields import Label
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.experiment.data import Dataset, dataset_of
 from ledger_core.projections import tables
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.library import Library
-from ledger_core.projections.shipped import REFERENCE, shipped_ledger
+from ledger_core.projections.shipped import shipped_beside
+from ledger_core.projections.steps import Caution
+from ledger_core.schema.fields import Label, Text
+from ledger_core.schema.plan import Plan
 from ledger_core.store.private import Lookup, open_private_texts
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ledger_core.recording.data import Dataset
-
-_DTYPES = {int: "Int64", bool: "boolean", str: "string"}
+_DTYPES = {int: "Int64", float: "Float64", bool: "boolean", str: "string"}
 
 _log = logging.getLogger(__name__)
 
@@ -39,18 +39,26 @@ class PublishedExperiment:
     label: Label | None
     reason: str | None
     plan: Plan
-    data: "Dataset | None"
+    data: Dataset | None
     """None if none is recorded, or if it is private and not at hand."""
+    cautions: tuple[Caution, ...] = ()
 
 
 def read_experiment(name: str, path: Path | str = "events", *, private: bool = False) -> PublishedExperiment:
     """`name` is EXPERIMENT or LEDGER/EXPERIMENT. With `private`, the private texts at hand are read too."""
-    if name.startswith(f"{REFERENCE}/") and REFERENCE not in (Path(path).resolve().name, *_names_in(path)):
-        path = shipped_ledger() or path
+    path = next((each for each in shipped_beside(Path(path)) if name.startswith(f"{each.name}/")), path)
     with open_library(path, only=name, private=private) as library:
         view = library.refresh().find(name)
         return PublishedExperiment(
-            view.ledger, view.name, view.hash, view.stage, view.label, view.reason, view.plan, _dataset(view)
+            view.ledger,
+            view.name,
+            view.hash,
+            view.stage,
+            view.label,
+            view.reason,
+            view.plan,
+            _dataset(view),
+            view.cautions,
         )
 
 
@@ -73,9 +81,12 @@ def experiments_frame(path: Path | str = "events") -> "pd.DataFrame":
 
 
 @contextmanager
-def open_library(path: Path | str, *, only: str | None = None, private: bool = False) -> Iterator[Library]:
+def open_library(
+    path: Path | str, *, only: str | None = None, private: bool = False, witnesses: Sequence[str] = ()
+) -> Iterator[Library]:
     with ExitStack() as stack:
-        yield Library(path, only=only, at_hand=(lambda folder: _at_hand(folder, stack)) if private else None)
+        at_hand = (lambda folder: _at_hand(folder, stack)) if private else None
+        yield Library(path, only=only, at_hand=at_hand, witnesses=witnesses)
 
 
 def chosen(library: Library, experiment: str | None) -> list[ExperimentView]:
@@ -85,10 +96,6 @@ def chosen(library: Library, experiment: str | None) -> list[ExperimentView]:
     for failure in library.failures:
         raise failure
     return library.experiments
-
-
-def _names_in(path: Path | str) -> list[str]:
-    return [entry.name for entry in Path(path).glob("*")]
 
 
 def _at_hand(folder: Path, stack: ExitStack) -> AtHand:
@@ -127,21 +134,13 @@ def _frame(
     return frame.astype({column: _DTYPES[kind] for column, kind in table.columns.items()})
 
 
-def _dataset(view: ExperimentView) -> "Dataset | None":
-    from ledger_core.recording.data import DataFile, Dataset, Question
+def _dataset(view: ExperimentView) -> Dataset | None:
+    def read(text: Text) -> str:
+        if (found := view.texts.read(text)) is None:
+            raise LookupError
+        return found
 
-    if view.data is None:
+    try:
+        return dataset_of(view.data, read) if view.data else None
+    except LookupError:
         return None
-    files, questions, read = [], [], view.texts.read
-    for file in view.data.files:
-        name, content = read(file.name), read(file.content)
-        if name is None or content is None:
-            return None
-        files.append(DataFile(name, content, file.rows))
-    for question in view.data.questions:
-        text, expected = read(question.text), read(question.expected)
-        if text is None or expected is None:
-            return None
-        questions.append(Question(text, expected, tuple(question.files)))
-    seed = read(view.data.seed or []) or ""
-    return Dataset(questions, files, int(seed) if seed.isdecimal() and len(seed) < 100 else None)

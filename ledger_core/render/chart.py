@@ -1,17 +1,18 @@
-"""Cumulative processed tokens, a line for each arm."""
+"""Cumulative cost, a line for each arm."""
 
 import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import altair as alt
-import pandas as pd
-import streamlit as st
+from ledger_core.schema.plan import Arm
+from ledger_core.schema.rule import Measure
 
-from ledger_core.experiment.models.plan import Arm
+# Altair and pandas are slow to load, and checking a report needs only the strokes.
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_POINTS = 300
 HEIGHT = 370
@@ -31,8 +32,9 @@ _BY_DESIGN = {
     ("specialists", "everything"): Stroke("#2585c4"),
     ("specialists", "nothing"): Stroke(GREY, (2, 3)),
     ("generalist", "everything"): Stroke("#b0619b", (9, 3, 2, 3)),
+    ("lookup", "everything"): Stroke("#00916a", (14, 4)),
 }
-_PALETTE = (*_BY_DESIGN.values(), Stroke("#00916a", (14, 4)), Stroke("#b58200", (4, 4)))
+_PALETTE = (*_BY_DESIGN.values(), Stroke("#b58200", (4, 4)))
 
 
 def strokes(arms: Sequence[Arm]) -> dict[str, Stroke]:
@@ -42,21 +44,43 @@ def strokes(arms: Sequence[Arm]) -> dict[str, Stroke]:
     return dict(zip((arm.name for arm in arms), cycle(_PALETTE), strict=False))
 
 
-Curves = Mapping[str, Sequence[int]]
+class Scale(NamedTuple):
+    title: str
+    ticks: str
+    values: str
+
+
+# The formats are d3's.
+SCALES: dict[Measure, Scale] = {
+    "processed_tokens": Scale("Processed tokens", "~s", ",d"),
+    "price": Scale("Price", ",.3~r", ",.6~r"),
+    "time": Scale("Seconds in calls", ",.3~r", ",.3f"),
+}
+
+Curves = Mapping[str, Sequence[float]]
 Crossing = tuple[str, str, int]
 """An arm, its baseline, and the question from which it stays under."""
 
 
-def draw_chart(arms: Sequence[Arm], curves: Curves, questions: int, crossing: Crossing | None) -> None:
-    spec = _spec(tuple(strokes(arms).items()))
-    st.vega_lite_chart(
-        {**deepcopy(spec), "datasets": datasets(arms, curves, questions, crossing)}, width="stretch"
-    )
+def spec(
+    arms: Sequence[Arm],
+    curves: Curves,
+    questions: int,
+    crossing: Crossing | None,
+    measure: Measure = "processed_tokens",
+) -> dict[str, Any]:
+    """In Vega-Lite."""
+    return {
+        **deepcopy(_spec(tuple(strokes(arms).items()), measure)),
+        "datasets": datasets(arms, curves, questions, crossing),
+    }
 
 
 def datasets(
     arms: Sequence[Arm], curves: Curves, questions: int, crossing: Crossing | None
-) -> dict[str, pd.DataFrame]:
+) -> dict[str, "pd.DataFrame"]:
+    import pandas as pd
+
     styles = strokes(arms)
     begun = {name: curve for name, curve in curves.items() if len(curve) > 1 or curve[0]}
     top = max(curve[-1] for curve in curves.values()) * 1.04
@@ -90,15 +114,18 @@ def datasets(
 
 
 @lru_cache(maxsize=32)
-def _spec(styles: tuple[tuple[str, Stroke], ...]) -> dict[str, Any]:
+def _spec(styles: tuple[tuple[str, Stroke], ...], measure: Measure) -> dict[str, Any]:
     """The chart without its data. Altair is slow to build one, and a moved slider changes only the data."""
+    import altair as alt
+
+    scale = SCALES[measure]
     x = alt.X("question:Q", title="Questions answered").scale(nice=False)
     x = x.axis(tickMinStep=1, tickCount=8, grid=False, format=",d")
 
     def y(field: str) -> alt.Y:
-        tokens = alt.Y(f"{field}:Q", title="Processed tokens").scale(nice=False)
+        tokens = alt.Y(f"{field}:Q", title=scale.title).scale(nice=False)
         return tokens.axis(
-            format="~s", tickCount=5, labelExpr="datum.value ? datum.label : '0'", labelFlush=False
+            format=scale.ticks, tickCount=5, labelExpr="datum.value ? datum.label : '0'", labelFlush=False
         )
 
     lines, labels, crossing, extent = (
@@ -111,7 +138,7 @@ def _spec(styles: tuple[tuple[str, Stroke], ...]) -> dict[str, Any]:
     for position, (name, stroke) in enumerate(styles):
         line = lines.mark_line(color=stroke.colour, strokeDash=stroke.dashes, strokeWidth=2)
         layers.append(line.encode(y(_column(position))))
-        tooltips.append(alt.Tooltip(f"{_column(position)}:Q", title=name, format=",d"))
+        tooltips.append(alt.Tooltip(f"{_column(position)}:Q", title=name, format=scale.values))
     layers += [
         labels.mark_text(align="left", dx=7, fontSize=13, fontWeight=600).encode(
             y("tokens"), colour, text="words:N"
@@ -131,7 +158,7 @@ def _spec(styles: tuple[tuple[str, Stroke], ...]) -> dict[str, Any]:
         .encode(opacity=alt.when(nearest).then(alt.value(0.5)).otherwise(alt.value(0)), tooltip=tooltips)
         .add_params(nearest),
     ]
-    description = "Cumulative processed tokens for each arm. The table that follows gives the totals."
+    description = f"{scale.title}, cumulative, for each arm. The table that follows gives the totals."
     return alt.layer(*layers).properties(height=HEIGHT, description=description).to_dict()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from ledger_core.experiment import wording
+from ledger_core.experiment.figures import elapsed
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.terminal import say, table
 
@@ -30,18 +31,18 @@ def experiment(view: ExperimentView) -> Iterator[str]:
         yield from (view.reason or "", *view.caveats)
     else:
         yield f"No label: it is {'; '.join([view.stage, *_remarks(view)])}."
+    yield from _beside_the_label(view)
     if view.arms:
         yield ""
         yield from _arms(view)
+        yield from _section("By tag", list(_tags(view)))
     yield from _section("Disagreements", view.disagreements)
     yield from _section("Faults", view.findings.faults if view.findings and view.label else [])
-    yield from _section(
-        "Rule", [scored.sentence for scored in view.checks] or wording.rule_sentences(view.plan)
-    )
+    checks = [scored.sentence for scored in view.checks] or wording.rule_sentences(view.plan)
+    yield from _section("Rule", [*checks, *wording.corrections(view.plan), *wording.rates(view.plan)])
     yield from _section("Predictions", [scored.sentence for scored in view.predictions])
     yield from _section("Related", [f"{link.relation} {link.target or link.name}" for link in view.links])
     yield from _section("History", [f"{time[:19]}Z  {what}" for _, time, what in sorted(_steps(view))])
-    yield from _section("Not checked", view.report.not_checked if view.report and view.label else [])
 
 
 def receipt(view: ExperimentView) -> Iterator[str]:
@@ -50,8 +51,8 @@ def receipt(view: ExperimentView) -> Iterator[str]:
     yield from (view.audit_reason or "", *view.caveats)
     if not view.report.disagreements:
         yield "The audit agrees with the record."
+    yield from _beside_the_label(view)
     yield from _section("Disagreements", view.report.disagreements)
-    yield from _section("Checked", view.report.checked)
     yield from _section("Not checked", view.report.not_checked)
 
 
@@ -62,10 +63,21 @@ def audits(views: Sequence[ExperimentView]) -> Iterator[str]:
             continue
         verdict = "DISAGREES" if view.report.disagreements else "agrees"
         yield f"{view.id}: {view.report.label}; the audit {verdict}"
-        yield from (f"  {line}" for line in (*view.caveats, *view.report.disagreements))
+        yield from (f"  {line}" for line in (*view.caveats, *_cautions(view), *view.report.disagreements))
     reports = [view.report for view in views if view.report]
     disputed = sum(bool(report.disagreements) for report in reports)
     yield f"Audited {len(reports):,}, and disagreed with {disputed:,}."
+
+
+def _cautions(view: ExperimentView) -> list[str]:
+    return [f"Caution ({caution.kind}): {caution.text}" for caution in view.cautions]
+
+
+def _beside_the_label(view: ExperimentView) -> Iterator[str]:
+    yield from _cautions(view)
+    if view.evidence:
+        yield ""
+        yield from table([(line.question, line.answer) for line in view.evidence], str.ljust)
 
 
 def _remarks(view: ExperimentView) -> Iterator[str]:
@@ -73,12 +85,16 @@ def _remarks(view: ExperimentView) -> Iterator[str]:
         yield f"recorded as {view.recorded_label}"
     if view.label:
         yield from (caveat.partition(":")[0].lower() for caveat in view.caveats)
+        kinds = [view.attempt if each.kind == "attempts" else each.kind for each in view.cautions]
+        yield from [f"cautions: {', '.join(kinds)}"] * bool(kinds)
+    if view.stage == "paused" and view.conduct:
+        yield "{:,} of {:,} answers, stopped because {}".format(*view.progress, view.conduct.pauses[-1])
     if view.request and view.request.state in ("waiting", "claimed"):
         yield f"number {view.request.place} in the queue" if view.request.place else "claimed by a worker"
     if (silence := view.silent_for()) is not None:
         answered, due = view.progress
-        minutes = int(silence.total_seconds() // 60)
-        yield f"{answered:,} of {due:,} answers" + (f", silent for {minutes:,} min" if minutes else "")
+        silent = f", silent for {elapsed(silence)}" if silence.total_seconds() >= 60 else ""
+        yield f"{answered:,} of {due:,} answers{silent}"
     if view.is_overdue():
         yield f"overdue since {view.plan.report_by}"
     yield from (f"repeats {link.target or link.name}" for link in view.links if link.relation == "repeats")
@@ -86,29 +102,40 @@ def _remarks(view: ExperimentView) -> Iterator[str]:
 
 def _arms(view: ExperimentView) -> Iterator[str]:
     priced = bool(view.plan.prices)
-    rows = [
-        [
-            "Arm",
-            "Processed",
-            "Loading",
-            "Prompt",
-            "Generated",
-            "Reused",
-            "Calls",
-            "Right",
-            *["Price"] * priced,
-        ]
-    ]
+    rows = [["Arm", "Processed", "Loading", "Prompt", "Generated", "Reused", "Calls", "Right"]]
+    is_scored = any(Fraction(arm.totals.score) != arm.totals.correct for arm in view.arms.values())
+    rows[0][-1:] = ["Mean score" if is_scored else "Right", *["Price"] * priced]
     for name, arm in view.arms.items():
         totals = arm.totals
         tokens = (totals.processed_tokens, totals.loading_tokens, arm.reading_tokens, arm.generated_tokens)
         counts = [f"{count:,}" for count in (*tokens, totals.cached_tokens, totals.calls)]
         price = [f"{float(Fraction(totals.price)):.6g}"] if totals.price else []
-        rows.append([name, *counts, f"{totals.correct:,}/{totals.questions:,}", *price])
+        due = view.questions * view.plan.samples if view.ended else totals.questions
+        right = f"{float(totals.score) / (due or 1):.3f}" if is_scored else f"{totals.correct:,}/{due:,}"
+        rows.append([name, *counts, right, *price])
     yield from table(rows, str.rjust)
     for name, arm in view.arms.items():
         if arm.totals.refused_calls or arm.totals.lost_calls:
             yield f"{name}'s calls refused: {arm.totals.refused_calls:,}; lost: {arm.totals.lost_calls:,}."
+
+
+def _tags(view: ExperimentView) -> Iterator[str]:
+    arms = list(view.arms.values())
+    if not (view.ended and arms[0].by_tag):
+        return
+    rows = [
+        ["Tag", "Questions", *(f"{name} {column}" for name in view.arms for column in ("score", "tokens"))]
+    ]
+    for tag, first in arms[0].by_tag.items():
+        figures = (arm.by_tag[tag] for arm in arms)
+        cells = (
+            cell
+            for each in figures
+            for cell in (f"{float(each.mean_score):.1%}", f"{each.processed_tokens:,}")
+        )
+        rows.append([tag, f"{first.questions:,}", *cells])
+    yield from table(rows, str.rjust)
+    yield "These describe the run. The rule makes no claim about one tag."
 
 
 def _steps(view: ExperimentView) -> Iterator[tuple[int, str, str]]:
@@ -124,6 +151,8 @@ def _steps(view: ExperimentView) -> Iterator[tuple[int, str, str]]:
         yield view.freeze.seq, view.freeze.time, f"frozen, {stamp}"
     if view.withdrawal:
         yield view.withdrawal.seq, view.withdrawal.time, f"withdrawn: {view.withdrawal.text}"
+    for replay in view.replays:
+        yield replay.seq, replay.time, f"replayed, with {len(replay.flagged):,} flagged, by {replay.signer}"
     yield from ((note.seq, note.time, f"note: {note.text}") for note in view.notes)
     yield from (
         (audit.seq, audit.time, f"audited as {audit.label} by {audit.signer}") for audit in view.audits

@@ -7,17 +7,19 @@ any of those. It goes into a template, which escapes it, and then to `st.html`, 
 import re
 import shlex
 from datetime import UTC, datetime
-from decimal import Decimal
+from fractions import Fraction
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import urlencode
 
-import streamlit as st
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import DictLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ledger_core import plan_toml
 from ledger_core.experiment import wording
+from ledger_core.experiment.checks import kind_of
+from ledger_core.experiment.figures import MEASURES, counted, elapsed, hundredths, money, rounded
+from ledger_core.projections.figures import cost_checks
+from ledger_core.recording.plans import plan_toml
 
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -41,23 +43,39 @@ def _folder(path: Path) -> Path:
     return Path(*path.parts[-2:]) if path.is_absolute() else path
 
 
+def _address(experiment: str, question: int | None = None) -> str:
+    parameters = {"experiment": experiment, **({"question": question} if question else {})}
+    return "?" + urlencode(parameters, safe="/", errors="replace")
+
+
 _templates = Environment(
-    loader=PackageLoader("ledger_core.page"),
+    loader=PackageLoader("ledger_core.render"),
     autoescape=True,
     finalize=as_text,
     undefined=StrictUndefined,
     auto_reload=False,
 )
-_templates.globals["wording"] = wording
+_templates.globals.update(
+    checker="this page",
+    wording=wording,
+    kind_of=kind_of,
+    cost_checks=cost_checks,
+    fraction=Fraction,
+    measures=MEASURES,
+)
 _templates.filters.update(
     number="{:,}".format,
-    counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
-    hundredths=lambda share: f"{(Decimal(share) * 100).normalize():f}",
+    counted=counted,
+    elapsed=elapsed,
+    hundredths=hundredths,
+    money=money,
+    times=lambda ratio: f"{rounded(Fraction(ratio), 2, [Fraction(1)])} times",
     moment=_moment,
     folder=_folder,
     shell=lambda path: shlex.quote(str(path)),
     toml=plan_toml,
-    address=lambda experiment: "?" + urlencode({"experiment": experiment}, safe="/", errors="replace"),
+    address=_address,
+    percent=lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
 )
 
 
@@ -67,13 +85,10 @@ def render(macro: str, *values: object) -> str:
     return str(getattr(_templates.get_template(f"{template}.html").module, name)(*values))
 
 
-def draw(macro: str, *values: object) -> None:
-    show(render(macro, *values))
+def environment(sources: dict[str, str]) -> Environment:
+    """The same escaping and filters, over other templates."""
+    return _templates.overlay(loader=DictLoader(sources))
 
 
-def show(rendered: str) -> None:
-    st.html(f'<div class="paper">{rendered}</div>')
-
-
-def asset(name: str) -> str:
-    return (files("ledger_core.page") / name).read_text(encoding="utf-8")
+def style() -> str:
+    return (files("ledger_core.render") / "paper.css").read_text(encoding="utf-8")

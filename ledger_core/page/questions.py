@@ -1,0 +1,104 @@
+"""An experiment's questions, each down to its calls: as a list, or one at an address of its own."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import streamlit as st
+
+from ledger_core.audit.costs import Answer, ChargedCall
+from ledger_core.errors import BadInput
+from ledger_core.page import results
+from ledger_core.page.drawing import PAGE, as_filter, draw, one_of, show
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.render.markup import render
+from ledger_core.render.questions import filtered, tags
+from ledger_core.wire.documents import json_object
+from ledger_core.wire.registry import FORMATS
+
+QUESTIONS_ON_A_PAGE = 10
+CALLS_ON_A_PAGE = 30
+
+
+class Exchange(NamedTuple):
+    """A call with its texts, each None if it is private."""
+
+    call: ChargedCall
+    messages: list[tuple[str, str]]
+    content: str
+    request: str | None
+    reply: str | None
+
+
+@st.fragment
+def every_question(view: ExperimentView) -> None:
+    draw("questions.heading", view)
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        only_disagreeing = st.toggle("Only where the arms disagree", **as_filter("disagree"))
+        tag = one_of("Any tag", known, width=240, **as_filter("tag")) if (known := tags(view)) else None
+    found = filtered(view, only_disagreeing, tag)
+    with st.container():
+        if only_disagreeing or tag is not None:
+            draw("questions.found", view, len(found), only_disagreeing)
+        numbers = results.one_page(found, QUESTIONS_ON_A_PAGE, PAGE)
+    with st.container(gap=None):
+        loads = [call for call in view.calls if call.question is None]
+        if loads and len(found) == view.questions and 1 in numbers:
+            _loading(view, loads)
+        for number in numbers:
+            _question(view, number, is_alone=False)
+
+
+def question_page(view: ExperimentView, wanted: str) -> None:
+    draw("questions.opening", view)
+    if not (wanted.isdecimal() and len(wanted) < 10):
+        raise BadInput(f"{view.id} has no question {wanted}: give its number, from 1")
+    _question(view, int(wanted), is_alone=True)
+
+
+def _loading(view: ExperimentView, loads: list[ChargedCall]) -> None:
+    _show_kept(
+        view, loads, (), None, lambda: render("questions.loading", view.plan, loads, _exchanges(view, loads))
+    )
+
+
+def _question(view: ExperimentView, number: int, *, is_alone: bool) -> None:
+    question = view.question(number)
+
+    def drawn() -> str:
+        said = {answer.seq: view.text(answer.seq, "answer") for answer in question.answers}
+        macro = "questions.alone" if is_alone else "questions.listed"
+        return render(macro, view, question, said, _exchanges(view, question.calls))
+
+    _show_kept(view, question.calls, question.answers, (number, is_alone), drawn)
+
+
+def _show_kept(
+    view: ExperimentView,
+    calls: Sequence[ChargedCall],
+    answers: Sequence[Answer],
+    place: object,
+    drawn: Callable[[], str],
+) -> None:
+    """A line's hash stands for every line before it, so a rewritten ledger is drawn afresh."""
+    if seqs := [*(call.end_seq or call.seq for call in calls), *(answer.seq for answer in answers)]:
+        last, disclosures = view.fetch(max(seqs)).hash, view.texts.disclosures
+        show(_kept(repr((view.id, place, last, calls, answers, view.ended, disclosures)), drawn))
+    else:
+        show(drawn())
+
+
+@st.cache_data(max_entries=400, show_spinner=False)
+def _kept(identity: str, _drawn: Callable[[], str]) -> str:
+    """Prompts and replies are read from the folder, and a growing run must not read them again and again."""
+    return _drawn()
+
+
+def _exchanges(view: ExperimentView, calls: Sequence[ChargedCall]) -> list[Exchange]:
+    def exchange(call: ChargedCall) -> Exchange:
+        request, reply = view.text(call.seq, "request"), view.text(call.end_seq, "reply")
+        if (wire := FORMATS.get(call.wire)) is None:
+            return Exchange(call, [], "", request, reply)
+        turns = [(turn["role"], turn["content"]) for turn in wire.messages(json_object(request or "") or {})]
+        return Exchange(call, turns, wire.reply(reply or "").text, request, reply)
+
+    return [exchange(call) for call in calls[:CALLS_ON_A_PAGE]]

@@ -1,0 +1,127 @@
+"""A sceptic's five questions, each answered at the strength that this reader really checked."""
+
+from datetime import datetime
+
+from ledger_core.chain.cosignature import Cosignature
+from ledger_core.chain.verification import Verification
+from ledger_core.experiment.figures import counted
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.steps import EvidenceLine, Strength
+from ledger_core.schema.events import ON_FROZEN_WEIGHTS
+
+Answer = tuple[Strength, str]
+_NOTHING: Answer = ("weak", "nothing shows it")
+
+
+def evidence(view: ExperimentView, verification: Verification) -> tuple[EvidenceLine, ...]:
+    if view.start is None:
+        return ()
+    answers = {
+        "Did the plan come first?": _plan_came_first(view, verification),
+        "Was this the only attempt?": _only_attempt(view, verification),
+        "Is every call here?": _every_call(view),
+        "Did the named model say this?": _replayed(view),
+        "Does the label follow?": _label_follows(view),
+    }
+    return tuple(EvidenceLine(question, answer, strength) for question, (strength, answer) in answers.items())
+
+
+def _before_the_run(view: ExperimentView, verification: Verification) -> list[Cosignature]:
+    """The cosignatures, checked or not, of a ledger that held the freeze and not yet the run."""
+    sizes = range(view.freeze.seq + 1, view.start.seq + 1) if view.freeze and view.start else ()
+    return [each for each in verification.cosignatures if each.size in sizes]
+
+
+def _plan_came_first(view: ExperimentView, verification: Verification) -> Answer:
+    cosigned = _before_the_run(view, verification)
+    if view.plan.require_witness and not cosigned:
+        return "weak", "the author's clock says so: the plan requires a witness, and no cosignature is here"
+    if checked := next((each for each in cosigned if each.is_checked), None):
+        return (
+            "strong",
+            f"a witness cosigned the freeze before the run: {checked.witness}, at {_moment(checked.time)}",
+        )
+    unchecked = [
+        *[f"a timestamp of {_moment(view.timestamp)}, whose issuer is not checked"] * bool(view.timestamp),
+        *["a cosignature, unchecked until you give its key to --witness"] * bool(cosigned),
+    ]
+    return "weak", "; there is also ".join(["the author's clock says so", *unchecked])
+
+
+def _only_attempt(view: ExperimentView, verification: Verification) -> Answer:
+    # The witness must have seen the whole ledger up to this run's end, or a rival run could be cut from it.
+    seen = max((each.size for each in verification.witnessed.values()), default=0)
+    if view.end and seen > view.end.seq and not view.other_attempts:
+        if view.has_public_texts:
+            return "strong", "the only one on a witnessed ledger"
+        return (
+            "partial",
+            "the only one on a witnessed ledger, going by the author's digests of private questions",
+        )
+    is_here = all(each.id.startswith(f"{view.ledger}/") for each in view.other_attempts)
+    return "weak", f"{view.attempt} on {'this ledger' if is_here else 'these ledgers'}"
+
+
+def _moment(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC" if time else ""
+
+
+def _every_call(view: ExperimentView) -> Answer:
+    if not (run := view.conduct):
+        return _NOTHING
+    if run.unrecorded:
+        return "weak", f"perhaps not: {' and '.join(run.unrecorded)} went round the recorder"
+    if run.counters_differ:
+        return "weak", "perhaps not: the server's counters differ from the journal"
+    if not run.counted_calls:
+        return _NOTHING
+    if run.uncounted_calls or run.has_unread_calls:
+        calls = counted(run.counted_calls, "call")
+        return (
+            "partial",
+            f"the server's counters equal the journal for {calls}, and nothing shows it for the rest",
+        )
+    if lost := sum(call.outcome == "lost" for call in view.calls):
+        return "partial", f"the server's counters fit the journal, allowing for {counted(lost, 'lost call')}"
+    if run.counters_have_a_gap:
+        return "partial", "the server's counters equal the journal, except across a pause or a restart"
+    return "strong", "the server's counters equal the journal"
+
+
+def _replayed(view: ExperimentView) -> Answer:
+    if failed := next((each for each in view.replays if each.flagged or not each.consistent), None):
+        return (
+            "weak",
+            f"perhaps not: a replay flagged {counted(len(failed.flagged), 'call')}, says {failed.by}",
+        )
+    best = max(view.replays, key=lambda each: each.checked, default=None)
+    if best is None or not best.checked:
+        return _NOTHING
+    weights = "its weights" if best.backend.endswith(ON_FROZEN_WEIGHTS) else "weights not held to the freeze"
+    rest = f", and {best.calls - best.replayable:,} could not be" if best.replayable < best.calls else ""
+    return "partial", (
+        f"a sample replayed on {weights} ({best.checked:,} of {counted(best.calls, 'call')}{rest}), "
+        f"says {best.by}; not recomputed here"
+    )
+
+
+def _label_follows(view: ExperimentView) -> Answer:
+    if view.report is None or not (run := view.conduct):
+        return "weak", "there is no label yet" if view.report is None else "no: the run cannot be followed"
+    if view.report.disagreements:
+        return "weak", "no: the audit disagrees with the record"
+    if view.plan.grader == "own/1":
+        return "weak", "some grades are the author's own"
+    if run.checks["answers private"] or run.checks["replies private"]:
+        return "weak", "the sums do, but the texts are private: some grades are the author's own"
+    if told := run.checks["counted by caller"]:
+        return (
+            "partial",
+            f"the grades are recomputed, but the counts of {counted(told, 'call')} are the author's own",
+        )
+    notes = [
+        *["with private texts that only this machine holds"] * (not view.has_public_texts),
+        *["the judge's included"] * (view.plan.judge is not None),
+        *["though the agents' own code made answers of them"] * (not run.traces_answers),
+    ]
+    return "strong", ", ".join(["all recomputed from raw replies", *notes])

@@ -1,0 +1,42 @@
+"""What a plan's rehearsal says of the run to come."""
+
+from pathlib import Path
+
+from ledger_core import designs
+from ledger_core.experiment.analysis import Analysis
+from ledger_core.experiment.tally import Tally
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.library import Library
+from ledger_core.schema import events
+from ledger_core.schema.codec import parse
+from ledger_core.schema.plan import Plan
+
+
+def latest_rehearsal(plan: Plan, folder: Path) -> Tally | None:
+    """The last in which the rule's arms all answered two questions or more, so never a trial call."""
+    library = Library(folder, only=plan.name).refresh()
+    for failure in library.failures:
+        raise failure
+    if all(view.name != plan.name for view in library.experiments):
+        return None
+    view = library.find(plan.name)
+    compared = {arm for check in (*plan.rule.cost, *plan.rule.quality) for arm in (check.arm, check.baseline)}
+    tallies = (_tally(view, each.seq, plan) for each in reversed(view.rehearsals) if each.questions > 1)
+    return next((tally for tally in tallies if len(tally.answered_by(compared)) > 1), None)
+
+
+def _tally(view: ExperimentView, first: int, today: Plan) -> Tally:
+    journal = ((seq, parse(view.fetch(seq))) for seq in view.seqs if seq >= first)
+    _, start = next(journal)
+    assert isinstance(start, events.RehearsalStarted)
+    plan = start.plan.model_copy(update={"prices": today.prices})
+    analysis = Analysis(plan, designs.of(plan), start.questions)
+    preflight_calls = set()
+    for seq, data in journal:
+        if isinstance(data, events.RehearsalEnded):
+            break
+        if isinstance(data, events.CallStarted) and data.purpose == "preflight":
+            preflight_calls.add(seq)
+        elif getattr(data, "call", None) not in preflight_calls:
+            analysis.add(seq, data)
+    return analysis.tally

@@ -1,0 +1,1 @@
+"""HTML and charts from projections, with no Streamlit."""

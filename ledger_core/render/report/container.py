@@ -1,0 +1,118 @@
+"""The file's form: what it shows, then one inert element that holds a ZIP archive in base64, then nothing.
+
+The archive holds `report.json`, and each ledger's folder under `ledgers/`.
+"""
+
+import base64
+import binascii
+import io
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from ledger_core.chain.folder import CHECKPOINT, WITNESSED, open_file, signed_files
+from ledger_core.chain.git import require_merged
+from ledger_core.errors import BadInput, LedgerError
+
+MAX_FILE_BYTES = 200_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_MEMBERS = 20_000
+MAX_MANIFEST_BYTES = 10_000_000
+
+_BEFORE = b'<script type="application/zip;base64" id="ledgers">\n'
+_AFTER = b"</script>\n</body>\n</html>"
+_MANIFEST = "report.json"
+_NAME = r"(?!\.\.?/)[^/\\:\0]{1,255}"
+_MEMBER = re.compile(rf"ledgers/{_NAME}/(?:{CHECKPOINT}|[0-9]{{6}}\.jsonl|{WITNESSED}/(?!\.){_NAME})")
+
+
+class ReportFailed(LedgerError):
+    """The file is not what `report` wrote."""
+
+
+def copy_ledgers(folders: Mapping[str, Path], into: Path) -> None:
+    for name, folder in folders.items():
+        if not _MEMBER.fullmatch(f"ledgers/{name}/{CHECKPOINT}"):
+            raise BadInput(f"{folder}: a report cannot carry a ledger with \\ or : in its name; rename it")
+        require_merged(folder)
+        for file in signed_files(folder):
+            (copy := into / name / file).parent.mkdir(parents=True, exist_ok=True)
+            with open_file(folder, file) as source, copy.open("xb") as target:
+                shutil.copyfileobj(source, target)
+
+
+def pack(shown: str, manifest: bytes, ledgers: Path) -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        # A bare ZipInfo has a fixed date, so the same ledgers give the same file.
+        zipped.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
+        for file in sorted(each for each in ledgers.rglob("*") if each.is_file()):
+            member = zipfile.ZipInfo(f"ledgers/{file.relative_to(ledgers).as_posix()}")
+            zipped.writestr(member, file.read_bytes(), zipfile.ZIP_DEFLATED)
+        _check_members(zipped.infolist())
+    whole = b"".join((shown.encode(), _BEFORE, base64.encodebytes(archive.getvalue()), _AFTER, b"\n"))
+    _check_size(len(whole))
+    return whole
+
+
+def is_report(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return b'data-science-engine="report"' in opened.read(1000)
+
+
+def unpack(file: Path, into: Path) -> tuple[bytes, bytes]:
+    """Writes the ledgers into a folder. Returns what the file shows, and its manifest."""
+    if not is_report(file):
+        raise BadInput("it is neither a ledger's folder nor a file that `science-engine report` wrote")
+    _check_size(file.stat().st_size)
+    # A browser reads a file the same with a byte order mark, or with CRLF.
+    whole = file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip(b" \t\n")
+    shown, _, rest = whole.partition(_BEFORE)
+    if not rest.endswith(_AFTER):
+        raise ReportFailed(
+            "it does not end with its ledgers: it was cut short, or something was added. "
+            "A browser's “Save page” can do that: download the file itself"
+        )
+    try:
+        archive = base64.b64decode(rest.removesuffix(_AFTER).replace(b"\n", b""), validate=True)
+        # Counted before the directory is read, which takes memory for each entry.
+        if archive.count(b"PK\1\2") > 2 * MAX_MEMBERS:
+            raise BadInput(f"it is over the limit of {MAX_MEMBERS:,} files")
+        with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
+            _check_members(zipped.infolist())
+            for member in zipped.infolist():
+                if member.filename != _MANIFEST:
+                    _extract(zipped, member, into / member.filename.removeprefix("ledgers/"))
+            with zipped.open(_MANIFEST) as manifest:
+                return shown, manifest.read(MAX_MANIFEST_BYTES)
+    except (binascii.Error, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+        raise ReportFailed(f"the archive of its ledgers is damaged: {error}") from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"a report of {size:,} bytes is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+
+
+def _check_members(members: list[zipfile.ZipInfo]) -> None:
+    """`zipfile` inflates a block at a time, and stops at the size that a member declares."""
+    if len(members) > MAX_MEMBERS:
+        raise BadInput(f"it is over the limit of {MAX_MEMBERS:,} files")
+    if (size := sum(member.file_size for member in members)) > MAX_UNPACKED_BYTES:
+        raise BadInput(f"ledgers of {size:,} bytes are over the limit of {MAX_UNPACKED_BYTES // 10**6:,} MB")
+    names = [member.filename for member in members]
+    if _MANIFEST not in names or len(set(names)) < len(names):
+        raise ReportFailed(f"its archive must hold {_MANIFEST}, and no file twice")
+    for member in members:
+        is_known = member.filename == _MANIFEST or _MEMBER.fullmatch(member.filename)
+        if not is_known or member.compress_type != zipfile.ZIP_DEFLATED:
+            raise ReportFailed(f"its archive holds {member.filename[:100]!a}, which is no part of a report")
+
+
+def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipped.open(member) as source, path.open("xb") as target:
+        shutil.copyfileobj(source, target)
