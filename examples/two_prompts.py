@@ -5,7 +5,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import httpx
 from openai import OpenAI
 
 import ledger_core
@@ -32,8 +31,10 @@ with ledger_core.Ledger() as ledger:
     experiment = ledger.preregister(Path(__file__).with_suffix(".toml"))
     experiment.freeze(QUESTIONS, server=url)
     with experiment.run() as run:
-        http = httpx.Client(transport=run.transport())
-        client = OpenAI(base_url=f"{url}/v1", api_key=os.getenv("VLLM_API_KEY", "none"), http_client=http)
-        for arm, prompt in PROMPTS.items():
-            run.answer_all(arm, partial(agent, client, run.plan.model.name, prompt))
+        key = os.getenv("VLLM_API_KEY", "none")
+        client = OpenAI(base_url=f"{url}/v1", api_key=key, http_client=run.client())
+        model = run.plan.model.name
+        run.compare(
+            {arm: partial(agent, client, model, prompt) for arm, prompt in PROMPTS.items()}, threads=8
+        )
     print(experiment.conclude())

@@ -1,3 +1,3 @@
-from runner.cli.app import main
+from runner.cli.app import app, main
 
-main()
+main(app, "python -m runner")

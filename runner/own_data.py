@@ -1,14 +1,15 @@
 """The user's own files, with their own questions or drawn ones."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, PastedFile, Question, read_files
-from runner.question_file import WrittenQuestion, read_questions
-from runner.specialists.catalogue import Catalogue, Entry, plain
-from runner.specialists.questions import Row, data_file, draw_questions
+from ledger_core.designs.specialists.catalogue import Catalogue, Entry, plain
+from ledger_core.designs.specialists.questions import Row, data_file, draw_questions
+from ledger_core.inputs.questions import placed_questions
 
 SEEDS = 2**53
 """A private seed must be too many to try."""
@@ -27,10 +28,9 @@ class OwnFiles:
     def catalogue(self) -> Catalogue:
         return Catalogue(Entry(row.name, position) for position, rows in enumerate(self.rows) for row in rows)
 
-    def asked(self, questions_file: Path) -> Dataset:
-        return Dataset(
-            [self._routed(written) for written in read_questions(questions_file)], self._data_files
-        )
+    def asked(self, questions_file: Path, columns: Mapping[str, str] | None = None) -> Dataset:
+        questions = placed_questions(questions_file, columns)
+        return Dataset([self._routed(question, place) for place, question in questions], self._data_files)
 
     def drawn(self, count: int, two_file_share: str, seed: int | None) -> Dataset:
         seed = secrets.randbelow(SEEDS) if seed is None else seed
@@ -40,21 +40,21 @@ class OwnFiles:
         file = self.files[position]
         return f'the file "{file.name}" ({file.source}, from line {file.rows[0].line})'
 
-    def _routed(self, written: WrittenQuestion) -> Question:
-        positions = tuple(dict.fromkeys(entry.file for entry in self.catalogue.quoted_in(written.text)))
+    def _routed(self, question: Question, place: str) -> Question:
+        positions = tuple(dict.fromkeys(entry.file for entry in self.catalogue.quoted_in(question.text)))
         if not positions:
             raise BadInput(
-                f"{written.place}: this question quotes no name that the files hold, so no agent could be "
+                f"{place}: this question quotes no name that the files hold, so no agent could be "
                 "given a file for it. Spell a name as its row does."
             )
         if len(positions) > 2:
             names = ", ".join(f'"{self.files[position].name}"' for position in positions)
             raise BadInput(
-                f"{written.place}: this question quotes names from {len(positions)} files ({names}), and a "
+                f"{place}: this question quotes names from {len(positions)} files ({names}), and a "
                 "question may need two at most. If some are only ordinary words, "
                 "put the real names in double quotes."
             )
-        return Question(written.text, written.answer, positions)
+        return replace(question, files=positions)
 
 
 def _require_distinct_names(files: Sequence[PastedFile]) -> None:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Plan
+from ledger_core.designs.specialists.generator import CountTokens, generate
+from ledger_core.designs.specialists.pasted import what_was_read
+from ledger_core.designs.specialists.questions import draw_questions
 from runner.own_data import SEEDS, OwnFiles
-from runner.specialists.generator import CountTokens, generate
-from runner.specialists.questions import draw_questions
 
 LOWEST_REHEARSAL_SEED = 1_000_000
 """People choose small seeds, and a rehearsal must not preview a later experiment."""
@@ -21,12 +22,18 @@ class PlanData:
         self._own: OwnFiles | None = None
         self.ready: Dataset | None = None
         """None if it cannot be made without the model's tokenizer."""
+        self.read: list[str] = []
+        """For the user to check."""
         if plan.data is not None:
             if plan.data.files is None:
                 raise BadInput(f"{plan.name}: data.files: give the path of your files")
-            self._own = OwnFiles(plan_folder / Path(plan.data.files).expanduser())
+            self._own = OwnFiles(path := plan_folder / Path(plan.data.files).expanduser())
+            self.read = what_was_read(path, self._own.files)
             if plan.data.questions_file is not None:
-                self.ready = self._own.asked(plan_folder / Path(plan.data.questions_file).expanduser())
+                self.ready = self._own.asked(
+                    plan_folder / Path(plan.data.questions_file).expanduser(),
+                    plan.data.columns.model_dump(exclude_none=True),
+                )
             else:
                 seed = recorded_seed if plan.data.seed is None else plan.data.seed
                 self.ready = self._own.drawn(plan.data.questions, plan.data.two_file_share, seed)

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
+from runner.steps import registered
 
 
 def require_unrun(ledger: Ledger, experiment: Experiment) -> None:
     name, stage = experiment.name, experiment.stage
-    if stage not in ("preregistered", "frozen"):
+    if stage not in ("preregistered", "frozen", "paused"):
         state = "was withdrawn" if stage == "withdrawn" else f"has had its one run, and is {stage}"
         raise Refused(
             f"{name} {state}. To try again, make a linked repeat: "
-            f"python -m runner repeat {(ledger.folder / name).as_posix().removeprefix('events/')}"
+            f"science-engine repeat {(ledger.folder / name).as_posix().removeprefix('events/')}"
         )
 
 
@@ -20,7 +21,7 @@ def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_f
         return
     recorded, written = experiment.plan.model_dump(), plan.model_dump()
     keys = [key for key in written if written[key] != recorded[key] and key not in ("repeats", "extends")]
-    amend = f'python -m ledger_core amend {plan_file} --reason "..." --ledger {ledger.folder}'
+    amend = f'science-engine amend {plan_file} --reason "..." --ledger {ledger.folder}'
     remedy = (
         f"Record the change: {amend}"
         if experiment.stage == "preregistered"
@@ -30,9 +31,27 @@ def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_f
     raise Refused(f"{plan_file} differs from the preregistered {plan.name} in {differences}. {remedy}")
 
 
-def require_same_data(experiment: Experiment, data: Dataset) -> None:
-    frozen = experiment.data if experiment.stage == "frozen" else None
-    if frozen is not None and frozen != data:
+def require_fit_data(ledger: Ledger, plan: Plan, data: Dataset) -> None:
+    if experiment := registered(ledger, plan):
+        _require_same_data(experiment, data)
+    else:
+        _require_twin_named(ledger, plan, data)
+
+
+def data_at_hand(experiment: Experiment) -> Dataset | None:
+    """None also if its private texts were lost with the store."""
+    try:
+        return experiment.data
+    except Refused:
+        return None
+
+
+def _require_same_data(experiment: Experiment, data: Dataset) -> None:
+    if experiment.stage == "preregistered":
+        return
+    if (frozen := data_at_hand(experiment)) is None:
+        experiment.record_data(data)  # It takes them back only if they match the frozen digests.
+    elif frozen != data:
         changed = [f'the file "{file.name}"' for file in data.files if file not in frozen.files]
         what = changed[0] if changed else "the questions, or the list of files"
         raise Refused(
@@ -41,7 +60,7 @@ def require_same_data(experiment: Experiment, data: Dataset) -> None:
         )
 
 
-def require_twin_named(ledger: Ledger, plan: Plan, data: Dataset) -> None:
+def _require_twin_named(ledger: Ledger, plan: Plan, data: Dataset) -> None:
     twins = ledger.twins(plan, data)
     cited = {citation.hash or citation.experiment for citation in plan.repeats}
     if twins and cited.isdisjoint([*twins, *(ledger.experiment(twin).hash for twin in twins)]):

@@ -1,11 +1,23 @@
 """Plans that repeat an earlier experiment."""
 
+import json
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ledger_core import DataFile, Dataset, Ledger, Plan, PublishedExperiment, Refused, plan_toml, read_plan
+from ledger_core import (
+    DataFile,
+    Dataset,
+    Ledger,
+    Plan,
+    PublishedExperiment,
+    Question,
+    Refused,
+    designs,
+    plan_toml,
+    read_plan,
+)
 
 _LONGEST_STEM = 50
 
@@ -31,13 +43,12 @@ def write_repeat(original: PublishedExperiment, folder: Path) -> Path:
     }
     folder.mkdir(parents=True, exist_ok=True)
     if original.plan.data is not None:
-        values["data"]["files"] = "YOUR-FILES"
+        has_files = designs.are_fixed(original.plan)
+        values["data"] |= {"columns": {}, "files" if has_files else "questions_file": "YOUR-FILES"}
         if original.data is not None:
             _write_data(original.data, folder / f"{name}-data", private=not original.plan.publish_texts)
-            values["data"] |= {
-                "files": f"{name}-data/files.txt",
-                "questions_file": f"{name}-data/questions.txt",
-            }
+            values["data"]["questions_file"] = f"{name}-data/questions.jsonl"
+            values["data"] |= {"files": f"{name}-data/files.txt"} if has_files else {}
     plan_file = folder / f"{name}.toml"
     heading = "# A repeat. Change what you like, such as the model or the server, but keep [[repeats]].\n"
     plan_file.write_text(heading + plan_toml(read_plan(values)), encoding="utf-8")
@@ -49,9 +60,19 @@ def _write_data(data: Dataset, folder: Path, *, private: bool) -> None:
     folder.mkdir(mode=0o700 if private else 0o777)
     if private:
         (folder / ".gitignore").write_text("*\n")
-    (folder / "files.txt").write_text("\n".join(map(_block, data.files)), encoding="utf-8")
-    rows = [("question", "answer"), *((question.text, question.expected) for question in data.questions)]
-    (folder / "questions.txt").write_text("".join(map(_line, rows)), encoding="utf-8")
+    if data.files:
+        (folder / "files.txt").write_text("\n".join(map(_block, data.files)), encoding="utf-8")
+    (folder / "questions.jsonl").write_text("".join(map(_record, data.questions)), encoding="utf-8")
+
+
+def _record(question: Question) -> str:
+    labels = {"id": question.id, "tags": question.tags, "cluster": question.cluster}
+    record = {
+        "question": question.text,
+        "answer": question.expected,
+        **{k: v for k, v in labels.items() if v},
+    }
+    return json.dumps(record, ensure_ascii=False) + "\n"
 
 
 def _block(file: DataFile) -> str:

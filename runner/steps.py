@@ -1,17 +1,32 @@
-"""The steps that `run`, `demo` and `work` share."""
+"""The steps that every kind of plan takes, whether `run`, `resume`, `demo` or `work` drives it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger_core import Dataset, Experiment, Ledger
-from ledger_core.terminal import say
-from runner.arms import run_arms
-from runner.preflight import preflight
+from ledger_core import Dataset, Experiment, Ledger, Plan, Run
+from ledger_core.terminal import say, table
+from runner.servers import open_server
 from runner.servers.base import Server
-from runner.specialists.dry_run import Needs
 
-CODE = [Path(__file__).parent / part for part in ("arms.py", "specialists", "servers")]
-"""What decides the calls. The freeze holds its digest."""
+
+@dataclass(frozen=True)
+class Setting:
+    """What the command line says of where and how to run. None of it is part of the plan."""
+
+    url: str | None = None
+    attestation: Path | None = None
+    judge_url: str | None = None
+    allow_commands: bool = False
+    budget: float | None = None
+
+    @contextmanager
+    def server(self, ledger: Ledger, plan: Plan) -> Iterator[Server]:
+        ledger.require_writable()  # before a model loads, which can take minutes
+        say(f"{'Connecting to' if self.url else 'Loading'} {plan.model.name} ({plan.server.kind}).")
+        with open_server(plan, self.url, self.attestation) as server:
+            yield server
 
 
 def recover(ledger: Ledger) -> None:
@@ -19,43 +34,71 @@ def recover(ledger: Ledger) -> None:
         say(f"Closed what a dead process left open: {name} is now {ledger.experiment(name).stage}.")
 
 
+def registered(ledger: Ledger, plan: Plan) -> Experiment | None:
+    named = (experiment for experiment in ledger.experiments() if experiment.name == plan.name)
+    return next((experiment for experiment in named if experiment.stage != "rehearsed"), None)
+
+
+def preregistered(ledger: Ledger, plan: Plan, data: Dataset) -> Experiment:
+    if experiment := registered(ledger, plan):
+        return experiment
+    experiment = ledger.preregister(plan, data)
+    repeats = "".join(f" It repeats {citation.experiment}." for citation in plan.repeats)
+    say(f"Preregistered: {plan.name}, in {ledger.folder}.{repeats}")
+    return experiment
+
+
+def sit(
+    experiment: Experiment, server: Server | str | None, setting: Setting, drive: Callable[[Run], None]
+) -> None:
+    """The run, or the rest of a paused one; then its analysis and its audit."""
+    judge, commands = setting.judge_url, setting.allow_commands
+    if experiment.stage == "paused":
+        opening = f"Resuming {experiment.name}. No question is asked twice."
+        sitting = experiment.resume(
+            server=server, judge_server=judge, allow_commands=commands, budget=setting.budget
+        )
+    else:
+        opening = f"Running {experiment.name}. This is its one run."
+        sitting = experiment.run(server=server, judge_server=judge, allow_commands=commands)
+    try:
+        with sitting as run:
+            say(opening)
+            with totals_shown(run):
+                drive(run)
+    except KeyboardInterrupt:
+        if experiment.stage == "paused":
+            command = f"science-engine resume {experiment.name}"
+            say(f"It is paused, and every answer stands. To go on, with the same options: {command}")
+        raise
+    conclude(experiment)
+
+
+@contextmanager
+def totals_shown(run: Run) -> Iterator[None]:
+    """At the end, however it comes."""
+    try:
+        yield
+    finally:
+        rows = [
+            ["Arm", "Processed tokens", "Loading", "Generated", "Score", *["Price"] * bool(run.plan.prices)]
+        ]
+        for each in run.totals():
+            counts = (f"{n:,}" for n in (each.processed_tokens, each.loading_tokens, each.completion_tokens))
+            rows.append(
+                [each.name, *counts, f"{each.score} of {each.questions:,}", *filter(None, [each.price])]
+            )
+        say("\n".join(["", *table(rows, str.rjust), ""]))
+
+
 def conclude(experiment: Experiment) -> None:
-    say(f"{experiment.name}: {experiment.conclude()}")
-
-
-@dataclass(frozen=True)
-class Steps:
-    experiment: Experiment
-    data: Dataset
-    server: Server
-    needs: Needs
-
-    def freeze(self) -> None:
-        notes = [*self.needs.notes, *self._preflight()]
-        for note in notes:
-            say(f"Note: {note}")
-        self.experiment.freeze(self.data, server=self.server, code=CODE, notes=notes)
-        say(f"Frozen: {self.experiment.name}.")
-
-    def run(self) -> None:
-        """The run, its analysis and its audit."""
-        self.experiment.check_identity(server=self.server, code=CODE)
-        self._preflight()
-        try:
-            with self.experiment.run(server=self.server, code=CODE) as run:
-                say(f"Running {self.experiment.name}. This is its one run.")
-                run_arms(run, self.data, self.server)
-        except KeyboardInterrupt:
-            if self.experiment.stage == "ended":
-                conclude(self.experiment)
-            raise
-        conclude(self.experiment)
-
-    def _preflight(self) -> list[str]:
-        return preflight(
-            self.experiment,
-            self.server,
-            longest_prompt_tokens=self.needs.longest_prompt,
-            held_tokens=self.needs.held_tokens,
-            contract_tokens=self.needs.contract_tokens,
+    verdict = experiment.conclude()
+    say("\n".join([f"{experiment.name}: {verdict.label}. {verdict.reason}", *verdict.caveats]))
+    for caution in verdict.cautions:
+        say(f"Caution ({caution['kind']}): {caution['text']}")
+    if verdict.evidence:
+        say(
+            "\n".join(
+                ["", *table([(line["question"], line["answer"]) for line in verdict.evidence], str.ljust), ""]
+            )
         )

@@ -5,25 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from ledger_core import BadInput, Dataset, Estimate, Plan, Refused, read_plan
+from ledger_core.designs.specialists.estimator.plans import (
+    ARMS,
+    FEWER_TOKENS,
+    QUESTION,
+    STANDARD_RULE,
+    predictions,
+)
+from ledger_core.designs.specialists.prompts import agents_of, contract_of
+from ledger_core.inputs.formats import listed
 from runner.own_data import OwnFiles
-from runner.specialists.prompts import agents_of, contract_of
 
-PREDICTED_WITHIN_PERCENT = 10
 FEWEST_REPLY_TOKENS = 32
 _TEMPLATE_TOKENS_IN_A_TURN = 5
 _WORDING_TOKENS = 6
-
-ARMS = [
-    {"name": "G", "kind": "generalist", "cache": "previous"},
-    {"name": "S", "kind": "specialists", "cache": "everything"},
-    {"name": "S0", "kind": "specialists", "cache": "nothing"},
-]
-STANDARD_RULE = {
-    "cost": {"arm": "S", "baseline": "G", "pass_at_most": "0.8", "fail_above": "1"},
-    "quality": {"arm": "S", "baseline": "G", "margin": "0.15"},
-    "floor": {"arm": "G", "at_least": "0.5"},
-    "isolation": {"arm": "S0", "baseline": "G", "at_least": "0.95"},
-}
 
 
 def standard_plan(
@@ -34,8 +29,7 @@ def standard_plan(
     return read_plan(
         {
             **settings,
-            "question": "On these files, do persistent specialists process fewer tokens than one retrieving "
-            "agent, at the same quality, with their loading charged?",
+            "question": QUESTION.format(FEWER_TOKENS),
             "grader": "numbers" if _suits_numbers(own, data) else "contains",
             "agents": {"window": window, "reply_tokens": _reply_tokens(own, data)},
             "data": {
@@ -44,7 +38,7 @@ def standard_plan(
             },
             "arms": ARMS,
             "rule": STANDARD_RULE,
-            "predictions": [] if estimate is None else [_prediction(arm["name"], estimate) for arm in ARMS],
+            "predictions": [] if estimate is None else predictions(estimate),
         }
     )
 
@@ -84,6 +78,20 @@ def require_fit(plan: Plan, own: OwnFiles, data: Dataset, estimate: Estimate | N
         require(tokens, f"question {number} reads {places}, which needs")
 
 
+def what_is_asked(plan: Plan, data: Dataset, source: str) -> list[str]:
+    """`source` is how many questions were drawn, or the file that they were read from."""
+    origin = "drawn from those rows" if source.isdecimal() else f"read from {source}"
+    sample = (
+        f"  {listed([each.text], 120)} expects {listed([each.expected])}" for each in data.questions[:3]
+    )
+    why = (
+        "every answer is a number"
+        if plan.grader.startswith("numbers")
+        else "an answer is not a plain number, or a name holds a digit"
+    )
+    return [f"Questions: {len(data.questions):,}, {origin}.", *sample, f"Grader: {plan.grader}, since {why}."]
+
+
 def _rough_tokens(text: str) -> int:
     return len(re.findall(r"[A-Za-z]{1,8}|\S|\n", text))
 
@@ -107,17 +115,3 @@ def _reply_tokens(own: OwnFiles, data: Dataset) -> int:
 
 def _most_tokens(texts: Sequence[str]) -> int:
     return _WORDING_TOKENS + sum(2 + len(re.findall(rb"[A-Za-z]{1,4}|\S", text.encode())) for text in texts)
-
-
-def _prediction(arm: str, estimate: Estimate) -> dict[str, Any]:
-    tokens = estimate.arms[arm].processed_tokens
-    margin = tokens * PREDICTED_WITHIN_PERCENT // 100
-    note = f"The estimator's, calibrated on {estimate.calibration.source}."
-    return {
-        "figure": "cost",
-        "arm": arm,
-        "estimate": tokens,
-        "low": tokens - margin,
-        "high": tokens + margin,
-        "note": note,
-    }

@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Hashable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import ledger_core
-from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, hash_files
+from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, designs, hash_files
 from ledger_core.terminal import say
+from runner.dry_run import DoesNotFit, dry_run
 from runner.servers import open_server
 from runner.servers.base import Server
-from runner.specialists.dry_run import DoesNotFit, dry_run
-from runner.steps import Steps, recover
+from runner.specialists import Prepared
+from runner.steps import Setting, recover
 
 SECONDS_BETWEEN_LOOKS = 1.0
 
@@ -72,8 +73,13 @@ class Worker:
         while True:
             recover(self._ledger)
             now = time.monotonic()  # one moment for the whole queue, so that no pause ends halfway down it
-            if not any(self._attempt(request, now) for request in self._ledger.queue()):
+            if not any(self._attempt(request, now) for request in (*self._paused(), *self._ledger.queue())):
                 return
+
+    def _paused(self) -> list[Experiment]:
+        """Less those with a budget, which only their author can raise."""
+        paused = (each for each in self._ledger.experiments() if each.stage == "paused" and each.is_a_request)
+        return [each for each in paused if each.plan.run.budget is None]
 
     def _attempt(self, request: Experiment, now: float) -> bool:
         """True if the request has left the queue for good."""
@@ -102,6 +108,9 @@ class Worker:
             return False
 
     def _server_for(self, plan: Plan, setting: Hashable) -> Server:
+        # Such a plan names files and programs, which would be this machine's.
+        if not designs.are_fixed(plan):
+            raise Refused("workers run only specialists and generalists")
         # A model of our own takes minutes to load, so it is kept. Another's is cheap to ask again.
         if self._held is None or self._held[0] != setting or self._url is not None:
             self.close()
@@ -110,21 +119,21 @@ class Worker:
         return self._held[1]
 
     def _carry_out(self, request: Experiment, server: Server) -> bool:
-        with request.claim() as claimed:
+        with nullcontext(True) if request.stage == "paused" else request.claim() as claimed:
             if not claimed:
                 return False
             say(f"Claimed {request.name}.")
             if (data := request.data) is None:
                 raise Refused("it has no data")
             try:
-                steps = Steps(request, data, server, dry_run(request.plan, data, server))
+                prepared = Prepared(request, data, server, dry_run(request.plan, data, server))
             except DoesNotFit as error:
                 request.withdraw(f"No server could run it. {error}")
                 say(f"Withdrew {request.name}: {error}")
                 return True
-            if request.stage != "frozen":
-                steps.freeze()
-            steps.run()
+            if request.stage == "preregistered":
+                prepared.freeze()
+            prepared.run(Setting())
         return True
 
 

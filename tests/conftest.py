@@ -1,9 +1,21 @@
+import contextlib
+import io
+import json
+import signal
+import sys
+from dataclasses import fields
+
 import pytest
 from hypothesis import settings
 
+from ledger_core import Verdict
+from ledger_core.cli.app import app
 from tests.support.pages import browser, expect  # noqa: F401
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.real_vllm import real_vllm  # noqa: F401
+
+MAIN = sys.modules["__main__"]
+USE_A_MODEL = ("replay", "runner", "servers")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,6 +26,43 @@ def own_home(tmp_path_factory, monkeypatch):
     """No test sees the developer's keys, store, authority or API key."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(home))
-    for name in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL", "VLLM_API_KEY"):
+    for name in ("SCIENCE_ENGINE_LEDGER", "SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL", "VLLM_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     return home
+
+
+@pytest.fixture(autouse=True)
+def own_main(monkeypatch):
+    """Streamlit leaves its script as `__main__`, which every process forked later would run again."""
+    monkeypatch.setitem(sys.modules, "__main__", MAIN)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell's background job, as CI may be, starts with it ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def audit_without_a_new_process(request):
+    """The same command, many times sooner. Real tests, and those that start a command, use a process."""
+
+    def audit(folder, experiment, *, sign):
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            app(["audit", experiment, str(folder), "--json", *["--sign"] * sign], standalone_mode=False)
+        receipt = json.loads(output.getvalue())
+        return Verdict(**{field.name: receipt[field.name] for field in fields(Verdict)})
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not any(item.get_closest_marker("real") for item in request.session.items):
+            patch.setattr("ledger_core.recording.experiment.audit_apart", audit)
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Real tests that share a server share a worker, so that it starts once."""
+    for item in items:
+        folder = item.path.parent.name
+        if item.get_closest_marker("real"):
+            item.add_marker(pytest.mark.xdist_group("model" if folder in USE_A_MODEL else folder))

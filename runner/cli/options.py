@@ -5,16 +5,27 @@ from typing import Annotated
 
 import typer
 
-PlanFile = Annotated[Path, typer.Argument(metavar="PREREG.toml", help="The plan.", show_default=False)]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="The plan.", show_default=False)]
 LedgerFolder = Annotated[
     Path | None,
     typer.Option("--ledger", metavar="FOLDER", help="Default: events/mine, made on first use."),
 ]
 ServerUrl = Annotated[
     str | None,
-    typer.Option("--server", metavar="URL", help="A running vLLM. Default: start what the plan names."),
+    typer.Option(
+        "--server",
+        metavar="URL",
+        help="As the provider's SDK takes it, or a running vLLM. Default: what the plan names.",
+    ),
 ]
 AttestationFile = Annotated[
     Path | None,
     typer.Option("--attestation", metavar="FILE", help="From `serve`, when it runs on another machine."),
+]
+AllowCommands = Annotated[
+    bool, typer.Option("--allow-commands", help="Let the plan's command arms run programs on this machine.")
+]
+JudgeUrl = Annotated[
+    str | None,
+    typer.Option("--judge-server", metavar="URL", help="For a judge on another server than the arms."),
 ]

@@ -8,20 +8,14 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import (
-    BadInput,
-    Dataset,
-    Estimate,
-    Ledger,
-    Refused,
-    estimate,
-    find_calibration,
-)
+from ledger_core import BadInput, Dataset, Estimate, Ledger, Refused, estimate, find_calibration
+from ledger_core.designs.specialists.pasted import what_was_read
+from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.terminal import say
 from runner.cli.options import AttestationFile, LedgerFolder, ServerUrl
 from runner.own_data import OwnFiles
 from runner.repeats import citing_twins
-from runner.submission import model_setting, require_fit, standard_plan
+from runner.submission import model_setting, require_fit, standard_plan, what_is_asked
 from runner.worker import Worker
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct@31b70e2e869a7173562077fd711b654946d38674"
@@ -34,15 +28,10 @@ class ServerKind(StrEnum):
     embedded = "embedded"
 
 
-def register(app: typer.Typer) -> None:
-    for command in (submit, work, cancel):
-        app.command()(command)
-
-
 def submit(
     files: Annotated[
         Path,
-        typer.Argument(metavar="FILE_OR_FOLDER", help="Pasted-format text, or a folder of CSV or TSV files."),
+        typer.Argument(metavar="FILE_OR_FOLDER", help="Pasted-format text, a table, or a folder of tables."),
     ],
     folder: LedgerFolder = None,
     questions: Annotated[
@@ -63,6 +52,7 @@ def submit(
 ) -> None:
     """Estimate a run on your own files, preregister it with that prediction, and queue it."""
     own = OwnFiles(files)
+    say("\n".join(what_was_read(files, own.files)))
     data = (
         own.drawn(_count(questions), TWO_FILE_SHARE, None)
         if questions.isdecimal()
@@ -77,7 +67,7 @@ def submit(
     expected, lines = _estimate(folder, own, data, window)
     plan = standard_plan(settings, window, own, data, expected)
     require_fit(plan, own, data, expected)
-    say("\n".join(lines))
+    say("\n".join([*what_is_asked(plan, data, questions), "", *lines]))
     if expected and expected.calibration.model != plan.model.name:
         say(f"The run is on another model, {plan.model.name}, whose counts may differ.")
     with Ledger(folder) as ledger:
@@ -92,7 +82,7 @@ def submit(
         )
         say(
             f"A worker for {plan.model.name} ({kind.value}) will take it: "
-            f"python -m runner work --ledger {ledger.folder}"
+            f"science-engine work --ledger {ledger.folder}"
         )
 
 
@@ -136,8 +126,8 @@ def cancel(
 
 
 def _count(questions: str) -> int:
-    if len(questions) > 5 or not 1 <= int(questions) <= 40_000:
-        raise BadInput(f"--questions {questions}: draw from 1 to 40,000")
+    if len(questions) > 5 or not 1 <= int(questions) <= MOST_QUESTIONS:
+        raise BadInput(f"--questions {questions}: draw from 1 to {MOST_QUESTIONS:,}")
     return int(questions)
 
 

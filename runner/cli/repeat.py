@@ -5,13 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import read_experiment
+from ledger_core import designs, read_experiment
 from ledger_core.terminal import say
 from runner.repeats import write_repeat
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(repeat)
 
 
 def repeat(
@@ -34,8 +30,8 @@ def repeat(
     plan_file = write_repeat(original, into)
     say(f"Wrote {plan_file}, which cites {original.ledger}/{original.name} by its hash.")
     if original.plan.data is not None and original.data is None:
-        say("The original's files are private or unrecorded, so set data.files to files of your own.")
-    if original.plan.uses_runner:
-        say(f"Edit it if you wish, then: python -m runner run {plan_file}")
+        say("The original's data is private or unrecorded, so put your own in place of YOUR-FILES.")
+    if not any(design.is_in_a_program for design in designs.of(original.plan).values()):
+        say(f"Edit it if you wish, then: science-engine run {plan_file}")
     else:
         say("Its arms are its author's own agents: run it from a program, with the library.")

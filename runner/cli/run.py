@@ -1,47 +1,35 @@
-"""`run`, `freeze` and `demo`: one plan, taken through whichever steps are left."""
+"""`run`, `resume`, `freeze` and `demo`: one plan, taken through whichever steps are left."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import shlex
 from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ledger_core import Experiment, Ledger, Plan, Refused, read_plan
+from ledger_core import BadInput, Experiment, Ledger, Plan, Refused, designs, read_plan
 from ledger_core.terminal import say
-from runner import refusals
-from runner.arms import run_arms
-from runner.cli.options import AttestationFile, LedgerFolder, PlanFile, ServerUrl
+from runner import prompts, refusals, specialists, steps
+from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
 from runner.plan_data import PlanData
 from runner.repeats import citing_twins
-from runner.servers import open_server
-from runner.servers.base import Server
-from runner.specialists.dry_run import dry_run
-from runner.specialists.prompts import agents_of
-from runner.steps import Steps, conclude, recover
+from runner.steps import Setting
 
 DEMO_PLAN = Path(__file__).parent.parent / "demo.toml"
-
-Opening = AbstractContextManager[Server]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (demo, run, freeze):
-        app.command()(command)
+_TO_CONCLUDE = ("ended", "analysed")
 
 
 def demo(folder: LedgerFolder = None) -> None:
     """Run a small experiment on the embedded model: a few minutes on two cores."""
     plan = read_plan(DEMO_PLAN)
-    source = PlanData(plan, DEMO_PLAN.parent)
     with Ledger(folder) as ledger:
-        recover(ledger)
+        steps.recover(ledger)
         taken = {experiment.name for experiment in ledger.experiments()}
         names = (plan.name if number == 1 else f"{plan.name}-{number}" for number in count(1))
         plan = plan.model_copy(update={"name": next(name for name in names if name not in taken)})
-        plan = citing_twins(ledger, plan, source.for_run(len))
-        _run(ledger, plan, source, _opening(ledger, plan, None, None))
+        plan = citing_twins(ledger, plan, PlanData(plan, DEMO_PLAN.parent).for_run(len))
+        specialists.SpecialistsPlan(ledger, plan, DEMO_PLAN, Setting()).run()
+        _say_how_to_share(ledger, plan)
 
 
 def run(
@@ -52,19 +40,63 @@ def run(
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Try it on other questions, for no label.")
     ] = False,
+    questions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What to ask in a rehearsal of prompt or command arms."),
+    ] = None,
+    allow_commands: AllowCommands = False,
+    judge_server: JudgeUrl = None,
 ) -> None:
     """Preregister, freeze, run, analyse and audit a plan: whichever of those are left."""
-    plan = _runner_plan(plan_file)
+    if questions and not rehearse:
+        raise BadInput("--questions is for --rehearse: a run asks the plan's own")
+    plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
+    _require_drivable(plan, setting)
     with Ledger(folder) as ledger:
-        opening = _opening(ledger, plan, server, attestation)
-        experiment = _registered(ledger, plan)
-        if experiment and experiment.stage in ("ended", "analysed") and not rehearse:
+        experiment = steps.registered(ledger, plan)
+        if experiment and experiment.stage in _TO_CONCLUDE and not rehearse:
             refusals.require_same_plan(ledger, experiment, plan, plan_file)
-            conclude(experiment)
+            steps.conclude(experiment)
         elif rehearse:
-            _rehearse(ledger, plan, _unrun_data(ledger, plan, plan_file), opening)
+            _unrun(ledger, plan)
+            _steps_of(ledger, plan, plan_file, setting).rehearse(questions)
+            say("That was a rehearsal, on other questions. It has no label, and the ledger counts it.")
+            return
         else:
-            _run(ledger, plan, _checked_data(ledger, plan, plan_file), opening)
+            if experiment := _unrun(ledger, plan):
+                refusals.require_same_plan(ledger, experiment, plan, plan_file)
+            _steps_of(ledger, plan, plan_file, setting).run()
+        _say_how_to_share(ledger, plan)
+
+
+def resume(
+    name: Annotated[str, typer.Argument(metavar="EXPERIMENT", help="Its name, or LEDGER/EXPERIMENT.")],
+    folder: LedgerFolder = None,
+    server: ServerUrl = None,
+    attestation: AttestationFile = None,
+    allow_commands: AllowCommands = False,
+    judge_server: JudgeUrl = None,
+    budget: Annotated[
+        float | None, typer.Option(min=0, metavar="AMOUNT", help="For the whole run, in place of the plan's.")
+    ] = None,
+) -> None:
+    """Go on with a run after a pause or a crash. No question is asked twice."""
+    in_ledger, _, name = name.rpartition("/")
+    setting = Setting(server, attestation, judge_server, allow_commands, budget)
+    with Ledger(folder or (Path("events", in_ledger) if in_ledger else None), create=False) as ledger:
+        experiment = ledger.experiment(name)
+        if experiment.stage not in _TO_CONCLUDE:
+            steps.recover(ledger)
+        if experiment.stage in _TO_CONCLUDE:
+            steps.conclude(experiment)
+        elif experiment.stage != "paused":
+            raise Refused(f"{name} is {experiment.stage}: only a paused run can be resumed")
+        else:
+            _require_drivable(experiment.plan, setting)
+            (specialists if designs.are_fixed(experiment.plan) else prompts).resume(
+                ledger, experiment, setting
+            )
+        _say_how_to_share(ledger, experiment.plan)
 
 
 def freeze(
@@ -72,85 +104,45 @@ def freeze(
     folder: LedgerFolder = None,
     server: ServerUrl = None,
     attestation: AttestationFile = None,
+    allow_commands: AllowCommands = False,
+    judge_server: JudgeUrl = None,
 ) -> None:
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
-    plan = _runner_plan(plan_file)
+    plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
+    _require_drivable(plan, setting)
     with Ledger(folder) as ledger:
-        source = _checked_data(ledger, plan, plan_file)
-        if (experiment := _registered(ledger, plan)) and experiment.stage == "frozen":
-            raise Refused(f"{plan.name} is already frozen. Next: python -m runner run {plan_file}")
-        with _opening(ledger, plan, server, attestation) as opened:
-            _frozen(ledger, plan, source, opened)
+        if experiment := _unrun(ledger, plan):
+            refusals.require_same_plan(ledger, experiment, plan, plan_file)
+            if experiment.stage != "preregistered":
+                raise Refused(f"{plan.name} is already frozen. Next: science-engine run {plan_file}")
+        _steps_of(ledger, plan, plan_file, setting).freeze()
         say(f"Commit and push {ledger.folder}, so that others can see that the freeze came before the run.")
 
 
-def _runner_plan(plan_file: Path) -> Plan:
-    plan = read_plan(plan_file)
-    agents_of(plan)
-    return plan
+def _require_drivable(plan: Plan, setting: Setting) -> None:
+    if own := [name for name, design in designs.of(plan).items() if design.is_in_a_program]:
+        raise BadInput(
+            f"{plan.name} compares your own agents ({', '.join(own)}), which your program drives through the "
+            'library. This command drives arms with kind = "prompt" or "command", and the specialists.'
+        )
+    designs.require_allowed(plan, setting.allow_commands)
 
 
-def _registered(ledger: Ledger, plan: Plan) -> Experiment | None:
-    named = (experiment for experiment in ledger.experiments() if experiment.name == plan.name)
-    return next((experiment for experiment in named if experiment.stage != "rehearsed"), None)
-
-
-def _unrun_data(ledger: Ledger, plan: Plan, plan_file: Path) -> PlanData:
-    recover(ledger)
-    if experiment := _registered(ledger, plan):
+def _unrun(ledger: Ledger, plan: Plan) -> Experiment | None:
+    steps.recover(ledger)
+    if experiment := steps.registered(ledger, plan):
         refusals.require_unrun(ledger, experiment)
-    recorded = experiment.data if experiment and plan.data else None
-    return PlanData(plan, plan_file.parent, recorded.seed if recorded else None)
+    return experiment
 
 
-def _checked_data(ledger: Ledger, plan: Plan, plan_file: Path) -> PlanData:
-    source = _unrun_data(ledger, plan, plan_file)
-    if experiment := _registered(ledger, plan):
-        refusals.require_same_plan(ledger, experiment, plan, plan_file)
-        if source.ready is not None:
-            refusals.require_same_data(experiment, source.ready)
-    elif source.ready is not None:
-        refusals.require_twin_named(ledger, plan, source.ready)
-    return source
+def _steps_of(
+    ledger: Ledger, plan: Plan, file: Path, setting: Setting
+) -> specialists.SpecialistsPlan | prompts.PromptsPlan:
+    kind = specialists.SpecialistsPlan if designs.are_fixed(plan) else prompts.PromptsPlan
+    return kind(ledger, plan, file, setting)
 
 
-@contextmanager
-def _opening(ledger: Ledger, plan: Plan, url: str | None, attestation: Path | None) -> Iterator[Server]:
-    ledger.require_writable()  # before a model loads, which can take minutes
-    say(f"{'Connecting to' if url else 'Loading'} {plan.model.name} ({plan.server.kind}).")
-    with open_server(plan, url, attestation) as server:
-        yield server
-
-
-def _frozen(ledger: Ledger, plan: Plan, source: PlanData, server: Server) -> Steps:
-    data = source.for_run(server.count_tokens)
-    # Before the preregistration, so that a plan that cannot run needs no amendment.
-    needs = dry_run(plan, data, server)
-    if experiment := _registered(ledger, plan):
-        refusals.require_same_data(experiment, data)
-    else:
-        experiment = ledger.preregister(plan, data)
-        repeats = "".join(f" It repeats {citation.experiment}." for citation in plan.repeats)
-        say(f"Preregistered: {plan.name}, in {ledger.folder}.{repeats}")
-    steps = Steps(experiment, data, server, needs)
-    if experiment.stage != "frozen":
-        steps.freeze()
-    return steps
-
-
-def _run(ledger: Ledger, plan: Plan, source: PlanData, opening: Opening) -> None:
-    with opening as server:
-        _frozen(ledger, plan, source, server).run()
-    say(f"Its receipts: python -m ledger_core show {plan.name} {ledger.folder}")
-
-
-def _rehearse(ledger: Ledger, plan: Plan, source: PlanData, opening: Opening) -> None:
-    with opening as server:
-        data = source.for_rehearsal(server.count_tokens)
-        for note in dry_run(plan, data, server).notes:
-            say(f"Note: {note}")
-        with ledger.rehearse(plan, data, server=server) as rehearsal:
-            run_arms(rehearsal, data, server)
-    if rehearsal.fault:
-        raise Refused(f"the rehearsal broke: {rehearsal.fault}")
-    say("That was a rehearsal, on other questions. It has no label, and the ledger counts it.")
+def _say_how_to_share(ledger: Ledger, plan: Plan) -> None:
+    where = f"{plan.name} {shlex.quote(str(ledger.folder))}"
+    say(f"Its receipts:      science-engine show {where}")
+    say(f"One file to share: science-engine report {where} --html {plan.name}.html")

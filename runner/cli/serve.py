@@ -1,4 +1,4 @@
-"""`python -m runner serve`."""
+"""`science-engine serve`."""
 
 import subprocess
 from contextlib import suppress
@@ -11,10 +11,6 @@ from ledger_core import BadInput, Refused, terminal
 from runner.servers.launch import Launched, changed, launch
 
 SECONDS_BETWEEN_LOOKS = 30
-
-
-def register(app: typer.Typer) -> None:
-    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(serve)
 
 
 def serve(
@@ -30,7 +26,7 @@ def serve(
 ) -> None:
     """Start your own vLLM with the right flags, on hashed files. Other flags go to vLLM."""
     if model.startswith("-"):
-        raise BadInput("write the model first: python -m runner serve MODEL [flags]")
+        raise BadInput("write the model first: science-engine serve MODEL [flags]")
     if attestation and (attestation.is_dir() or not attestation.parent.is_dir()):
         raise BadInput(f"--attestation {attestation}: name a file in a folder that exists")
     terminal.say(f"Fetching and hashing {model} and vLLM, then starting it.")
@@ -43,7 +39,7 @@ def serve(
         if attestation:
             launched.attestation.portable().write(attestation)
             terminal.say(f"On another machine, copy {attestation} and give it as --attestation.")
-        terminal.say(f"Ready: python -m runner run PLAN.toml --server {launched.url}   (Ctrl-C stops it)")
+        terminal.say(f"Ready: science-engine run PLAN.toml --server {launched.url}   (Ctrl-C stops it)")
         _watch(launched)
 
 

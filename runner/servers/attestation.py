@@ -1,4 +1,4 @@
-"""What `python -m runner serve` measured, tied to the one server process that it started.
+"""What `science-engine serve` measured, tied to the one server process that it started.
 
 The server is given a second model name, made from the digest of the items and a nonce. So an attestation
 that was edited, or made for another launch, names a model that the server does not list.
@@ -69,7 +69,8 @@ class Attestation(BaseModel, extra="forbid"):
         if self.alias not in served_names or self.process_start != process_start:
             raise Refused(
                 "the attestation does not describe this server process: the server was restarted or is "
-                "another one, or the file was edited. Use the one that the running `runner serve` wrote"
+                "another one, or the file was edited. Use the one that the running `science-engine "
+                "serve` wrote"
             )
 
     def identity(self, model: str, revision: str | None) -> list[IdentityItem]:

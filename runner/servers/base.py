@@ -5,16 +5,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypedDict
+from typing import Literal, Protocol
 
 from ledger_core import BadInput, Monitor, RunBroken
+from ledger_core.wire.base import Message as Message
 
 TEMPLATE_SETTINGS = {"enable_thinking": False}
-
-
-class Message(TypedDict):
-    role: str
-    content: str
 
 
 @dataclass(frozen=True)
@@ -49,11 +45,11 @@ class Server(Monitor, Protocol):
 
 
 class SendFailed(RunBroken):
-    """An attempt that brought no reply. `sent` is False only when the request certainly never left."""
+    """An attempt that brought no counts. `sent` is False only when the model certainly did no work."""
 
-    def __init__(self, cause: str, *, sent: bool) -> None:
+    def __init__(self, cause: str, *, sent: bool, status: int | None = None) -> None:
         super().__init__(cause)
-        self.sent = sent
+        self.sent, self.status = sent, status
 
 
 def chat_request(model: str, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:

@@ -3,8 +3,9 @@
 import inspect
 import json
 import os
+import secrets
 from collections import Counter, OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ledger_core import BadInput, Counters, IdentityItem, Refused
 from runner.servers import locate
 from runner.servers.base import TEMPLATE_SETTINGS, Limits, Message, chat_request, number_setting
 from runner.servers.hashing import Installation, Measurement, claimed, hashed
+from runner.servers.in_process import error_reply, in_process
 from runner.servers.reuse import reusable, shared_length
 
 PROGRAM = ["torch", "transformers", "tokenizers", "safetensors"]
@@ -56,6 +58,7 @@ class EmbeddedServer:
         # transformers renamed the argument in the course of version 5.
         renamed = "cache" in inspect.signature(self._model.forward).parameters
         self._cache_argument = "cache" if renamed else "past_key_values"
+        self.endpoint = in_process(model, self.send)
         self._meter = _Meter(self._cache_argument)
         self._model.register_forward_pre_hook(self._meter.observe, with_kwargs=True)
 
@@ -104,11 +107,11 @@ class EmbeddedServer:
         prompt, most = self.prompt_ids(body["messages"]), body["max_tokens"]
         if len(prompt) + most > self._limits.window:
             excess = f"{len(prompt)} + {most} tokens pass the maximum context length, {self._limits.window}"
-            return _error(400, "BadRequestError", excess)
+            return error_reply(400, "BadRequestError", excess)
         try:
-            cached, generated = self._generate(body["cache_salt"], prompt, most)
+            cached, generated = self._generate(body["cache_salt"], prompt, most, self._chooser(body))
         except (RuntimeError, MemoryError) as error:
-            return _error(500, "InternalServerError", f"{type(error).__name__}: {error}")
+            return error_reply(500, "InternalServerError", f"{type(error).__name__}: {error}")
         text = self._tokenizer.decode(generated, skip_special_tokens=True)
         choice = {
             "index": 0,
@@ -134,7 +137,16 @@ class EmbeddedServer:
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _generate(self, salt: str, prompt: list[int], most: int) -> tuple[int, list[int]]:
+    def _chooser(self, body: dict[str, Any]) -> Callable[[Any], int]:
+        """From the logits to the next token. Greedy, unless the request asks for a temperature."""
+        if not (temperature := body.get("temperature")):
+            return lambda logits: int(logits.argmax())
+        draws = self._torch.Generator().manual_seed(body.get("seed", secrets.randbits(63)))
+        return lambda logits: int((logits / temperature).softmax(-1).multinomial(1, generator=draws))
+
+    def _generate(
+        self, salt: str, prompt: list[int], most: int, choose: Callable[[Any], int]
+    ) -> tuple[int, list[int]]:
         # Taken out until the call succeeds, so that a failure leaves no half-written cache.
         previous, cache = self._slots.pop(salt, ([], self._transformers.DynamicCache()))
         cached = reusable(shared_length(previous, prompt), len(prompt), self._limits.block_size)
@@ -149,7 +161,7 @@ class EmbeddedServer:
             while not generated or (len(generated) < most and generated[-1] not in self._ends):
                 unread = self._torch.tensor([generated[-1:] or prompt[cached:]])
                 output = self._model(input_ids=unread, **settings)
-                generated.append(int(output.logits[0, -1].argmax()))
+                generated.append(choose(output.logits[0, -1]))
         _cut_back(cache, len(prompt))
         self._slots[salt] = prompt, cache
         return cached, generated
@@ -208,7 +220,3 @@ def _bytes_for_a_token(config: Any) -> int:
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     return int(2 * config.num_hidden_layers * heads * width * BYTES_IN_A_FLOAT)
-
-
-def _error(status: int, kind: str, message: str) -> tuple[int, str]:
-    return status, json.dumps({"error": {"message": message, "type": kind, "param": None, "code": status}})

@@ -26,7 +26,11 @@ _PLAIN_LOADERS = ("auto", "hf", "safetensors")
 _FLAG = re.compile(r"--?[A-Za-z].*", re.DOTALL)
 _PATH = re.compile(r"""(?:^|(?<=["'=,:\s]))(?:~|\.{1,2})?/[^"',]*""")
 _PRIVATE_NAME = re.compile(
-    r"secret|password|credential|(?<![a-z])(key|token|endpoint|addr|address|host|ip|port|url)(?![a-z])"
+    r"secret|password|credential|(?<![a-z])(key|endpoint|addr|address|host|ip|port|url)(?![a-z])"
+    r"|(?<![a-z])token(?![a-z]|[-_](?:threshold|ids?|budget|limit)(?![a-z]))"
+)
+_SECRET_IN_A_CONFIG = re.compile(
+    r"secret|password|credential|(api|access|auth|hf)[-_]?(key|token)|[\"'. ](key|token)[\"' ]"
 )
 
 
@@ -34,25 +38,25 @@ class Flags:
     """Flags by their full names. As in vLLM, `_` is `-`, a prefix will do, and the last one given stands."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self._values: dict[str, list[str]] = {}
+        self.given: dict[str, list[str]] = {}
         values: list[str] | None = None
         for word in words:
             if _FLAG.fullmatch(word):
                 name, equals, value = word.partition("=")
-                values = self._values[_full_name(name)] = [value] if equals else []
+                values = self.given[_full_name(name)] = [value] if equals else []
             elif values is None:
                 raise BadInput("give one model, first; every further word belongs to a vLLM flag")
             else:
                 values.append(word)
         for name, remedy in REFUSED.items():
-            if name in self._values:
+            if name in self.given:
                 raise BadInput(f"{name} cannot be used here: {remedy}")
-        if self._values.get("--load-format", ["auto"]) not in ([loader] for loader in _PLAIN_LOADERS):
+        if self.given.get("--load-format", ["auto"]) not in ([loader] for loader in _PLAIN_LOADERS):
             raise BadInput(f"--load-format must be one of {', '.join(_PLAIN_LOADERS)}: others are not hashed")
 
     def take(self, name: str) -> str | None:
         """Removes a flag and returns its one value."""
-        values = self._values.pop(name, None)
+        values = self.given.pop(name, None)
         if values is not None and len(values) != 1:
             raise BadInput(f"{name} takes one value here, not {len(values)}")
         return values[0] if values else None
@@ -62,17 +66,17 @@ class Flags:
         return {variable: value for name, variable in SECRETS.items() if (value := self.take(name))}
 
     def default_to(self, words: Sequence[str]) -> None:
-        for name, values in Flags(words)._values.items():
-            if f"--no-{name[2:]}" not in self._values:
-                self._values.setdefault(name, values)
+        for name, values in Flags(words).given.items():
+            if f"--no-{name[2:]}" not in self.given:
+                self.given.setdefault(name, values)
 
     def words(self) -> list[str]:
-        return [word for name, values in self._values.items() for word in (name, *values)]
+        return [word for name, values in self.given.items() for word in (name, *values)]
 
     def for_identity(self) -> str:
         """In a fixed order, with nothing that belongs to this machine or its owner."""
         shown = []
-        for name, values in sorted(self._values.items()):
+        for name, values in sorted(self.given.items()):
             shown += [name, *(_public(name, value) for value in values)]
         return shlex.join(shown)
 
@@ -88,7 +92,9 @@ def _full_name(name: str) -> str:
 
 
 def _public(name: str, value: str) -> str:
-    if _PRIVATE_NAME.search(f"{name} {value}".lower()) or "://" in value:
+    # A model's configuration has keys such as num_key_value_heads, and they change the results.
+    pattern = _SECRET_IN_A_CONFIG if name.startswith("--hf-overrides") else _PRIVATE_NAME
+    if pattern.search(f"{name} {value}".lower()) or "://" in value:
         return "HIDDEN"
     if "/" in value and len(value) < 255 and Path(value).exists():
         return "PATH"

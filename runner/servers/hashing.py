@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -30,18 +31,23 @@ class Installation(BaseModel):
     def measure(self) -> list[IdentityItem]:
         if not weight_files(self.model):
             raise Refused(f"{self.model} holds no weights (*.safetensors or pytorch_model*.bin) to hash")
-        if not self._tokenizer():
-            raise Refused(f"{self.tokenizer} holds no tokenizer to hash")
-        try:
+        tokenizer = self.measure_tokenizer()
+        with _hashing():
             packages = sorted(hash_files(folder.parent, _program_files(folder)) for folder in self.packages)
             return [
                 hashed("model", "weights", hash_files(self.model, self._weights())),
-                hashed("model", "tokenizer", hash_files(self.tokenizer, self._tokenizer())),
-                hashed("model", "chat template", _sha256(self._template())),
+                *tokenizer,
                 hashed("server", "program", _sha256("\n".join(packages))),
             ]
-        except (OSError, ValueError) as error:
-            raise Refused(f"cannot hash the model and its server: {error}") from None
+
+    def measure_tokenizer(self) -> list[IdentityItem]:
+        if not self._tokenizer():
+            raise Refused(f"{self.tokenizer} holds no tokenizer to hash")
+        with _hashing():
+            return [
+                hashed("model", "tokenizer", hash_files(self.tokenizer, self._tokenizer())),
+                hashed("model", "chat template", _sha256(self._template())),
+            ]
 
     def _weights(self) -> list[Path]:
         return sorted({*weight_files(self.model), *_matching(self.model, MODEL_SETTINGS)})
@@ -78,7 +84,15 @@ def hashed(subject: str, name: str, value: str) -> IdentityItem:
 
 
 def claimed(subject: str, name: str, value: str) -> IdentityItem:
-    return IdentityItem.model_validate({"subject": subject, "name": name, "value": value, "basis": "claimed"})
+    return hashed(subject, name, value).model_copy(update={"basis": "claimed"})
+
+
+@contextmanager
+def _hashing() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise Refused(f"cannot hash the model and its server: {error}") from None
 
 
 def _sha256(text: str) -> str:

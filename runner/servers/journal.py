@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import orjson
-
 from ledger_core import Call, RunBroken
+from ledger_core.wire.base import is_refusal
+from ledger_core.wire.documents import dig, json_object
+from ledger_core.wire.first import FORMAT
 from runner.servers.base import Message, SendFailed, Server
 from runner.servers.reuse import Reuse
 
@@ -39,11 +40,13 @@ def ask(
     except SendFailed as failure:
         call.fail(str(failure), sent=failure.sent)
         raise
-    text, model, prompt_ids = _read(raw)
+    reply = FORMAT.reply(raw)
+    prompt_ids = reply.prompt_ids or None
     expected = reuse.expect(salt, prompt_ids) if reuse and prompt_ids else None
     usage = call.finish(raw, status=status, expected_cached_tokens=expected)
     if usage is None:
-        raise RunBroken(f"the server answered a call with HTTP {status} and no token counts")
+        cause = f"the server answered a call with HTTP {status} and no token counts"
+        raise SendFailed(cause, sent=reply.shows_work or not is_refusal(status), status=status)
     if prompt_ids is None:
         raise RunBroken(
             "a reply lacks prompt_token_ids, so its reuse cannot be checked: "
@@ -51,24 +54,6 @@ def ask(
         )
     if len(prompt_ids) != usage.prompt_tokens:
         raise RunBroken(f"a reply counts {usage.prompt_tokens} prompt tokens but lists {len(prompt_ids)}")
-    if text is None:
+    if dig(json_object(raw), "choices", 0, "message") is None:
         raise RunBroken("a reply is malformed: it has token counts but no message")
-    return Reply(text, model, prompt_ids, usage.cached_tokens, usage.completion_tokens)
-
-
-def _read(raw: str) -> tuple[str | None, str | None, list[int] | None]:
-    try:
-        reply = orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        return None, None, None
-    text = model = prompt_ids = None
-    match reply:
-        case {"choices": [{"message": {"content": str() | None as content}}, *_]}:
-            text = content or ""
-    match reply:
-        case {"prompt_token_ids": list() as ids} if set(map(type, ids)) == {int}:
-            prompt_ids = ids
-    match reply:
-        case {"model": str() as named}:
-            model = named
-    return text, model, prompt_ids
+    return Reply(reply.text, reply.model, prompt_ids, usage.cached_tokens, usage.completion_tokens)

@@ -16,19 +16,21 @@ from runner.servers.vllm import VllmServer
 def open_server(plan: Plan, url: str | None, attestation_path: Path | None = None) -> Iterator[Server]:
     """With no `url`, a plan for vLLM has the user's own started, attested, and stopped afterwards."""
     model, revision = plan.model.name, plan.model.revision
-    if plan.agents is None or revision is None:
-        raise BadInput(f"{plan.name} is a plan for your own agents: run it from your code, with ledger_core")
+    if plan.server.kind == "other":
+        raise BadInput(
+            f'{plan.name} names server.kind = "other", which this program can neither start nor watch'
+        )
     with ExitStack() as stack:
         server: Server
         if plan.server.kind == "embedded":
             _check_embedded_can_serve(plan, url, attestation_path)
-            server = stack.enter_context(closing(EmbeddedServer(model, revision)))
+            server = stack.enter_context(closing(EmbeddedServer(model, revision or "main")))
         else:
             if url is None:
                 if attestation_path:
                     raise BadInput("an attestation describes a running server: give its --server URL too")
-                window = f"--max-model-len={plan.agents.window}"
-                launched = stack.enter_context(launch(model, revision, defaults=[window]))
+                window = [f"--max-model-len={plan.agents.window}"] if plan.agents else []
+                launched = stack.enter_context(launch(model, revision, defaults=window))
                 url, api_key = launched.url, launched.api_key
             else:
                 api_key = None
@@ -37,7 +39,7 @@ def open_server(plan: Plan, url: str | None, attestation_path: Path | None = Non
                 closing(VllmServer(url, model, revision, attestation, api_key=api_key))
             )
             server.identity()  # refuses another model, revision or process
-        if plan.agents.window > (window_served := server.limits().window):
+        if plan.agents and plan.agents.window > (window_served := server.limits().window):
             remedy = " or raise vLLM's --max-model-len" if plan.server.kind == "vllm" else ""
             raise Refused(
                 f"agents.window is {plan.agents.window} tokens, but the server's own is {window_served}: "
@@ -51,6 +53,11 @@ def _check_embedded_can_serve(plan: Plan, url: str | None, attestation_path: Pat
         raise BadInput(
             f'{plan.name} names server.kind = "embedded", and a run never moves to another server: '
             'leave out --server and --attestation, or write a plan with kind = "vllm"'
+        )
+    judges = [plan.judge.model] if plan.judge and not plan.judge.wire else []
+    if others := {*plan.models, *judges} - {plan.model.name}:
+        raise BadInput(
+            f"the embedded server holds one model, and {plan.name} also names {', '.join(sorted(others))}"
         )
     for arm in plan.arms:
         if arm.kind == "generalist" and arm.cache == "everything":

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import Literal
 
+from ledger_core.schema.plan import CachePolicy
 from runner.servers.base import Limits
-
-CachePolicy = Literal["nothing", "previous", "everything"]
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -1,6 +1,7 @@
 """vLLM over HTTP."""
 
 import os
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,8 @@ class VllmServer(VllmMonitor):
         seconds = number_setting("SCIENCE_ENGINE_TIMEOUT", default=600)
         super().__init__(url, model)
         self._timeout = httpx.Timeout(seconds, connect=30)
-        self._revision, self._attestation = revision, attestation
+        self._revision, self._given_attestation = revision, attestation
+        self._attestation = attestation
         self._secrets = [api_key, os.environ.get("VLLM_API_KEY", "").strip(), self.client.base_url.password]
         self._secrets += self.client.params.values()
         if api_key:
@@ -48,7 +50,11 @@ class VllmServer(VllmMonitor):
         if is_alias(self.model):
             raise Refused(f"{self.model} marks one launch of the server: name the model itself in the plan")
         items, names = super().identity(), self.served_names()
-        self._attestation = self._attestation or Attestation.on_this_machine(names)
+        # `serve` may have been restarted.
+        if self._attestation is None or self._attestation.alias not in names:
+            self._attestation = (
+                self._given_attestation or Attestation.on_this_machine(names) or self._attestation
+            )
         if self._attestation:
             self._attestation.check_describes(names, self.counters().process_start)
             items += self._attestation.identity(self.model, self._revision)
@@ -65,6 +71,11 @@ class VllmServer(VllmMonitor):
             raise Refused("the server's /v1/models gives no max_model_len; is it vLLM?")
         if block_size is None:
             raise Refused("the server's /metrics gives no block size: start it without --disable-log-stats")
+        if (engines := self.engines()) > 1:
+            raise Refused(
+                f"the server is data parallel, with {engines} engines that each have their own cache, so "
+                "no call's reuse can be predicted: start it without --data-parallel-size"
+            )
         blocks = _whole(config.get("num_gpu_blocks"))
         room = _whole(config.get("kv_cache_size_tokens")) or (blocks and blocks * block_size)
         return Limits(window, block_size, "everything", room)
@@ -94,6 +105,29 @@ class VllmServer(VllmMonitor):
             ) from None
         reply = response.content.decode(errors="replace")
         return response.status_code, reply if response.is_success else self.without_secrets(reply)
+
+    def score(self, prompt: list[int], reply: list[int]) -> list[tuple[int, float]]:
+        """At each token of the reply: the model's own choice, and its lead in log probability."""
+        body = {"model": self.model, "prompt": prompt + reply, "max_tokens": 1, "prompt_logprobs": 1}
+        # Such a request fills the prefix cache, so it gets a salt that no run has.
+        body["cache_salt"] = secrets.token_hex(16)
+        try:
+            response = self.client.post("/v1/completions", json=body, timeout=self._timeout)
+        except httpx.HTTPError as error:
+            raise Refused(
+                f"the vLLM server did not answer /v1/completions ({type(error).__name__})"
+            ) from None
+        try:
+            scores, places = [], response.json()["choices"][0]["prompt_logprobs"][len(prompt) :]
+            for token, place in zip(reply, places, strict=True):
+                best = max(place, key=lambda key: place[key]["logprob"])
+                scores.append((int(best), float(place[best]["logprob"] - place[str(token)]["logprob"])))
+        except (ValueError, LookupError, TypeError):
+            raise Refused(
+                f"the server answered HTTP {response.status_code} with no prompt_logprobs: "
+                "it must be a vLLM whose --max-model-len exceeds the prompt and the reply"
+            ) from None
+        return scores
 
     def without_secrets(self, text: str) -> str:
         """A proxy's error page may quote the key or the address that it was given."""

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -24,7 +26,7 @@ def python(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "venv", place / "venv"], check=True)
     python = place / "venv" / "bin" / "python"
     install = ["install", "--quiet", "--no-compile", "--constraint", ROOT / "constraints.txt"]
-    subprocess.run([python, "-m", "pip", *install, f"{wheel}[embedded]", "openai"], check=True)
+    subprocess.run([python, "-m", "pip", *install, f"{wheel}[embedded]"], check=True)
     yield python
     shutil.rmtree(place)
 
@@ -49,17 +51,14 @@ def test_the_estimator_has_its_calibration_and_the_package_its_types(run, tmp_pa
     assert (installed / "py.typed").is_file() and ROOT not in installed.parents
 
 
-def test_the_demo_is_verified_and_shown(run, python, tmp_path, browser, expect):
-    run("-m", "runner", "demo")
-    run("-m", "ledger_core", "verify")
-    (demo,) = json.loads(run("-m", "ledger_core", "list", "--json"))
-    assert demo["stage"] == "audited" and demo["label"] != "NOT EVALUABLE"
+def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path, browser, expect):
+    tutorial = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", tutorial)).splitlines()
+    outputs = [run(python.with_name(name), *words) for name, *words in map(shlex.split, lines)]
+    assert "terse: CONSISTENT" in outputs[-1]
+    (shown,) = json.loads(run("-m", "ledger_core", "list", "terse.html", "--json"))
+    assert shown["stage"] == "audited" and shown["label"] != "NOT EVALUABLE"
     with serving(python, "ledger_core", "page", "--port", cwd=tmp_path) as url, browser.new_page() as tab:
         tab.goto(url)
-        expect(tab.locator(".vega-embed").first.locator(".mark-line path")).to_have_count(3)
-        expect(tab.locator("body")).to_contain_text("mine/demo")
-
-
-def test_the_library_example_reaches_a_label(run, tmp_path, real_vllm):
-    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
-    assert run("two_prompts.py", real_vllm.url).startswith(("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE"))
+        expect(tab.locator(".vega-embed").first.locator(".mark-line path")).to_have_count(2)
+        expect(tab.locator("body")).to_contain_text("mine/terse")

@@ -1,7 +1,6 @@
 import pytest
 
-from ledger_core import DataFile
-from runner.specialists.catalogue import Catalogue, Entry
+from ledger_core.designs.specialists.catalogue import Catalogue, Entry
 
 NAMES = ["apple", "red apple", "value", "item 1", "item 12", "Zoë", "東京", "mA", "MA", "Smith, John", "C++"]
 
@@ -27,6 +26,6 @@ def test_the_names_in_a_question(question, expected):
 
 
 def test_recorded_rows_may_have_commas_on_either_side():
-    files = [DataFile("a", "Smith, John, 42\nSmith, Jane, 43", 2), DataFile("b", "Paris, old, large", 1)]
+    files = ["Smith, John, 42\nSmith, Jane, 43", "Paris, old, large"]
     found = Catalogue.of_recorded(enumerate(files)).quoted_in("Is Smith, Jane in Paris?")
     assert found == [Entry("Smith, Jane", 0), Entry("Paris", 1)]

@@ -1,12 +1,11 @@
-"""Whatever goes wrong before the run is a refusal. Whatever goes wrong in it is NOT EVALUABLE."""
+"""Whatever goes wrong before the run is a refusal. What breaks the counts in it is NOT EVALUABLE."""
 
 import re
-import signal
 
 import pytest
 
 from ledger_core import Refused, read_experiment
-from tests.support.specialists import events, start_runner, write_plan
+from tests.support.specialists import events
 
 PREFLIGHT_CALLS = 2 * 3
 GENERALIST_CALLS = 8
@@ -48,12 +47,6 @@ def failing(mishap):
 @pytest.mark.parametrize(
     ("mishap", "cause"),
     [
-        (failing("hang"), "timed out"),
-        (failing("drop"), "connection broke"),
-        (failing("dead engine"), "HTTP 500"),
-        (failing("queue full"), "503"),
-        (failing("not json"), "no valid token counts"),
-        (failing("no usage"), "no valid token counts"),
         (failing("no choices"), "malformed"),
         (failing("no token ids"), "no token ids"),
         (lambda vllm: vllm.evict(), "evict"),
@@ -65,11 +58,7 @@ def failing(mishap):
         (lambda vllm: setattr(vllm, "version", "0.33.0"), "differs in server version"),
     ],
 )
-def test_a_fault_in_the_run_is_named_and_nothing_is_retried(
-    run, vllm, ledger, monkeypatch, capsys, mishap, cause
-):
-    if cause == "timed out":
-        monkeypatch.setenv("SCIENCE_ENGINE_TIMEOUT", "1")
+def test_a_fault_in_the_run_is_named_and_nothing_is_retried(run, vllm, ledger, capsys, mishap, cause):
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: mishap(vllm))
     run()
 
@@ -83,33 +72,6 @@ def test_a_fault_in_the_run_is_named_and_nothing_is_retried(
         len(vllm.requests) == started == len(events(ledger, "call.finished") + events(ledger, "call.failed"))
     )
     assert len({str(request) for request in vllm.requests}) == started
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_run_that_is_stopped_keeps_its_calls_and_is_never_rerun(run, vllm, ledger, tmp_path, stop):
-    vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: vllm.fail_next("hang"))
-    with start_runner(
-        "run", write_plan(tmp_path / "plan.toml"), "--ledger", ledger, "--server", vllm.url
-    ) as process:
-        try:
-            assert vllm.hanging.wait(60)
-            with pytest.raises(Refused, match="is running"):  # a live run holds its lock
-                run()
-            assert events(ledger, "run.ended") == []
-        finally:
-            process.send_signal(stop)
-        output = process.communicate()[0]
-
-    if stop == signal.SIGKILL:
-        assert read_experiment("trial").stage == "running"
-    else:
-        assert process.returncode == 130 and "trial: NOT EVALUABLE" in output and "Traceback" not in output
-    with pytest.raises(Refused, match="python -m runner repeat"):
-        run()
-    result = read_experiment("trial")
-    assert result.label == "NOT EVALUABLE"
-    assert ("died" if stop == signal.SIGKILL else "Ctrl-C") in result.reason
-    assert len(events(ledger, "call.finished")) == len(vllm.requests) - 1 == IN_THE_SPECIALISTS_QUESTIONS - 1
 
 
 def test_a_half_written_line_is_completed_by_the_next_command(run, ledger):
@@ -131,3 +93,10 @@ def test_the_api_key_reaches_no_event_or_message(run, vllm, ledger, monkeypatch,
     monkeypatch.setenv("VLLM_API_KEY", vllm.api_key)
     run(command="freeze")
     assert "sesame" not in str(events(ledger)) + str(capsys.readouterr())
+
+
+def test_data_parallel_is_refused_by_its_name(run, vllm):
+    vllm.idle_engines = 1
+    with pytest.raises(Refused, match="data parallel, with 2 engines"):
+        run()
+    assert vllm.requests == []

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from ledger_core import BadInput, Corpus
-from runner.specialists.generator import generate, words
+from ledger_core.designs.specialists.generator import generate, words
 
 
 def make(count_tokens=None, **shape):
@@ -93,3 +93,18 @@ def test_files_are_drawn_evenly_whatever_their_size():
 def test_impossible_sizes_are_named(shape, message):
     with pytest.raises(BadInput, match=message):
         make(pieces, **shape)
+
+
+@pytest.mark.parametrize(("files", "rows"), [(30, 20), (25, 24), (3, 200), (2, 300)])
+def test_the_second_generator_asks_every_row_before_any_again(files, rows):
+    for seed in range(100, 105):
+        shape = {"seed": seed, "files": files, "rows": rows, "questions": 300, "two_file_share": "1"}
+        data = make(generator="pairs/2", **shape)
+        assert data.files == make(**shape).files
+        asked = [name for question in data.questions for name in re.findall('"(.+?)"', question.text)]
+        assert len(set(asked)) == len(asked) == 600
+        assert all(len(set(question.files)) == 2 for question in data.questions)
+
+
+def test_the_second_generator_never_changes_either():
+    assert digest(make(generator="pairs/2", files=7)) == "a1e61363aaf1dfa9"

@@ -4,7 +4,6 @@ import pytest
 
 from ledger_core import BadInput, Question, Refused, read_experiment
 from runner.own_data import OwnFiles
-from runner.question_file import read_questions
 from tests.support.specialists import events
 
 FILES = """fruit
@@ -27,7 +26,7 @@ def own_files(tmp_path, text=FILES):
 
 def questions_file(tmp_path, content):
     path = tmp_path / "questions.csv"
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    path.write_bytes(content.encode())
     return path
 
 
@@ -40,28 +39,8 @@ def test_own_questions_are_sent_to_the_files_that_hold_their_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "table",
-    [
-        'question,answer\n"Is ""é"" here, now?","1\n2"\n',
-        '\ufeffQuestion;Answer\r\n"Is ""é"" here, now?";"1\r\n2"\r\n;\r\n',
-        'sep=,\nMy questions,,\n\nnote,Expected answer,Question,\nx, "1\n2", "Is ""é"" here, now?",\n',
-        'question\tanswer 1\tanswer 2\rIs "é" here, now?\t1\t2'.encode("utf-16"),
-    ],
-)
-def test_tables_as_spreadsheets_save_them(tmp_path, table):
-    (question,) = read_questions(questions_file(tmp_path, table))
-    assert (question.text, question.answer) == ('Is "é" here, now?', "1\n2")
-
-
-@pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("What is apple?,red\n", "line 1: start the table with the header"),
-        ("question,answer\n", "no question under the header"),
-        ("question,answer\n\nOslo, or Jones?,cold\n", "line 3: more cells than the header"),
-        ('question,answer\n"Oslo\n?",cold\nJones?\n', "line 4: this row has no answer"),
-        ('question,answer\n"Oslo?,cold\n', "line 2: unexpected end of data"),
-        (b"question,answer\nZo\xeb,1\n", "line 2: is not UTF-8"),
         ("question,answer\nOslo?,cold\nAnd a pineapple?,1\n", "line 3: this question quotes no name"),
         ("question,answer\napple or Jones or Oslo?,1\n", "line 2: this question quotes names from 3 files"),
     ],
@@ -83,7 +62,7 @@ def test_a_name_must_lead_to_one_value(tmp_path, text, message):
         own_files(tmp_path, text)
 
 
-def test_run_takes_own_files_and_holds_them_to_the_freeze(run, tmp_path, ledger, vllm):
+def test_run_takes_own_files_and_holds_them_to_the_freeze(run, tmp_path, ledger, vllm, capsys):
     folder = tmp_path / "tables"
     folder.mkdir()
     for name in ("north", "south"):
@@ -91,6 +70,7 @@ def test_run_takes_own_files_and_holds_them_to_the_freeze(run, tmp_path, ledger,
     plan = {"grader": "contains", "data": {"files": "tables", "questions": 6}}
 
     run(command="freeze", **plan)
+    assert 'south: 30 rows; names under "name"' in capsys.readouterr().out.partition("Preregistered")[0]
     real = {
         name
         for q in read_experiment("trial", private=True).data.questions

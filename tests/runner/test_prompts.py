@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger_core import DataFile, Dataset, Question, read_plan
+from ledger_core.designs.specialists.calls import plan_calls
+from ledger_core.designs.specialists.contract import DEFAULT, Contract
+from ledger_core.designs.specialists.generator import generate, words
+from ledger_core.designs.specialists.prompts import arm_prompts
+from ledger_core.schema.terms import PlannedCall
+from runner.dry_run import DoesNotFit, dry_run
 from runner.servers.base import Limits
 from runner.servers.reuse import Reuse
-from runner.specialists.calls import PlannedCall, plan_calls
-from runner.specialists.contract import DEFAULT, Contract
-from runner.specialists.dry_run import DoesNotFit, dry_run
-from runner.specialists.generator import generate, words
-from runner.specialists.prompts import arm_prompts
 from tests.support.simulated_vllm import chat_ids, token_ids
 from tests.support.specialists import plan_values
 
@@ -36,8 +37,8 @@ def said(arm, keeps="everything", plan=PLAN, data=DATA):
 
 def test_specialists_load_once_and_hand_off_a_record():
     loads = [PlannedCall("load", None, 0, (0,)), PlannedCall("load", None, 1, (1,))]
-    assert plan_calls(S, DATA) == loads + plan_calls(S0, DATA)
-    assert plan_calls(S0, DATA)[1:3] == [
+    assert plan_calls(S, 2, DATA.stream) == loads + plan_calls(S0, 2, DATA.stream)
+    assert plan_calls(S0, 2, DATA.stream)[1:3] == [
         PlannedCall("record", 2, 1, (1,)),
         PlannedCall("question", 2, 0, (0,)),
     ]

@@ -115,13 +115,27 @@ def test_what_cannot_run_is_refused_at_once_with_its_place(tmp_path, ledger):
 
 @pytest.mark.parametrize(
     ("marker", "value", "grader"),
-    [("item", "-{}.5", "numbers/1"), ("item", "{} kg", "contains/1"), ("b52", "{}", "contains/1")],
+    [("item", "-{}.5", "numbers/2"), ("item", "{} kg", "contains/2"), ("b52", "{}", "contains/2")],
 )
 def test_the_grader_suits_the_values(tmp_path, marker, value, grader):
     submit(write_files(tmp_path / "files.txt", marker, value=value), "graded", "--publish-texts")
     request = read_experiment("graded")
     assert request.plan.grader == grader and marker in request.data.files[0].content
     assert request.data.seed is not None
+
+
+def test_submit_shows_what_it_read_and_signs_nothing_of_an_ambiguous_table(tmp_path, ledger, capsys):
+    table = tmp_path / "shop.csv"
+    table.write_text("Product,Price,Stock\nlemons,14,200\n")
+    with pytest.raises(BadInput, match='The columns are "Product", "Price", "Stock"'):
+        submit(table, "shop")
+    assert not ledger.exists()
+
+    table.write_text("Product,Price\nlemons,14\n")
+    submit(table, "shop")
+    shown = capsys.readouterr().out.partition("Queued shop")[0]
+    assert 'shop: 1 row; names under "Product", values under "Price"; the first is "lemons" = "14"' in shown
+    assert 'What is the value of "lemons"?" expects "14"' in shown and "Grader: numbers/" in shown
 
 
 def test_the_same_questions_again_are_a_linked_repeat(files, tmp_path):
@@ -153,3 +167,13 @@ def test_private_data_stays_out_of_the_folder_until_it_is_disclosed(tmp_path, le
         opened.experiment(name).disclose()
     disclosed = read_experiment(name)
     assert disclosed.data.seed == seed and disclosed.label == receipt["label"]
+
+
+def test_a_question_of_200_kb_meets_the_window_and_no_other_limit(files, tmp_path, ledger):
+    question = "What is item left a? " + "Please, think it over. " * 9000
+    (asked := tmp_path / "asked.csv").write_text(f'question,answer\n"{question}",100\n')
+    with pytest.raises(Refused, match=r"question 1 reads .* raise --window"):
+        submit(files, "long", "--questions", asked)
+    submit(files, "long", "--questions", asked, "--window", "100000")
+    with Ledger(ledger) as opened:
+        assert opened.experiment("long").data.questions[0].text == question.strip()

@@ -1,15 +1,19 @@
 """A small experiment, from its plan to its label, on each real server."""
 
+import time
+from collections import Counter
 from itertools import pairwise
 
 import pytest
 
-from ledger_core import read_experiment
+from ledger_core import calls_frame, read_experiment
 from runner.submission import ARMS
-from tests.support.real_vllm import MODEL, REVISION
-from tests.support.specialists import WHOLE_CACHE, events, ledger_command, runner, write_plan
+from tests.support.real_vllm import MODEL, REVISION, started_vllm
+from tests.support.specialists import WHOLE_CACHE, events, ledger_command, runner, start_runner, write_plan
 
 pytestmark = pytest.mark.real
+
+FIGURES = ("prompt_tokens", "cached_tokens", "completion_tokens")
 
 
 def small_plan(tmp_path, **changes):
@@ -17,7 +21,7 @@ def small_plan(tmp_path, **changes):
         tmp_path / "plan.toml",
         model={"name": MODEL, "revision": REVISION},
         require_hashed=["model", "server"],
-        agents={"window": 640, "reply_tokens": 16},
+        agents={"window": 640, "reply_tokens": 6},
         corpus={"files": 2, "rows": [], "tokens": 80, "questions": 5, "two_file_share": 0.2},
         **changes,
     )
@@ -30,9 +34,12 @@ def clean_totals(ledger):
         arm["name"]: arm for arm in events(ledger, "experiment.analysed")[0]["data"]["findings"]["arms"]
     }
     readings = [event["data"] for event in events(ledger, "counters.read")]
+    counted = Counter()
     for before, after in pairwise(readings):
-        for figure in ("prompt_tokens", "cached_tokens", "completion_tokens"):
-            assert totals[after["arm"]][figure] == after["counters"][figure] - before["counters"][figure]
+        counted.update(
+            {(after["arm"], each): after["counters"][each] - before["counters"][each] for each in FIGURES}
+        )
+    assert all(counted[arm, figure] == totals[arm][figure] for arm in totals for figure in FIGURES)
     assert totals["S0"]["cached_tokens"] == 0 < totals["G"]["cached_tokens"]
     assert totals["S"]["loading_tokens"] < totals["S"]["processed_tokens"] < totals["S0"]["processed_tokens"]
     return totals
@@ -47,3 +54,24 @@ def test_on_vllm(tmp_path, ledger, real_vllm):
     runner("run", small_plan(tmp_path, arms=[*ARMS, WHOLE_CACHE]), "--server", real_vllm.url)
     totals = clean_totals(ledger)
     assert totals["G-whole"]["processed_tokens"] < totals["G"]["processed_tokens"]
+
+
+def test_a_run_on_vllm_is_killed_and_resumes_on_a_new_server_process(tmp_path, ledger, real_vllm):
+    with start_runner("run", small_plan(tmp_path), "--ledger", ledger, "--server", real_vllm.url) as process:
+        # Into the specialists' questions, where the cache matters.
+        while not (ledger.exists() and len(events(ledger, "answer.recorded")) >= 6):
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.02)
+        process.kill()
+    with started_vllm() as second:
+        runner("resume", "trial", "--ledger", ledger, "--server", second.url)
+
+    result = read_experiment("trial")
+    assert result.label != "NOT EVALUABLE", result.reason
+    assert "resumed" in [caution.kind for caution in result.cautions]
+    resumed, calls = events(ledger, "run.resumed")[0]["seq"], calls_frame()
+    first, *_, last = (
+        each["data"]["counters"] for each in events(ledger, "counters.read") if each["seq"] > resumed
+    )
+    for figure in FIGURES:
+        assert calls[calls.seq > resumed][figure].sum() == last[figure] - first[figure] > 0

@@ -3,7 +3,7 @@ import shutil
 import pytest
 import tomli_w
 
-from ledger_core import Ledger, LedgerError, Refused, read_experiment, read_plan
+from ledger_core import Ledger, LedgerError, Question, Refused, read_experiment, read_plan
 from runner.own_data import OwnFiles
 from runner.plan_data import PlanData
 from runner.servers import open_server
@@ -56,13 +56,21 @@ def test_own_files_come_with_the_repeat_only_for_whoever_can_read_them(tmp_path,
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "another-home"))
     runner("repeat", "mine/trial", "--into", "strangers")
     assert [path.name for path in (tmp_path / "strangers").iterdir()] == ["trial-repeat.toml"]
-    assert "set data.files" in capsys.readouterr().out
+    assert "in place of YOUR-FILES" in capsys.readouterr().out
+
+
+def test_the_questions_that_the_first_release_wrote_for_a_repeat_still_read(tmp_path):
+    (tmp_path / "files.txt").write_text('"a, b"\n"name"\t"value"\n"Item"\t"Price"\n"fig"\t"1,200"\n')
+    (tmp_path / "questions.txt").write_text('"question"\t"answer"\n"""Item"", ""fig""?"\t"Price\n1,200"\n')
+    data = OwnFiles(tmp_path / "files.txt").asked(tmp_path / "questions.txt")
+    assert [(file.name, file.content) for file in data.files] == [("a, b", "Item, Price\nfig, 1,200")]
+    assert data.questions == (Question('"Item", "fig"?', "Price\n1,200", (0,)),)
 
 
 def test_each_demo_is_a_new_experiment_that_says_what_it_repeats(tmp_path, vllm, monkeypatch, capsys):
     (tmp_path / "demo.toml").write_text(tomli_w.dumps(plan_values(name="demo", corpus={"questions": 2})))
     monkeypatch.setattr("runner.cli.run.DEMO_PLAN", tmp_path / "demo.toml")
-    monkeypatch.setattr("runner.cli.run.open_server", lambda plan, *_: open_server(plan, vllm.url))
+    monkeypatch.setattr("runner.steps.open_server", lambda plan, *_: open_server(plan, vllm.url))
     runner("demo")
     runner("demo")
     first, second = read_experiment("demo"), read_experiment("demo-2")

@@ -53,7 +53,9 @@ def test_every_kind_of_arm_runs_and_equals_the_servers_counters(run, ledger, vll
 def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, ledger, vllm):
     with Ledger() as opened:
         opened.preregister(write_plan(tmp_path / "plan.toml"))
-    with pytest.raises(Refused, match=r"differs from the preregistered trial in corpus.*ledger_core amend"):
+    with pytest.raises(
+        Refused, match=r"differs from the preregistered trial in corpus.*science-engine amend"
+    ):
         run(corpus={"seed": 4})
     assert vllm.requests == []
 
@@ -75,7 +77,7 @@ def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, led
 
     vllm.stop()
     for flags in ((), ("--rehearse",)):
-        with pytest.raises(Refused, match=r"has had its one run.*python -m runner repeat mine/trial"):
+        with pytest.raises(Refused, match=r"has had its one run.*science-engine repeat mine/trial"):
             run(*flags)
     with pytest.raises(Refused, match='must say repeats = "trial"'):
         run(name="again")
@@ -103,8 +105,8 @@ def test_a_rehearsal_has_other_questions_and_no_label(run, ledger, vllm, capsys)
 
 
 def test_a_rehearsal_that_breaks_says_why(run, vllm):
-    vllm.before_call(3, lambda: vllm.fail_next("dead engine"))
-    with pytest.raises(Refused, match=r"rehearsal broke.*500"):
+    vllm.before_call(3, vllm.evict)
+    with pytest.raises(Refused, match=r"rehearsal broke.*evicted"):
         run("--rehearse")
 
 

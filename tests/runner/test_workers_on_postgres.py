@@ -20,7 +20,7 @@ from tests.support.specialists import (
     write_files,
 )
 
-REQUESTS = [f"request-{number:02}" for number in range(30)]
+REQUESTS = [f"request-{number:02}" for number in range(15)]
 
 
 class Box:
@@ -58,7 +58,7 @@ class Box:
 
 
 @pytest.mark.real
-def test_thirty_requests_each_run_at_most_once(postgres_url, tmp_path, ledger):
+def test_each_request_runs_once_and_is_resumed_if_its_worker_dies(postgres_url, tmp_path, ledger):
     files = write_files(tmp_path / "files.txt", "zqmarker")
     for name in REQUESTS:
         submit(files, name, "--questions", 6)
@@ -66,7 +66,7 @@ def test_thirty_requests_each_run_at_most_once(postgres_url, tmp_path, ledger):
     chance, deadline = random.Random(7), time.monotonic() + 900
     with ExitStack() as stack, Ledger(ledger) as team:
         boxes = [Box(tmp_path / f"box-{number}", ledger, stack) for number in range(3)]
-        random_kills_at = list(range(6, 27, 3))
+        random_kills_at = list(range(3, 13, 3))
         while (done := sum(each.stage == "audited" for each in team.experiments())) < len(REQUESTS):
             assert time.monotonic() < deadline, [(each.name, each.stage) for each in team.experiments()]
             for box in boxes:
@@ -94,16 +94,12 @@ def test_thirty_requests_each_run_at_most_once(postgres_url, tmp_path, ledger):
     signers = {event["signer"] for event in events(published, "run.started")}
     assert signers == {box.keys["writer"] for box in boxes}
 
-    faults = {
-        e["experiment"]: e["data"]["fault"] for e in events(published, "run.ended") if e["data"]["fault"]
-    }
-    assert len(boxes) <= len(faults) <= len(boxes) + 7 and all("died" in fault for fault in faults.values())
-    assert {name for name, label in labels.items() if label == "NOT EVALUABLE"} == set(faults)
-    assert None not in labels.values()
+    assert count("run.resumed") == count("run.paused") and count("run.paused").total() >= len(boxes)
+    assert {None, "NOT EVALUABLE"}.isdisjoint(labels.values())
 
-    # Every call that reached a model was journalled first, and none reached one twice.
-    received = [str(request) for box in boxes for request in box.vllm.requests]
-    assert (
-        count("call.finished").total() <= len(set(received)) == len(received) <= count("call.started").total()
-    )
+    # Every call that reached a model was journalled first, and no question reached one twice.
+    received = [request for box in boxes for request in box.vllm.requests]
+    assert count("call.finished").total() <= len(received) <= count("call.started").total()
+    asked = [str(request) for request in received if request["max_tokens"] > 1]
+    assert len(set(asked)) == len(asked)
     assert "zqmarker" not in str(events(published))

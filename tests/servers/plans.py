@@ -35,7 +35,7 @@ def recorded(ledger, kind):
     """The data of the published events of one type."""
     lines = b"".join(path.read_bytes() for path in sorted(ledger.folder.glob("*.jsonl"))).split(b"\n")[:-1]
     bodies = (json.loads(line)["body"] for line in lines)
-    return [body["data"] for body in bodies if body["type"] == f"{kind}/1"]
+    return [body["data"] for body in bodies if body["type"].partition("/")[0] == kind]
 
 
 def by_name(identity):

@@ -3,15 +3,25 @@
 import hashlib
 import json
 
+from ledger_core import designs
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import PrivateText, sha256_hex
 from ledger_core.experiment.analysis import Analysis
-from ledger_core.experiment.models import events as e
+from ledger_core.release import RELEASE
+from ledger_core.schema import events as e
 
 MODEL = "simulated/model"
 MARKER = "xyzzy"
 """In every file, question and answer."""
 BLOCK = 4
+WIRE = "openai-chat/1"
+PLAIN_ENDING = {
+    "wire": WIRE,
+    "cache_write_tokens": 0,
+    "cache_write_1h_tokens": 0,
+    "is_cut": False,
+    "sequences": 1,
+}
 
 
 class Author:
@@ -47,7 +57,7 @@ class Author:
                 return [before, {"sha256": sha256_hex(quote)}, after]
         return [text]
 
-    def freeze(self, files, questions):
+    def freeze(self, files, questions, clusters=()):
         """`questions` are (text, expected, positions of files)."""
         plan = self.plan.model_dump()
         self.sign(e.Preregistered, plan=plan)
@@ -66,6 +76,9 @@ class Author:
                 for text, expected, positions in questions
             ],
             "seed": None,
+            "clusters": list(clusters),
+            "tags": [],
+            "names": None,
         }
         digests = {
             f"file {number}": sha256_hex(content) if self.plan.publish_texts else file["content"][0]["hmac"]
@@ -94,7 +107,7 @@ class Author:
         for content in files if self.plan.publish_texts else ():
             self._quotes.append(json.dumps(content)[1:-1])
             self.sign(e.TextRecorded, text=self._quotes[-1])
-        self._questions = len(questions)
+        self._questions, self._clusters = len(questions), clusters
         arms = [[arm.kind, arm.cache, arm.name * (arm.kind == "own")] for arm in self.plan.arms]
         self.frozen = self.sign(
             e.Frozen,
@@ -103,19 +116,31 @@ class Author:
             design=[_digest([sorted(arms), sorted(files), sorted(list(each[:2]) for each in questions)])],
             identity=self.identity,
             notes=[],
+            release=RELEASE,
         )
 
     def start(self):
         frozen = e.Frozen.model_validate(self.frozen.data)
-        self._analysis = Analysis(self.plan, self._questions, frozen.identity)
-        self.sign(e.RunStarted, identity=self.identity)
+        self._analysis = Analysis(
+            self.plan, designs.of(self.plan), self._questions, frozen, clusters=self._clusters
+        )
+        self.sign(e.RunStarted, identity=self.identity, release=RELEASE, rule_version=2, overlaps=[])
 
-    def start_call(self, arm, question, request, *, salt=None, slot=0, purpose=None, model=MODEL):
+    def pause(self, arm=None):
+        self.sign(e.RunPaused, cause="its process died", arm=arm)
+
+    def resume(self):
+        self.sign(e.RunResumed, identity=self.identity, release=RELEASE, overlaps=[])
+
+    def start_call(self, arm, question, request, *, salt=None, slot=0, purpose=None, model=MODEL, sample=1):
         started = self.sign(
             e.CallStarted,
             arm=arm,
             slot=slot,
             question=question,
+            sample=sample,
+            wire=WIRE,
+            repeats=None,
             purpose=purpose or ("question" if question else "load"),
             model=model,
             salt_sha256=salt and sha256_hex(salt),
@@ -142,6 +167,7 @@ class Author:
             counted_by="reply",
             expected_cached_tokens=expected,
             microseconds=microseconds,
+            **PLAIN_ENDING,
         )
 
     def fail(self, call, outcome, status=None, reply=None):
@@ -155,14 +181,15 @@ class Author:
             microseconds=700,
         )
 
-    def answer(self, arm, question, text, correct, calls, raised=False):
+    def answer(self, arm, question, text, correct, calls, raised=False, sample=1):
         self.sign(
             e.AnswerRecorded,
             arm=arm,
             question=question,
             answer=text,
             raised=raised,
-            correct=correct,
+            sample=sample,
+            score=str(int(correct)),
             calls=calls,
         )
 

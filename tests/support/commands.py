@@ -1,4 +1,4 @@
-"""`python -m ledger_core` in this process, which is many times faster than starting one."""
+"""`science-engine` in this process, which is many times faster than starting one."""
 
 import json
 import sys

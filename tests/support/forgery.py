@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.models import events as e
-from ledger_core.experiment.models.plan import Plan
+from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
 from ledger_core.store.writer import Writer
 from tests.support.author import BLOCK, MARKER, MODEL, Author
 
@@ -159,7 +159,7 @@ LIES = {
     "wrong total": Lie("S's processed tokens", _when(e.Analysed, _shrink_total)),
     "wrong grade": Lie(
         "is recorded as right, and is wrong",
-        _when(e.AnswerRecorded, lambda data: data.update(correct=True)),
+        _when(e.AnswerRecorded, lambda data: data.update(score="1")),
         _S_ERRS,
     ),
     "wrong label": Lie("gave the label SUPPORTED", _when(e.Analysed, _claim_success), _S_ERRS),
@@ -168,7 +168,7 @@ LIES = {
         "not charged for loading 3", _when(e.CallStarted, lambda data: False, purpose="load")
     ),
     "dropped question": Lie(
-        "found no fault",
+        "the journal gives UNINFORMATIVE",  # Its missing answers are filled against the claim.
         _both(_when(e.AnswerRecorded, lambda data: False, question=2), _when(e.Analysed, _claim_success)),
         _S_ERRS,
     ),
@@ -184,7 +184,7 @@ LIES = {
     ),
     "rewritten answer": Lie(
         "is not what its last call replied",
-        _when(e.AnswerRecorded, lambda data: data.update(answer="202", correct=True), arm="S", question=2),
+        _when(e.AnswerRecorded, lambda data: data.update(answer="202", score="1"), arm="S", question=2),
         _S_ERRS,
     ),
 }

@@ -85,4 +85,4 @@ def recorded(folder, event_type):
     """The data of each published event of one type."""
     lines = b"".join(file.read_bytes() for file in sorted(folder.glob("*.jsonl"))).split(b"\n")[:-1]
     bodies = (json.loads(line)["body"] for line in lines)
-    return [body["data"] for body in bodies if body["type"] == event_type]
+    return [body["data"] for body in bodies if body["type"].partition("/")[0] == event_type]

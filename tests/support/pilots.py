@@ -10,6 +10,7 @@ from ledger_core.projections.library import Library
 from runner.cli.run import run
 from tests.support.forgery import forge
 from tests.support.simulated_vllm import MODEL, SimulatedVllm
+from tests.support.specialists import LOOKUP
 
 ONE_SLOT = {"name": "G", "kind": "generalist", "cache": "previous"}
 WHOLE_CACHE = {"name": "G-whole", "kind": "generalist", "cache": "everything"}
@@ -45,7 +46,7 @@ def pilot_plan(name, *, whole_cache=False, extends=(), **corpus):
         "server": {"kind": "vllm"},
         "agents": {"window": 2048},
         "corpus": {"seed": 3, "files": 8, "rows": 40, "questions": 40, "two_file_share": 0.25, **corpus},
-        "arms": [ONE_SLOT, *SPECIALISTS, *[WHOLE_CACHE] * whole_cache],
+        "arms": [ONE_SLOT, *SPECIALISTS, *[WHOLE_CACHE, LOOKUP] * whole_cache],
         "rule": {
             "cost": {**pair, "pass_at_most": 0.5, "fail_above": 0.9},
             "quality": {**pair, "margin": 0.15},
@@ -65,7 +66,7 @@ def run_pilot(folder, plan, answer=look_up):
 
 
 def run_two_pilots(folder):
-    """Eight equal files and 40 questions; then five uneven ones, 130, and the whole-cache generalist."""
+    """Eight equal files and 40 questions; then five uneven ones, 130, and two stronger generalists."""
     run_pilot(folder, pilot_plan("pilot-010"))
     shape = {"seed": 4, "files": 5, "rows": [18, 29, 41, 52, 66], "questions": 130}
     run_pilot(folder, pilot_plan("pilot-011", whole_cache=True, extends=["pilot-010"], **shape))
@@ -95,11 +96,11 @@ def shipped(tmp_path_factory, monkeypatch, nothing_shipped):
     folder = tmp_path_factory.mktemp("package") / "reference"
     for name in ("pilot-010", "pilot-011"):
         forge(folder, name=name, questions=4)
-    monkeypatch.setattr("ledger_core.projections.shipped.PLACES", (folder.with_name("absent"), folder))
+    monkeypatch.setattr("ledger_core.projections.shipped.HOMES", (folder / "absent", folder.parent))
     return folder
 
 
 @pytest.fixture(autouse=True)
 def nothing_shipped(monkeypatch):
     """Hides the project's own ledger, which the estimator and the page would fall back to."""
-    monkeypatch.setattr("ledger_core.projections.shipped.PLACES", ())
+    monkeypatch.setattr("ledger_core.projections.shipped.HOMES", ())

@@ -33,7 +33,8 @@ class PostgresServer:
         self._run("initdb", "-U", "tester", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "-N")
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories="
+        # Only the server crashes here, never the machine, and a restart would sync every test's database.
+        options = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories= -c fsync=off"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
     def stop(self):

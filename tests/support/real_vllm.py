@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,12 @@ def vllm_program():
 @pytest.fixture(scope="session")
 def real_vllm():
     """Has `.url`. `open_server(plan, real_vllm.url)` finds its attestation."""
+    with started_vllm() as launched:
+        yield launched
+
+
+@contextmanager
+def started_vllm():
     from runner.servers.launch import launch  # here, since every test session loads this file
 
     with pytest.MonkeyPatch.context() as patch:

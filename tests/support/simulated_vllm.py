@@ -74,6 +74,8 @@ class SimulatedVllm:
     counter_lag: int = 0
     """How many readings of /metrics pass before a call shows in them."""
     reply_model: str | None = None
+    idle_engines: int = 0
+    """As under data parallelism, where each engine has its own counters."""
 
     def __post_init__(self):
         self.requests = []
@@ -185,6 +187,7 @@ class SimulatedVllm:
         ):
             lines.append(f"# TYPE vllm:{name}_total counter")
             lines.append(f"vllm:{name}_total{{{labels}}} {self._counters[name]:.1f}")
+            lines += (f'vllm:{name}_total{{engine="{n + 1}"}} 0.0' for n in range(self.idle_engines))
         lines.append("# TYPE vllm:request_success_total counter")
         calls = self._counters["request_success"]
         for reason, count in (("stop", calls - calls // 2), ("length", calls // 2)):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from tests.support.simulated_vllm import MODEL
 
 ROOT = Path(__file__).parents[2]
 WHOLE_CACHE = {"name": "G-whole", "kind": "generalist", "cache": "everything"}
+LOOKUP = {"name": "G-rows", "kind": "lookup", "cache": "everything"}
 CONTRACT = "Copy the row of each name that the question quotes, in order, and write nothing else at all."
 
 
@@ -55,12 +55,7 @@ def runner(*words):
 def start_runner(*words, **options):
     command = [sys.executable, "-m", "runner", *map(str, words)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    # A shell's background job ignores Ctrl-C, and so would its children. A handled signal is reset for them.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        return subprocess.Popen(command, cwd=ROOT, encoding="utf-8", **pipes | options)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    return subprocess.Popen(command, cwd=ROOT, encoding="utf-8", **pipes | options)
 
 
 def ledger_command(*words, **options):

@@ -7,7 +7,7 @@ import signal
 import time
 
 from ledger_core.chain.texts import PrivateText
-from ledger_core.errors import Refused
+from ledger_core.errors import Refused, StorageFailed
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.writer import Writer
@@ -63,11 +63,13 @@ def append_until_full(report, folder, room):
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     try:
         with Writer(folder, Notes) as writer:
+            lock = writer.try_lock("run")
             resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
             while True:
                 report(writer.append(NOTE, None, {"text": "x" * 3000}).hash)
-    except Refused as error:
-        report(str(error))
+    except StorageFailed as error:
+        lock.leave_word(error.public_cause)
+        report(error)
 
 
 def hold_lock(report, folder):

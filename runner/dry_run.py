@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from ledger_core import Agents, Arm, Dataset, Plan, Refused
+from ledger_core.designs.specialists.prompts import Prompt, agents_of, arm_prompts, contract_of, whole_corpus
+from ledger_core.schema.terms import PlannedCall
 from runner.servers.base import Limits, Server
 from runner.servers.reuse import Reuse, room_needed, shared_length
-from runner.specialists.calls import PlannedCall
-from runner.specialists.prompts import Prompt, agents_of, arm_prompts, contract_of, whole_corpus
 
 STAND_IN_RECORD = "x"
 
@@ -57,7 +57,7 @@ def _contract_tokens(plan: Plan, server: Server) -> int:
 
 def _check_window(arm: Arm, call: PlannedCall, tokens: int, agents: Agents) -> None:
     if (needed := tokens + agents.reply_tokens) > agents.window:
-        files = " and ".join(f"file {position + 1}" for position in call.files)
+        files = " and ".join(f"file {position + 1}" for position in call.files) or "its rows"
         task = "loading" if call.question is None else f"question {call.question}, reading"
         raise DoesNotFit(
             f"agents.window: arm {arm.name} needs {needed:,} tokens for {task} {files}, its reply included, "

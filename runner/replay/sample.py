@@ -1,0 +1,91 @@
+"""Replays a run: every call's tokens, and the scores of a sample that the author could not foresee."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from ledger_core import LedgerError
+from ledger_core.audit.costs import ChargedCall
+from ledger_core.terminal import progress_bar
+from runner.replay.judging import THRESHOLD, Flagged, largest_gap, tokens_of
+from runner.replay.model import open_model
+from runner.replay.record import CannotReplay, Record
+
+
+@dataclass
+class Result:
+    """Calls are named by the seqs of their `call.started` lines."""
+
+    calls: int
+    backend: str = ""
+    provenance: list[str] = field(default_factory=list)
+    pool: int = 0
+    """How many replies the sample was drawn from."""
+    scored: list[int] = field(default_factory=list)
+    largest_gap: float = 0.0
+    flagged: dict[int, str] = field(default_factory=dict)
+    unreplayable: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def replayable(self) -> int:
+        return self.calls - self.unreplayable.total()
+
+    @property
+    def could_miss(self) -> int:
+        """The most forged replies that more than one sample in twenty would miss altogether."""
+        forged, chance = 0, Fraction(1)
+        while (left := self.pool - forged) > 0:
+            chance *= Fraction(left - len(self.scored), left)
+            if chance <= Fraction(1, 20):
+                break
+            forged += 1
+        return min(self.calls, forged + self.unreplayable.total())
+
+    @contextmanager
+    def noting(self, call: ChargedCall) -> Iterator[None]:
+        try:
+            yield
+        except Flagged as reason:
+            self.flagged[call.seq] = str(reason)
+        except LedgerError as reason:
+            self.unreplayable[str(reason)] += 1
+
+    def refusal(self) -> CannotReplay:
+        reasons = [
+            f"{reason} ({count:,} of {self.calls:,} calls)" for reason, count in self.unreplayable.items()
+        ]
+        return CannotReplay("; ".join(reasons) or "its arms have no reply to score")
+
+
+def replay(record: Record, size: int, url: str | None) -> Result:
+    result, readable, pool = Result(len(record.calls)), [], []
+    for call in record.calls:
+        with result.noting(call):
+            record.claim(call)
+            readable.append(call)
+    if not readable:
+        raise result.refusal()
+    with open_model(record, url) as model, progress_bar() as bar:
+        result.backend, result.provenance = model.backend, model.provenance
+        for call in bar.track(readable, description="Counting tokens"):
+            with result.noting(call):
+                claim = record.claim(call)
+                if len(tokens_of(claim, model)[1]) != call.completion_tokens and not result.flagged:
+                    largest_gap(claim, model)  # With no ids, only the model can confirm such a count.
+                if call.question is not None or claim.limit != 1:  # A call that only loads says nothing.
+                    pool.append(call)
+        result.pool = len(pool)
+        drawn = secrets.SystemRandom().sample(pool, min(size, len(pool)))
+        for call in bar.track(drawn, description="Scoring"):
+            with result.noting(call):
+                gap = largest_gap(record.claim(call), model)
+                result.scored.append(call.seq)
+                result.largest_gap = max(result.largest_gap, gap)
+                if gap > THRESHOLD:
+                    raise Flagged(f"a token of its reply is {gap:.2f} nats behind the model's own choice")
+    if not result.scored and not result.flagged:
+        raise result.refusal()
+    return result

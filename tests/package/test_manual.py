@@ -1,0 +1,51 @@
+"""The manual keeps up with the product. test_wheel.py runs its tutorial."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+import ledger_core
+from runner.cli.app import every_verb
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def anchors(text):
+    titles = re.findall(r"(?m)^#+ (.+)", text)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r"\]\((?!https:)([^)]+)\)", PAGES[page]):
+        file, _, anchor = link.partition("#")
+        target = (page.parent / file).resolve() if file else page
+        assert target.exists() and (not anchor or anchor in anchors(PAGES[target])), link
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES if f"docs/{page.name}" not in PAGES[ROOT / "README.md"]] == [
+        "README.md"
+    ]
+
+
+def test_every_public_name_is_in_the_reference():
+    quoted = " ".join(re.findall(r"`([^`\n]+)`", PAGES[ROOT / "docs/library.md"]))
+    assert set(ledger_core.__all__) - set(re.findall(r"\w+", quoted)) == set()
+
+
+def test_every_command_that_it_shows_has_those_options():
+    lines = re.findall(r"(?m)(?:^|`)science-engine ([a-z][^`#\n]*)", "\n".join(PAGES.values()))
+    assert len(lines) > 30
+    for words in map(shlex.split, lines):
+        command = typer.main.get_command(every_verb())
+        while hasattr(command, "commands") and words:
+            command = command.commands[words.pop(0)]
+        known = {name for each in command.params for name in each.opts}
+        assert command.name == "serve" or {word for word in words if word.startswith("--")} <= known, words
