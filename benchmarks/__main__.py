@@ -3,18 +3,25 @@
 import os
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import appends, calls, page, reading
+from benchmarks import agents, appends, calls, intervals, page, reading
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "call": calls.rows,
     "append": appends.rows,
     "start": reading.start_rows,
     "scaling": reading.scaling_rows,
     "verify": reading.verify_rows,
     "open": appends.opening_rows,
+    "show": reading.show_rows,
+    "history": agents.history_rows,
+    "timing": agents.timing_rows,
+    "reply": agents.reply_rows,
     "page": page.rows,
+    "interval": intervals.speed_rows,
+    "errors": intervals.error_rows,
 }
 
 

@@ -11,6 +11,7 @@ from benchmarks.measure import Row, interleaved, timed
 from benchmarks.workload import ledger_of, lines_of
 from ledger_core import Ledger
 from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.schema.events import RehearsalEnded, RehearsalStarted
 from ledger_core.store.writer import Writer
 
 APPENDS = 2000
@@ -32,12 +33,12 @@ def rows(scratch: Path) -> Iterator[Row]:
     def ours() -> float:
         with Writer(folder, Lifecycle, create=True) as writer:
             writer.append(
-                "rehearsal.started/1", "filler", {**plan["body"]["data"], "questions": 1, "asked": []}
+                RehearsalStarted.TYPE, "filler", {**plan["body"]["data"], "questions": 1, "asked": []}
             )
             start = time.process_time()
             for _ in range(APPENDS):
                 writer.append(body["type"], "filler", body["data"], checkpoint=False)
-            writer.append("rehearsal.ended/1", "filler", {"fault": None})  # Publishes what trails.
+            writer.append(RehearsalEnded.TYPE, "filler", {"fault": None})  # Publishes what trails.
             return (time.process_time() - start) / APPENDS
 
     mine, theirs = interleaved(7, ours, bare)

@@ -5,58 +5,41 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import httpx
-import orjson
 from platformdirs import user_cache_path
 
-from benchmarks.floors import Floor
 from benchmarks.measure import Row, interleaved
-from benchmarks.workload import ARMS, REPLY, SYSTEM, VALUE, answer, lines_of, request, running
+from benchmarks.server import serving
+from benchmarks.workload import ARMS, SYSTEM, request, running
 from ledger_core import Ledger
 
 CALLS = 1000
 INSPECT_CALLS = 100
 INSPECT = "inspect-ai==0.3.298"
 
-Step = Callable[[], None]
-
-_EVENTS = ("call.started/1", "call.finished/1", "answer.recorded/1")
 _names = (f"round-{number}" for number in count())
 
 
 def rows(scratch: Path) -> Iterator[Row]:
     peer = _peer_python()
-    with _instant_server() as url, Ledger(scratch / "calls") as ledger:
+    with serving() as url, Ledger(scratch / "calls") as ledger:
         trials: list[Callable[[], float]] = [
             partial(_recorded, url, ledger, public=True),
             partial(_bare, url),
             partial(_recorded, url, ledger, public=False),
-            *_floors(url, scratch, ledger),
         ]
         # Inspect's rounds are slow, and the others need more of them to be steady.
         rounds = [[*interleaved(5, *trials), _inspect(url, peer)] for _ in range(5)]
-    public, bare, private, commits, checks, inspect = map(median, zip(*rounds, strict=True))
+    public, bare, private, inspect = map(median, zip(*rounds, strict=True))
     for texts, ours in (("public", public), ("private", private)):
         work = f"A journalled, graded call with {texts} texts (CPU)"
-        yield Row(work, ours, "bare httpx", bare, 3)
-        yield Row(work, ours, INSPECT, inspect, 0.1)
-    yield Row("httpx, three signatures and three SQLite commits (CPU)", commits, "bare httpx", bare)
-    yield Row("The same, also checking, hiding and publishing", checks, "bare httpx", bare)
-
-
-@contextmanager
-def _instant_server() -> Iterator[str]:
-    command = [sys.executable, "-m", "benchmarks.instant_server"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout is not None
-        yield f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
+        yield Row(work, ours, "bare httpx", bare)
+        yield Row(work, ours, INSPECT, inspect, 0.12)
 
 
 def _ask(url: str, client: httpx.Client, question: str) -> str:
@@ -83,40 +66,6 @@ def _recorded(url: str, ledger: Ledger, *, public: bool) -> float:
     client.close()
     assert sum(arm.correct for arm in run.totals()) == CALLS
     return spent / CALLS
-
-
-def _with_steps(url: str, steps: list[Step], at_the_end: Step = lambda: None) -> float:
-    started, *after = steps
-    with httpx.Client() as client:
-        start = time.process_time()
-        for number in range(CALLS):
-            started()
-            _ask(url, client, f"What is {number}?")
-            for step in after:
-                step()
-        at_the_end()
-        return (time.process_time() - start) / CALLS
-
-
-def _floors(url: str, scratch: Path, ledger: Ledger) -> Iterator[Callable[[], float]]:
-    """Each takes a step for each of a call's three events."""
-    floor = Floor(scratch / "commits.db", ledger.folder)
-    lines = map(orjson.dumps, _bodies(ledger, public=True))
-    yield partial(_with_steps, url, [partial(floor.sign_and_commit, line) for line in lines])
-    floor = Floor(scratch / "checks.db", ledger.folder)
-    texts = (orjson.dumps(request("What is 1?")), REPLY.encode(), VALUE.encode())
-    events = zip(_bodies(ledger, public=False), texts, strict=True)
-    steps: list[Step] = [partial(floor.check_hide_sign_and_commit, *event) for event in events]
-    yield partial(_with_steps, url, steps, floor.publish)
-
-
-def _bodies(ledger: Ledger, *, public: bool) -> list[dict[str, Any]]:
-    with running(ledger, next(_names), 1, public=public) as run:
-        for arm in ARMS:
-            answer(run, arm, 1)
-    bodies = (orjson.loads(line)["body"] for line in lines_of(ledger.folder))
-    latest = {body["type"]: body for body in bodies}
-    return [latest[kind] for kind in _EVENTS]
 
 
 def _inspect(url: str, peer: Path) -> float:

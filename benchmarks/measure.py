@@ -12,23 +12,33 @@ from benchmarks import launcher
 
 @dataclass(frozen=True)
 class Row:
+    """Of seconds."""
+
     work: str
-    seconds: float
+    amount: float
     baseline: str
-    baseline_seconds: float
+    baseline_amount: float
     at_most: float | None = None
     note: str = ""
 
+    def shown(self, amount: float) -> str:
+        return f"{amount:.2f} s" if amount >= 1 else f"{amount * 1000:.3g} ms"
+
     def __str__(self) -> str:
-        ratio = self.seconds / self.baseline_seconds
+        ratio = self.amount / self.baseline_amount
         verdict = ""
         if self.at_most is not None:
             verdict = f", at most {self.at_most:.3g}: {'reached' if ratio <= self.at_most else 'MISSED'}"
         return (
-            f"{self.work}: {_shown(self.seconds)}\n"
-            f"    {self.baseline}: {_shown(self.baseline_seconds)}\n"
+            f"{self.work}: {self.shown(self.amount)}\n"
+            f"    {self.baseline}: {self.shown(self.baseline_amount)}\n"
             f"    ratio {ratio:.3f}{verdict}{self.note}"
         )
+
+
+class BytesRow(Row):
+    def shown(self, amount: float) -> str:
+        return f"{amount / 10**6:.3g} MB"
 
 
 def interleaved(rounds: int, *trials: Callable[[], float]) -> list[float]:
@@ -53,7 +63,3 @@ def python(*arguments: object) -> tuple[float, int]:
         raise SystemExit(f"python {' '.join(command[1:])} exited {launched.returncode}")
     seconds, megabytes = launched.stdout.split()
     return float(seconds), int(megabytes)
-
-
-def _shown(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"

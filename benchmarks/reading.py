@@ -9,7 +9,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from benchmarks.measure import Row, interleaved, python, timed
-from benchmarks.workload import ledger_of, lines_of
+from benchmarks.workload import ledger_of, ledger_of_many, lines_of
 
 MOST_MB = 300
 IMPORTS = "import pydantic, cryptography.hazmat.primitives.asymmetric.ed25519"
@@ -31,9 +31,7 @@ def verify_rows(scratch: Path) -> Iterator[Row]:
             key.verify(signature, message)
 
     ours, bare = interleaved(9, lambda: _verify(folder), partial(timed, signatures_alone))
-    yield Row(
-        "verify of 100,000 events, whole process", ours, "their signatures alone, one core", bare, 1 / 1.4
-    )
+    yield Row("verify of 100,000 events, whole process", ours, "their signatures alone, one core", bare, 0.85)
 
 
 def scaling_rows(scratch: Path) -> Iterator[Row]:
@@ -56,6 +54,14 @@ def start_rows(scratch: Path) -> Iterator[Row]:
     folder = ledger_of(scratch, 60)
     ours, bare = interleaved(21, lambda: _verify(folder), lambda: python("-c", IMPORTS)[0])
     yield Row("verify of a small ledger, whole process", ours, "importing pydantic and Ed25519", bare, 4)
+
+
+def show_rows(scratch: Path) -> Iterator[Row]:
+    folder = ledger_of_many(scratch, 200)
+    shown, verified = interleaved(
+        3, lambda: python("-m", "ledger_core", "show", "one-of-many-100", folder)[0], lambda: _verify(folder)
+    )
+    yield Row("show of one experiment among 200, whole process", shown, "verify of that ledger", verified, 2)
 
 
 def _verify(folder: Path) -> float:

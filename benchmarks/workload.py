@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ledger_core import Ledger, Run
 
@@ -79,6 +81,22 @@ def ledger_of(scratch: Path, events: int) -> Path:
                         answer(run, arm, number)
             ledger.experiment("filler").conclude()
     return folder
+
+
+def ledger_of_many(scratch: Path, experiments: int) -> Path:
+    """Analysed experiments of four questions each."""
+    with (
+        Ledger(scratch / f"experiments-{experiments}" / "bench") as ledger,
+        # No two share a question, and to look for one in each earlier experiment would take minutes.
+        mock.patch("ledger_core.recording.links.twins", return_value=[]),
+        mock.patch("ledger_core.recording.sitting.overlaps", return_value=[]),
+    ):
+        for name in (f"one-of-many-{number}" for number in range(experiments)):
+            with running(ledger, name, 4) as run:
+                for arm, number in product(ARMS, range(1, 5)):
+                    answer(run, arm, number)
+            ledger.experiment(name).analyse()
+    return ledger.folder
 
 
 def lines_of(folder: Path) -> Iterator[bytes]:

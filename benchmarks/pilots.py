@@ -1,0 +1,93 @@
+"""Analysis after the fact: what fairer generalists would have cost, from the pilots' recorded token ids.
+
+Usage: python -m benchmarks.pilots    (needs no model)
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger_core import paired_interval
+from ledger_core.audit.costs import ChargedCall
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.reading import open_library
+from ledger_core.terminal import say, table
+from ledger_core.wire.registry import format_of_reply
+from runner.servers.base import Limits
+from runner.servers.reuse import Reuse
+
+LEDGER = Path(__file__).parents[1] / "events" / "reference"
+CACHE = Limits(window=2048, block_size=32, keeps="everything", cache_tokens=None)
+RATES = (1, 0.1, 4)
+"""For input, cached and output tokens."""
+HASH, NEWLINE = 19, 198
+"""SmolLM2's tokens for the ends of a marker, the line that holds G to one slot."""
+
+
+class Call(NamedTuple):
+    charged: ChargedCall
+    prompt: list[int]
+
+
+def calls_of(pilot: ExperimentView, arm: str) -> Iterator[Call]:
+    for call in pilot.calls:
+        if call.arm == arm:
+            raw = pilot.text(call.end_seq, "reply") or ""
+            prompt = format_of_reply(raw).reply(raw).prompt_ids
+            if prompt is None:
+                raise ValueError(f"the call at event {call.seq} has no token ids")
+            yield Call(call, without_markers(prompt))
+
+
+def without_markers(prompt: list[int]) -> list[int]:
+    while HASH in prompt:
+        start = prompt.index(HASH)
+        prompt = prompt[:start] + prompt[prompt.index(NEWLINE, start) + 1 :]
+    return prompt
+
+
+def as_one_agent(pilot: ExperimentView, arm: str) -> int:
+    """The arm's processed tokens with one cache that keeps everything, no loading, and the same replies."""
+    cache = Reuse("everything", CACHE)
+    return sum(
+        len(prompt) - cache.expect("shared", prompt) + call.completion_tokens
+        for call, prompt in calls_of(pilot, arm)
+        if call.purpose != "load"
+    )
+
+
+def price(pilot: ExperimentView, arm: str) -> float:
+    totals = pilot.arms[arm].totals
+    counts = (totals.prompt_tokens - totals.cached_tokens, totals.cached_tokens, totals.completion_tokens)
+    return sum(count * rate for count, rate in zip(counts, RATES, strict=True))
+
+
+def two_file_interval(pilot: ExperimentView, arm: str, baseline: str) -> tuple[float, float]:
+    asked = {number for number in range(1, pilot.questions + 1) if len(pilot.question(number).files) == 2}
+    ours, theirs = (
+        {answer.question for answer in pilot.arms[name].answers if answer.correct} & asked
+        for name in (arm, baseline)
+    )
+    return paired_interval(*map(len, (ours & theirs, ours - theirs, theirs - ours, asked - ours - theirs)))
+
+
+def report(first: ExperimentView, second: ExperimentView) -> Iterator[str]:
+    rows = [["Pilot", "Through one shared cache", "Processed tokens", "S, as recorded", "Ratio"]]
+    for pilot, arm in ((first, "G"), (first, "S"), (second, "G-whole"), (second, "G"), (second, "S")):
+        cost, recorded = as_one_agent(pilot, arm), pilot.arms["S"].totals.processed_tokens
+        rows.append([pilot.name, f"{arm}'s prompts", f"{cost:,}", f"{recorded:,}", f"{recorded / cost:.2f}"])
+    yield from table(rows, str.rjust)
+    yield f"\n{second.name}'s G-whole, as recorded: {second.arms['G-whole'].totals.processed_tokens:,}."
+    yield f"S over G-whole by price: {price(second, 'S') / price(second, 'G-whole'):.2f}."
+    low, high = two_file_interval(second, "S", "G-whole")
+    yield f"S less G-whole on two-file questions: {100 * low:+.1f} to {100 * high:+.1f} points (90%)."
+
+
+def main() -> None:
+    with open_library(LEDGER) as library:
+        library.refresh()
+        say("\n".join(report(library.find("pilot-010"), library.find("pilot-011"))))
+
+
+if __name__ == "__main__":
+    main()
