@@ -1,8 +1,6 @@
 """One signed line: `{"body":{…},"sig":"…"}`. Everything that can be checked without its neighbours."""
 
 import re
-import threading
-from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
@@ -28,7 +26,6 @@ _BODY_KEYS = frozenset({"data", "experiment", "prev", "seq", "signer", "time", "
 _EVENT_FIELDS = itemgetter("seq", "time", "type", "experiment", "signer", "data")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z", re.ASCII)
 _TYPE = re.compile(r"[a-z][a-z0-9_.-]{0,99}/[1-9][0-9]{0,8}")
-_WORTH_A_THREAD = 100
 
 
 def sign_line(
@@ -68,47 +65,17 @@ def check_line(line: bytes) -> Linked:
     return _event(body, line), body["prev"]
 
 
-def check_lines(lines: Sequence[bytes]) -> Iterator[Linked]:
-    """`check_line` on each, in order, on two cores.
-
-    A signature check releases the GIL, from cryptography 50 on. The caller's thread takes a line itself
-    whenever its next result is not ready, so neither thread holds the GIL for long, and neither waits.
-    """
-    if len(lines) < _WORTH_A_THREAD:
-        yield from map(check_line, lines)
-        return
-    results: list[Linked | Exception | None] = [None] * len(lines)
-    unclaimed = iter(range(len(lines)))
-
-    def check(index: int) -> None:
-        try:
-            results[index] = check_line(lines[index])
-        except Exception as error:
-            results[index] = error
-
-    def check_unclaimed() -> None:
-        for index in unclaimed:
-            check(index)
-
-    second = threading.Thread(target=check_unclaimed)
-    second.start()
-    for index in range(len(lines)):
-        while (result := results[index]) is None:
-            if (claimed := next(unclaimed, None)) is None:
-                second.join()
-            else:
-                check(claimed)
-        if isinstance(result, Exception):
-            raise result
-        yield result
+def checked_line(line: bytes) -> Linked:
+    """What `check_line` gave for a line that was checked before."""
+    try:
+        body = orjson.loads(line)["body"]
+        return _event(body, line), body["prev"]
+    except (ValueError, KeyError, TypeError):
+        raise LedgerError("a line that was read earlier is now damaged") from None
 
 
 def checked_event(line: bytes) -> Event:
-    """The event in a line that was checked before."""
-    try:
-        return _event(orjson.loads(line)["body"], line)
-    except (ValueError, KeyError, TypeError):
-        raise LedgerError("a line that was read earlier is now damaged") from None
+    return checked_line(line)[0]
 
 
 def _event(body: dict[str, Any], line: bytes) -> Event:

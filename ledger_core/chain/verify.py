@@ -39,8 +39,9 @@ from ledger_core.chain.folder import (
 )
 from ledger_core.chain.git import require_merged
 from ledger_core.chain.keys import verifier_key
-from ledger_core.chain.line import check_lines, checked_event
+from ledger_core.chain.line import checked_event
 from ledger_core.chain.merkle import Tree, leaf_hash
+from ledger_core.chain.two_cores import TwoCores
 from ledger_core.chain.verification import Verification, WriteInProgress
 from ledger_core.errors import LedgerError, Refused
 
@@ -146,12 +147,13 @@ class LedgerReader:
         if not names:
             raise VerificationFailed(self.folder, file_name(0), None, "the file is missing")
         torn = 0
-        for index in range(max(len(self._files) - 1, 0), len(names)):
-            if index == len(self._files):
-                self._files.append(_FileRead(names[index], self._chain.tree.copy()))
-            torn = self._read_file(
-                self._files[index], checkpoint, index == len(names) - 1, on_event, progress
-            )
+        with TwoCores() as cores:
+            for index in range(max(len(self._files) - 1, 0), len(names)):
+                if index == len(self._files):
+                    self._files.append(_FileRead(names[index], self._chain.tree.copy()))
+                torn = self._read_file(
+                    self._files[index], cores, checkpoint, index == len(names) - 1, on_event, progress
+                )
         others = ((name, each) for name, (_, each) in cosigned.items())
         for which, expected in (("the checkpoint", checkpoint), (_KEPT, self._kept), *others):
             if expected and expected.size > self._chain.size:
@@ -219,6 +221,7 @@ class LedgerReader:
     def _read_file(
         self,
         read: _FileRead,
+        cores: TwoCores,
         checkpoint: Checkpoint,
         is_last: bool,
         on_event: OnEvent | None,
@@ -233,7 +236,7 @@ class LedgerReader:
             file.seek(read.offset)
             batches = LineBatches(file)
             for batch in batches:
-                checked = check_lines([without_ending(raw) for raw in batch])
+                checked = cores.check_lines([without_ending(raw) for raw in batch])
                 for raw in batch:
                     try:
                         event, prev = next(checked)

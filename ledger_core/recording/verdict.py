@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from ledger_core.apart import command_for
 from ledger_core.errors import Refused
 from ledger_core.schema.fields import Label
-
-_INSTALLED_AT = Path(__file__).parents[2]
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,7 @@ class Verdict:
 
 
 def audit_apart(folder: Path, experiment: str, *, sign: bool) -> Verdict:
-    # The child must import this very copy of the package, wherever the caller's script is.
-    start = (
-        f"import runpy, sys; sys.path.append({str(_INSTALLED_AT)!r}); "
-        "runpy.run_module('ledger_core', run_name='__main__')"
-    )
-    command = [sys.executable, "-P", "-c", start, "audit", experiment, str(folder), "--json"]
+    command = [*command_for("ledger_core"), "audit", experiment, str(folder), "--json"]
     done = subprocess.run(
         [*command, "--sign"] if sign else command,
         capture_output=True,

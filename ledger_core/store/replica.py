@@ -15,7 +15,7 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event
 from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, failure_at
-from ledger_core.chain.line import check_lines
+from ledger_core.chain.two_cores import TwoCores
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError, NeedsNewerRelease, Refused
 from ledger_core.store.agreement import Agreement
@@ -58,12 +58,13 @@ class Replica(Generic[R]):
         if self.chain.size and self.store.hash_at(self.chain.size - 1) != self.chain.head:
             self._start_afresh()
         try:
-            for batch in self.store.batches(self.chain.size, size):
-                for event, prev in check_lines(batch):
-                    self.chain.check(event, prev)
-                    self.take(event)
-                if progress:
-                    progress(self.chain.size, size)
+            with TwoCores() as cores:
+                for batch in self.store.batches(self.chain.size, size):
+                    for event, prev in cores.check_lines(batch):
+                        self.chain.check(event, prev)
+                        self.take(event)
+                    if progress:
+                        progress(self.chain.size, size)
             if self.chain.size < size:
                 raise Refused("the line is missing")
         except LedgerError as error:
@@ -81,7 +82,8 @@ class Replica(Generic[R]):
             tail = self.folder.tail()
             if not self._agreement.check(tail) and tail.size <= self.chain.size:
                 break
-            self._import(tail, published, progress)
+            with TwoCores() as cores:
+                self._import(tail, published, cores, progress)
         self._publish(tail, published)
 
     def publish(self) -> None:
@@ -134,13 +136,15 @@ class Replica(Generic[R]):
         except Refused as error:
             raise failure_at(self.folder.path, CHECKPOINT, None, error) from None
 
-    def _import(self, tail: Tail, published: Checkpoint | None, progress: Progress | None) -> None:
+    def _import(
+        self, tail: Tail, published: Checkpoint | None, cores: TwoCores, progress: Progress | None
+    ) -> None:
         """Checks and stores the lines that only the folder has. Stops early if another writer does."""
         for name, number, lines in self.folder.lines_from(self.chain.size):
             start, met = self.chain.size, None
             self.is_sound = False  # The fold runs ahead of the store until the batch is saved.
             try:
-                for event, prev in check_lines(lines):
+                for event, prev in cores.check_lines(lines):
                     self.chain.check(event, prev)
                     self.chain.apply(event)
                     if published and published.size == self.chain.size:

@@ -118,7 +118,7 @@ def test_a_live_reader_follows_the_kept_checkpoints_without_starting_again(tmp_p
     (tmp_path / "000001.jsonl").write_bytes(b"".join(line + b"\n" for line in forger.lines[3:]))
     reader = LedgerReader(tmp_path, Notes(), witnesses=[WITNESS.key])
     reader.advance()
-    monkeypatch.setattr(reading, "check_lines", None)
+    monkeypatch.setattr(reading.TwoCores, "check_lines", None)
     for size in range(1, 7):
         keep(tmp_path, cosigned(forger, size), f"{size}.cosigned")
         assert not reader.is_stale() and reader.advance().witnessed[WITNESS.key].size == size

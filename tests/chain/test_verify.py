@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from ledger_core.chain import two_cores
 from ledger_core.chain.canonical import MAX_LINE_BYTES
 from ledger_core.chain.folder import VerificationFailed, find_ledgers
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
@@ -42,7 +43,7 @@ def test_a_ledger_written_from_the_format_alone_passes_and_is_left_untouched(tmp
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("notes", [6, 150], ids=["one thread", "two threads"])
+@pytest.mark.parametrize("helpers_share", [0, 1], ids=["here", "in the helper"])
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -61,8 +62,10 @@ def test_a_ledger_written_from_the_format_alone_passes_and_is_left_untouched(tmp
         (lambda ls: [], "tail was cut"),
     ],
 )
-def test_damage_is_named_with_its_place(tmp_path, notes, damage, cause):
-    forger = Forger(notes=notes)
+def test_damage_is_named_with_its_place(tmp_path, monkeypatch, helpers_share, damage, cause):
+    monkeypatch.setattr(two_cores, "_WORTH_A_PROCESS", 0 if helpers_share else 1500)
+    monkeypatch.setattr(two_cores, "_HELPERS_SHARE", helpers_share)
+    forger = Forger(notes=6)
     found = failure(forger.write(tmp_path, lines=forger.lines[:3] + damage(forger.lines[3:])))
     assert (found.file, found.line) == ("000000.jsonl", 4)
     assert cause in found.cause
