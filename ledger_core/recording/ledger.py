@@ -12,7 +12,7 @@ from ledger_core.chain.event import Role
 from ledger_core.chain.folder import is_ledger
 from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.data import DataSource, as_dataset
+from ledger_core.experiment.data import Dataset, DataSource, as_dataset
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.experiment.progress import Progress
 from ledger_core.recording import links, sitting
@@ -26,6 +26,7 @@ from ledger_core.recording.plans import PlanSource, folder_of, questions_of, rea
 from ledger_core.recording.run import Run
 from ledger_core.recording.run_journal import Monitor
 from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
 from ledger_core.store.home import HeldKeys, home, store_url
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.writer import Writer
@@ -125,10 +126,8 @@ class Ledger:
         allow_commands: bool = False,
     ) -> Iterator[Run]:
         """Tries a plan on other questions. It gives no label, and is counted on the ledger."""
-        folder, plan, dataset = folder_of(plan), read_plan(plan), as_dataset(data)
-        require_allowed(plan, allow_commands)
-        require_usable(plan, dataset)
-        apparatus = Apparatus(server, None, grader, judge_server).updated(folder=folder).connected(plan)
+        given = Apparatus(server, grader=grader, judge_server=judge_server)
+        plan, dataset, apparatus = _ready_to_try(plan, data, given, allow_commands)
         with sitting.rehearsal(Log(self._writer, plan.name), plan, dataset, apparatus) as (run, _, _):
             yield run
 
@@ -142,10 +141,8 @@ class Ledger:
         allow_commands: bool = False,
     ) -> None:
         """Asks each prompt or command arm one question that is not in `data`. Raises Refused if one fails."""
-        folder, plan, dataset = folder_of(plan), read_plan(plan), as_dataset(data)
-        require_allowed(plan, allow_commands)
-        require_usable(plan, dataset)
-        apparatus = Apparatus(server, judge_server=judge_server).updated(folder=folder).connected(plan)
+        given = Apparatus(server, judge_server=judge_server)
+        plan, dataset, apparatus = _ready_to_try(plan, data, given, allow_commands)
         sitting.trial(Log(self._writer, plan.name), plan, dataset, apparatus)
 
     def _states(self) -> dict[str, Progress]:
@@ -177,3 +174,12 @@ def _is_anothers(folder: Path, held: HeldKeys) -> bool:
         return bool(keys) and not any(map(held.find, keys))
     except LedgerError:  # It may be the user's own, so opening it must say what is wrong.
         return False
+
+
+def _ready_to_try(
+    source: PlanSource, data: DataSource, given: Apparatus, allow_commands: bool
+) -> tuple[Plan, Dataset, Apparatus]:
+    folder, plan, dataset = folder_of(source), read_plan(source), as_dataset(data)
+    require_allowed(plan, allow_commands)
+    require_usable(plan, dataset)
+    return plan, dataset, given.updated(folder=folder).connected(plan)
