@@ -37,11 +37,13 @@ class TwoCores:
         """`check_line` on each, in order. Take every line of one batch before giving the next."""
         self._lines += len(lines)
         own = len(lines) - int(len(lines) * _HELPERS_SHARE)
-        answers = self._hand_over(lines[own:]) if self._lines >= _WORTH_A_PROCESS else None
+        if self._lines < _WORTH_A_PROCESS or not (answers := self._hand_over(lines[own:])):
+            yield from map(check_line, lines)
+            return
         yield from map(check_line, lines[:own])
         for line in lines[own:]:
             expected = leaf_hash(line)
-            has_passed = answers and answers.read(len(expected)) == expected
+            has_passed = answers.read(len(expected)) == expected
             yield checked_line(line) if has_passed else check_line(line)
 
     def _hand_over(self, lines: Sequence[bytes]) -> IO[bytes] | None:
