@@ -14,6 +14,7 @@ from ledger_core.chain.texts import PrivateText
 from ledger_core.store.opening import Site
 from ledger_core.store.streams import BATCH
 from tests.support.chains import key_of
+from tests.support.shortcuts import SYNCING_CONNECT
 
 ORIGIN = ORIGIN_PREFIX + "a" * 64
 LINES = [b"line %d \0\xff" % number for number in range(2 * BATCH + 5)]
@@ -124,8 +125,8 @@ def test_a_row_that_names_code_is_damage(store, backend):
 
 
 def test_a_commit_waits_for_the_disk_whatever_the_default(connect, backend, monkeypatch):
-    def hasty(*arguments, connect=sqlite3.connect, **options):
-        connection = connect(*arguments, **options)
+    def hasty(*arguments, **options):
+        connection = SYNCING_CONNECT(*arguments, **options)
         connection.execute("PRAGMA synchronous = OFF")
         return connection
 

@@ -1,0 +1,39 @@
+"""Work that shows nothing in a test, and is left out unless real tests run."""
+
+import os
+import re
+import sqlite3
+from functools import lru_cache, partial
+
+import pytest
+import typer
+
+SYNCING_CONNECT = sqlite3.connect
+
+
+class _HastyCursor(sqlite3.Cursor):
+    def executescript(self, script):
+        return super().executescript(re.sub(r"synchronous = \w+", "synchronous = OFF", script))
+
+
+class _HastyConnection(sqlite3.Connection):
+    def cursor(self):
+        return super().cursor(_HastyCursor)
+
+    def executescript(self, script):
+        return self.cursor().executescript(script)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shortcuts(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if not any(item.get_closest_marker("real") for item in request.session.items):
+            # A sync matters only when the power fails. What a killed process wrote is kept without it.
+            patch.setattr(os, "fsync", lambda file: None)
+            patch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=_HastyConnection))
+            # Each HTTP client would parse every root certificate, and no server here speaks TLS.
+            patch.delenv("SSL_CERT_FILE", raising=False)
+            patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
+            # Typer would build every verb again for each command that a test runs.
+            patch.setattr(typer.main, "get_command", lru_cache(typer.main.get_command))
+        yield
