@@ -32,16 +32,16 @@ def sign_line(
     key: SigningKey, seq: int, prev: str | None, type: str, experiment: str | None, data: dict[str, Any]
 ) -> tuple[bytes, Event]:
     """The line, and the event just as a reader will see it. Raises BadInput past the format's limits."""
+    _check_content(type, experiment, data)
     body = {
         "data": data,
         "experiment": experiment,
         "prev": prev,
         "seq": seq,
         "signer": key.verifier.text,
-        "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+        "time": datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z"),
         "type": type,
     }
-    _check_fields(body)
     encoded = canonical({"body": body})[_BODY_START:-1]
     line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
     check_size(line)
@@ -98,17 +98,22 @@ def _check_fields(body: dict[str, Any]) -> None:
         raise BadInput(f"a body has exactly the fields {', '.join(sorted(_BODY_KEYS))}")
     if type(body["seq"]) is not int or body["seq"] < 0:
         raise BadInput("seq must be a whole number from 0")
-    if not isinstance(body["data"], dict):
-        raise BadInput("data must be an object")
+    _check_content(body["type"], body["experiment"], body["data"])
     if not isinstance(body["signer"], str) or len(body["signer"]) > 256:
         raise BadInput("signer must be a verifier key")
-    if not (isinstance(body["type"], str) and _TYPE.fullmatch(body["type"])):
-        raise BadInput("type must be a name and a version, such as call.finished/1")
-    for name in ("experiment", "prev"):
-        if body[name] is not None and not isinstance(body[name], str):
-            raise BadInput(f"{name} must be a string or null")
+    if body["prev"] is not None and not isinstance(body["prev"], str):
+        raise BadInput("prev must be a string or null")
     if not _is_time(body["time"]):
         raise BadInput("time must be UTC in RFC 3339 form, such as 2026-01-31T12:00:00.000000Z")
+
+
+def _check_content(type: object, experiment: object, data: object) -> None:
+    if not isinstance(data, dict):
+        raise BadInput("data must be an object")
+    if not (isinstance(type, str) and _TYPE.fullmatch(type)):
+        raise BadInput("type must be a name and a version, such as call.finished/1")
+    if experiment is not None and not isinstance(experiment, str):
+        raise BadInput("experiment must be a string or null")
 
 
 def _is_time(text: object) -> bool:

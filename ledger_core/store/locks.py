@@ -3,21 +3,16 @@
 import base64
 import hashlib
 import os
-import sys
 import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol
 
+from filelock import lock_descriptor
+
 from ledger_core.errors import Refused
 from ledger_core.store.home import make_private_folder
-
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import fcntl
 
 _WORD = "word-"
 _WORD_BYTES = 180  # In base64, it fits a file's name.
@@ -113,50 +108,38 @@ if os.name == "posix":
 
 
 class FileLock:
-    def __init__(self, path: Path, descriptor: int) -> None:
-        self._path = path
-        self._descriptor: int | None = descriptor
+    """On a file or a folder. `filelock.FileLock` takes no folder, and cannot tell if its file is gone."""
+
+    def __init__(self, path: Path) -> None:
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+        keep_from_children(descriptor)
+        self._path, self._descriptor, self._opened = path, descriptor, os.fstat(descriptor)
+        self._is_open = True
 
     @classmethod
     def acquire(cls, path: Path, *, wait: bool) -> "FileLock | None":
         while True:
-            descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
-            keep_from_children(descriptor)
-            lock = cls(path, descriptor)
-            try:
-                if _take(descriptor, wait) and lock.is_held():
+            with ExitStack() as unless_held:
+                lock = cls(path)
+                unless_held.callback(lock.release)
+                if lock.take(wait=wait):
+                    unless_held.pop_all()
                     return lock
-            except BaseException:
-                lock.release()
-                raise
-            lock.release()
             if not wait:
                 return None
+
+    def take(self, *, wait: bool) -> bool:
+        return lock_descriptor(self._descriptor, blocking=wait, poll_interval=0.005) and self.is_held()
 
     def is_held(self) -> bool:
         """False too once the file is deleted, since someone else can then lock a new one."""
         try:
-            return self._descriptor is not None and os.path.samestat(
-                os.fstat(self._descriptor), self._path.stat()
-            )
+            return self._is_open and os.path.samestat(self._opened, self._path.stat())
         except FileNotFoundError:
             return False
 
     def release(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            forget_descriptor(descriptor)
-            os.close(descriptor)
-
-
-def _take(descriptor: int, wait: bool) -> bool:
-    try:
-        if sys.platform == "win32":
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except (BlockingIOError, PermissionError):
-        if wait:
-            time.sleep(0.01)
-        return False
-    return True
+        if self._is_open:
+            self._is_open = False
+            forget_descriptor(self._descriptor)
+            os.close(self._descriptor)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from eventsourcing.persistence import EventStore, InterfaceError, OperationalError, PersistenceError
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_fixed
 
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.texts import PrivateText
@@ -126,18 +127,14 @@ class PostgresStore(Store):
 
     def _patiently(self, attempt: Callable[[], T]) -> T:
         """Sits out a restart. One outage is waited for once, however many calls meet it."""
-        while True:
-            began = time.monotonic()
-            try:
-                result = attempt()
-            except _OUT_OF_REACH as error:
-                self._down_since = self._down_since or began
-                if _is_full(error) or time.monotonic() - self._down_since > _RESTART_S:
-                    raise
-                time.sleep(0.2)
-            else:
-                self._down_since = None
-                return result
+        outage = retry_if_exception(lambda error: isinstance(error, _OUT_OF_REACH) and not _is_full(error))
+        result = Retrying(retry=outage, wait=wait_fixed(0.2), stop=self._has_waited, reraise=True)(attempt)
+        self._down_since = None
+        return result
+
+    def _has_waited(self, attempts: RetryCallState) -> bool:
+        self._down_since = self._down_since or attempts.start_time
+        return time.monotonic() - self._down_since > _RESTART_S
 
     def explain(self, failure: Exception) -> Refused:
         return _explanation(self._url, failure)
@@ -301,7 +298,7 @@ def _explanation(url: str, failure: Exception) -> Refused:
     return Refused(message)
 
 
-def _is_full(failure: Exception) -> bool:
+def _is_full(failure: BaseException) -> bool:
     return isinstance(failure.__cause__ or failure, psycopg.errors.DiskFull)
 
 

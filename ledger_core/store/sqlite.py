@@ -9,10 +9,17 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from eventsourcing.persistence import EventStore, PersistenceError
-from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore, SQLiteTransaction
+from eventsourcing.sqlite import (
+    SQLiteAggregateRecorder,
+    SQLiteApplicationRecorder,
+    SQLiteConnection,
+    SQLiteDatastore,
+    SQLiteTransaction,
+)
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused, StorageFailed
@@ -39,17 +46,27 @@ def _has_size_limit() -> bool:
 
 
 class _Datastore(SQLiteDatastore):
-    """Keeps one durable connection out of the pool, whose locks stay taken if Ctrl-C lands inside it."""
+    """One durable connection, in place of the library's pool.
+
+    The pool's locks stay taken if Ctrl-C lands inside it, and its connections compile every statement anew.
+    """
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path.as_uri(), lock_timeout=60, originator_id_type="text")
-        self._connection = self.pool.get_connection()  # It turns on the write-ahead log.
-        with self._connection.cursor() as cursor:
-            cursor.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        super().__init__(str(path), originator_id_type="text")
+        self._sqlite = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._sqlite.row_factory = sqlite3.Row
+        self._sqlite.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        )
+        self._connection = SQLiteConnection(self._sqlite, max_age=None)
 
     def transaction(self, *, commit: bool) -> SQLiteTransaction:  # type: ignore[override]
-        self._connection.rollback()  # Whatever an interrupt left open.
+        self._sqlite.rollback()  # Whatever an interrupt left open.
         return SQLiteTransaction(self._connection, commit=commit)
+
+    def close(self) -> None:
+        with suppress(AttributeError):  # The library also closes one that failed to open.
+            self._sqlite.close()
 
 
 class SQLiteStore(Store):
@@ -71,13 +88,14 @@ class SQLiteStore(Store):
         self._inode = self._path.stat().st_ino
         try:
             self._datastore = _Datastore(self._path)
-            recorder = SQLiteApplicationRecorder(self._datastore)
-            self._events = EventStore(EntryMapper(), recorder)
+            self._events = EventStore(EntryMapper(), SQLiteAggregateRecorder(self._datastore))
             with self._datastore.transaction(commit=True) as cursor:
                 cursor.execute("PRAGMA user_version")
                 check_schema(schema := cursor.fetchall()[0][0], self.where)
                 if not schema:
-                    for statement in (*recorder.create_table_statements, f"PRAGMA user_version = {SCHEMA}"):
+                    # This recorder's table has row ids, which suit long rows. Its notifications go unused.
+                    tables = SQLiteApplicationRecorder(self._datastore).create_table_statements
+                    for statement in (*tables, f"PRAGMA user_version = {SCHEMA}"):
                         cursor.execute(statement)
         except self.failures as error:
             raise self.explain(error) from None

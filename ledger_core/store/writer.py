@@ -280,8 +280,6 @@ class Writer(Generic[R]):
         if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
             return None
         self._replica.take(event)
-        for lock in self._locks:  # A restart of the database frees them.
-            lock.regain()
         if self._timer is None and not checkpoint:
             self._timer = threading.Timer(_PUBLISH_AFTER_S, self._publish_later)
             self._timer.start()
@@ -299,6 +297,8 @@ class Writer(Generic[R]):
         self._replica.publish()
         self._unpublished = False
         self._replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
+        for lock in self._locks:  # A restart of the database frees them.
+            lock.regain()
 
     @contextmanager
     def _warning_of_failure(self) -> Iterator[None]:
