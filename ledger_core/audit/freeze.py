@@ -81,7 +81,8 @@ def check_identity(freeze: Freeze, faults: Complaints) -> None:
             faults.add(f"{subject} {name}", f"The frozen {subject} {name} is not the plan's.")
     for subject in plan.require_hashed:
         if missing := freeze.unhashed(subject):
-            faults.add(subject, f"The plan requires a hashed {subject}; not hashed: {', '.join(missing)}.")
+            sentence = f"The plan requires a hashed {subject}; not hashed: {', '.join(missing)}."
+            faults.add(f"unhashed {subject}", sentence)
 
 
 def check_contents(freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:

@@ -1,196 +1,133 @@
 """The audit and the analysis share no arithmetic, and must reach the same findings on any journal."""
 
-import copy
 import json
 import random
+import re
 from collections import Counter
 
 from ledger_core import Ledger
 from ledger_core.projections.library import Library
-from ledger_core.schema import events as e
-from ledger_core.schema.plan import Plan
 from tests.audit.memory import MemoryLedger
-from tests.support.forgery import MODEL, QUESTIONS, Author, run_three_arms, three_arms
+from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents, run_rivals
+from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
 from tests.support.ledgers import answer_everything, small_plan, sums
 
-
-def own_agents(chance, questions):
-    def pair():
-        return {"arm": "A", "baseline": "B", "measure": chance.choice(("processed_tokens", "price", "time"))}
-
-    flags = {flag: chance.random() < 0.7 for flag in ("counters", "cache_report", "salts")}
-    return Plan.model_validate(
-        {
-            "name": "own",
-            "question": "Is A cheaper?",
-            "publish_texts": chance.random() < 0.5,
-            "grader": chance.choice(("exact", "own")),
-            "require_hashed": ["model"] * (chance.random() < 0.03),
-            "model": {"name": MODEL, "others": ["small"]},
-            "server": {"kind": "vllm", "shared": chance.random() < 0.2, **flags},
-            "arms": [{"name": "A", "cache": "everything"}, {"name": "B", "cache": "nothing"}],
-            "faults": {
-                "retries": 1,
-                "timeouts": chance.choice((2, None)),
-                "worst_case": {"prompt_tokens": 50, "completion_tokens": 9},
-            },
-            "prices": [
-                {"input": 0.15, "cached_input": 0.075, "output": 0.6},
-                {"model": "small", "input": 0, "cached_input": 0, "output": "0.000000000000000007"},
-            ],
-            "rule": {
-                "cost": {
-                    **pair(),
-                    "pass_at_most": 1,
-                    "fail_above": 1.5,
-                    "cap": chance.choice((None, None, 60)),
-                },
-                "quality": {"arm": "A", "baseline": "B", "margin": chance.choice((0.1, 0.9))},
-                "floor": {"arm": "B", "at_least": 0.5},
-                "crossing": {**pair(), "pass_by": 2, "fail_after": chance.choice((None, 3))},
-                "isolation": {**pair(), "at_least": 0.3},
-            },
-            "predictions": [
-                {"figure": "label", "label": "SUPPORTED"},
-                {"figure": "accuracy", "arm": "A", "low": 0.5, "high": 1},
-                {"figure": "cost", "arm": "A", "measure": pair()["measure"], "high": 20 * questions},
-                {"figure": "ratio", **pair(), "low": 0.8},
-                {"figure": "crossing", **pair(), "low": 0, "high": 1},
-            ],
-        }
-    )
-
-
-def run_own_agents(author, chance, questions):
-    author.freeze([], [(f"Question {number}", "yes", []) for number in range(questions)])
-    author.start()
-    author.read_counters()
-    reports, lost = chance.random() < 0.9, 0
-    work = [(arm, number) for arm in "AB" for number in range(1, questions + 1)]
-    chance.shuffle(work)
-    for arm, number in work:
-        salt = arm if author.plan.server.salts else None
-        if chance.random() < 0.1:
-            author.finish(author.start_call(arm, None, {}, salt=salt), 5, 0 if reports else None, 1)
-        if chance.random() < 0.06:
-            in_flight = chance.choice((None, number))
-            author.start_call(arm, in_flight, {}, salt=salt)
-            author.pause()
-            if chance.random() < 0.2:
-                return
-            author.resume()
-            author.read_counters()
-            if in_flight and chance.random() < 0.9:
-                continue
-        models = chance.choices((MODEL, "small"), (5, 1), k=chance.randint(1, 2))
-        calls = [author.start_call(arm, number, {}, salt=salt, model=model) for model in models]
-        for call, model in zip(calls, models, strict=True):
-            luck = chance.random()
-            if luck < 0.1:
-                author.fail(call, "refused", chance.choice((None, 429, 503)))
-                calls.append(author.start_call(arm, number, {}, salt=salt, model=model))
-                models.append(model)
-            elif luck < 0.14:
-                author.fail(call, "lost")
-                lost += 1
-            else:
-                cached = chance.choice((0, 0, 0, 4)) if arm == "A" else 0
-                prompt = chance.randint(4, 30 if arm == "A" else 50)
-                time = chance.choice((0, 500, 900))
-                author.finish(call, prompt, cached if reports else None, 2, model=model, microseconds=time)
-        raised, right = chance.random() < 0.05, chance.random() < 0.8
-        author.answer(arm, number, "yes" if right else "no", right and not raised, calls, raised)
-        if chance.random() < 0.3:
-            for figure in author.counters if lost else ():
-                author.counters[figure] += chance.choice((0, 0, 0, 0, 1, 1, 9, -1)) * (
-                    author.counters[figure] > 0
-                )
-            author.read_counters()
-    author.read_counters()
+FAULTS = {
+    "stopped": "Interrupted",
+    "abandoned": "was abandoned after a pause",
+    "unanswered": r"questions unanswered|answered \d+ of the",
+    "not the plan's": "is not the plan's\\.|but the plan says",
+    "unhashed": "requires a hashed",
+    "changed at the start": "at the start",
+    "changed on resuming": "on resuming",
+    "changed at the end": "at the end",
+    "no cache report": "expects a cache report|never reported cached",
+    "too many lost": "more than the plan allows|its cost is unknown",
+    "unread counters": "No reading of the counters|counters were (not|first) read",
+    "restart": "The server restarted|restarted during",
+    "preemption": "preempt",
+    "miscount": "the server (had )?counted",
+    "swap": "names another model|was swapped",
+    "judge": "not the plan's judge",
+    "verdict": "no call of the judge",
+    "warm": "repeats no earlier|did more than",
+    "asked again": "again after a pause",
+    "model": "the plan does not name",
+    "no salt": "has no salt|had no cache salt",
+    "second salt": "used a second",
+    "shared salt": "used a salt of|shared a cache",
+    "no expectation": "no expected reuse|could not be predicted",
+    "eviction": "evict",
+    "too much reuse": "may not have|cache policy allows|ignores cache_salt",
+    "answered twice": "more than once|given twice|came after a pause",
+    "uncited": "cites no call|no journalled call",
+    "foreign call": "not its own",
+    "method": "neither right nor wrong",
+}
+"""How each is told, by the audit and by the analysis."""
+_OF_RIVALS = {"judge", "verdict", "method"}
+_OF_THE_RUNNER = {"no salt", "second salt", "no expectation", "eviction", "uncited", "swap"}
+_AUDIT_ADDS = {
+    "stopped": {"changed at the end", "no cache report", "unread counters"},
+    "abandoned": {"unanswered", "changed at the end"},
+    "restart": {"preemption", "miscount"},
+}
+"""After these the analysis looks no further."""
+_ANALYSIS_ADDS = {
+    "shared salt": {"second salt"},
+    "no salt": {"eviction", "too much reuse", "no expectation"},
+}
 
 
-def mishaps(chance, rate):
-    """Changes to single events, of the kinds that the documented faults name."""
+def _kinds(faults):
+    return [next(kind for kind, words in FAULTS.items() if re.search(words, fault)) for fault in faults]
 
-    def other_identity(data):
-        data["identity"] = copy.deepcopy(data["identity"])
-        chance.choice(data["identity"][:2])["value"] = "other"
 
-    def bump(figure):
-        return lambda data: data["counters"].update({figure: data["counters"][figure] + 1})
-
-    kinds = {
-        e.Frozen: [other_identity],
-        e.RunStarted: [other_identity],
-        e.RunEnded: [
-            other_identity,
-            lambda d: d.update(identity=None),
-            lambda d: d.update(fault="Interrupted."),
-        ],
-        e.CountersRead: [
-            lambda d: False,
-            lambda d: d["counters"].update(process_start="2"),
-            *map(bump, ("prompt_tokens", "cached_tokens", "completion_tokens", "requests", "preemptions")),
-        ],
-        e.CallStarted: [
-            lambda d: d.update(model="unplanned"),
-            lambda d: d.update(salt_sha256=None),
-            lambda d: d.update(salt_sha256="0" * 64),
-        ],
-        e.CallFinished: [
-            lambda d: d.update(model="swapped"),
-            lambda d: d.update(expected_cached_tokens=None),
-            lambda d: d.update(expected_cached_tokens=1),
-        ],
-        e.AnswerRecorded: [
-            lambda d: False,
-            lambda d: d.update(calls=[]),
-            lambda d: d.update(calls=[call - 3 for call in d["calls"]]),
-            lambda d: d.update(question=1),
-        ],
-    }
-
-    def edit(model, data):
-        often = rate * (8 if model in (e.Frozen, e.RunStarted, e.RunEnded, e.CountersRead) else 1)
-        return chance.choice(kinds[model])(data) if model in kinds and chance.random() < often else None
-
-    return edit
+def _allowed(found, adds):
+    return found.union(*(adds.get(kind, ()) for kind in found))
 
 
 def _compare(ledger, seed):
+    """Returns the label and the kinds of fault."""
     ours, theirs = ledger.audit.run().findings, ledger.audit.analysis
-    assert bool(ours.faults) == bool(theirs.faults), (seed, ours.faults, theirs.faults)
     assert ours.model_dump(exclude={"faults"}) == theirs.model_dump(exclude={"faults"}), seed
-    return ours.label
+    found, expected = set(_kinds(ours.faults)), set(_kinds(theirs.faults))
+    context = (seed, ours.faults, theirs.faults)
+    assert bool(found) == bool(expected), context
+    assert expected - {"abandoned", "unanswered"} <= _allowed(found, _ANALYSIS_ADDS), context
+    assert found <= _allowed(expected, _AUDIT_ADDS) or len(theirs.faults) >= 20, context
+    return [ours.label, *(found & expected)]
+
+
+def _labels(seen):
+    return [seen[each] for each in ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE", "NOT EVALUABLE")]
 
 
 def test_on_random_runs_of_own_agents():
-    labels = Counter()
+    seen = Counter()
     for seed in range(100, 300):
         chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 2
         questions = chance.randint(1, 6)
-        author = Author(ledger.append, own_agents(chance, questions), mishaps(chance, 0 if honest else 0.01))
+        author = Author(ledger.append, own_agents(chance, questions), mishaps(chance, 0 if honest else 0.02))
         run_own_agents(author, chance, questions)
         author.conclude()
-        labels[_compare(ledger, seed)] += 1
+        seen.update(_compare(ledger, seed))
         if honest:
             assert ledger.audit.report().disagreements == [], seed
-    assert len(labels) == 4 and min(labels.values()) >= 5, labels
+    assert min(_labels(seen)) >= 5, seen
+    assert seen.keys() >= FAULTS.keys() - _OF_RIVALS - _OF_THE_RUNNER - {"unanswered"}, seen
+
+
+def test_on_random_runs_of_rivals_and_judges():
+    seen = Counter()
+    for seed in range(100, 220):
+        chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 3
+        author = Author(
+            ledger.append, rivals(chance, is_public=honest == 1), mishaps(chance, 0 if honest else 0.02)
+        )
+        run_rivals(author, chance)
+        author.conclude()
+        seen.update(_compare(ledger, seed))
+        if honest:
+            assert ledger.audit.report().disagreements == [], seed
+    assert min(_labels(seen)) >= 5, seen
+    assert seen.keys() >= _OF_RIVALS, seen
 
 
 def test_on_random_runs_of_the_runners_arms():
-    labels = Counter()
+    seen = Counter()
     for seed in range(100, 140):
         chance, ledger = random.Random(seed), MemoryLedger()
-        author = Author(ledger.append, three_arms(publish_texts=False), mishaps(chance, 0.005))
+        author = Author(ledger.append, three_arms(publish_texts=False), mishaps(chance, 0.02 * (seed % 2)))
         wrong = [
             (chance.choice("GSSS"), chance.randint(1, QUESTIONS)) for _ in range(chance.choice((0, 2, 30)))
         ]
         run_three_arms(author, wrong=wrong)
         author.conclude()
-        labels[_compare(ledger, seed)] += 1
-    assert len(labels) == 4, labels
+        seen.update(_compare(ledger, seed))
+    assert all(_labels(seen)), seen
+    assert seen.keys() >= _OF_THE_RUNNER, seen
 
 
 def odd_reply(chance):
