@@ -16,7 +16,7 @@ from ledger_core.page.questions import question_page
 from ledger_core.page.watch import Watch
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.shelf import Shelf
-from ledger_core.render.markup import style
+from ledger_core.render.markup import source
 
 TITLE = "Science Engine · experiments ledger"
 SECONDS_BETWEEN_LOOKS = 2
@@ -26,7 +26,7 @@ SECONDS_BETWEEN_BARS = 0.3
 
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
-    st.html(f"<style>{style()}</style>")
+    st.html(f"<style>{source('paper.css')}</style>")
     wanted = st.query_params.get("experiment")
     draw("parts.masthead", TITLE, bool(wanted))
     st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")

@@ -1,19 +1,22 @@
 """Hands what `render` makes to Streamlit."""
 
+import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib.resources import files
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 # Before any session draws, since Altair would use a pandas that another thread has half loaded.
 import pandas  # noqa: F401
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from ledger_core.projections.experiment import ExperimentView
 from ledger_core.render import chart
+from ledger_core.render.facts import Facts
 from ledger_core.render.markup import render
-from ledger_core.schema.plan import Arm
-from ledger_core.schema.rule import Measure
 
+T = TypeVar("T")
 PAGE = "page"
 IN_ADDRESS: Final = "query-params"
 """Binds a widget to the parameter named by its key, so that its value outlives a reload, Back and sharing."""
@@ -27,14 +30,18 @@ def show(rendered: str) -> None:
     st.html(f'<div class="paper">{rendered}</div>')
 
 
-def draw_chart(
-    arms: Sequence[Arm],
-    curves: chart.Curves,
-    questions: int,
-    crossing: chart.Crossing | None,
-    measure: Measure,
-) -> None:
-    st.vega_lite_chart(chart.spec(arms, curves, questions, crossing, measure), width="stretch")
+def draw_costs_and_arms(view: ExperimentView, facts: Facts) -> None:
+    for each in facts["charts"]:
+        crossing = (each["arm"], each["baseline"], each["crossing"]) if each["crossing"] else None
+        draw("results.chart_heading", each["measure"])
+        spec = chart.spec(view.plan.arms, each["curves"], view.questions, crossing, each["measure"])
+        st.vega_lite_chart(spec, width="stretch")
+        draw("results.caption", facts, each)
+    draw("results.arms", facts)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 def as_filter(key: str) -> dict[str, Any]:
@@ -51,6 +58,12 @@ def as_filter(key: str) -> dict[str, Any]:
 def one_of(prompt: str, options: Sequence[str], **more: Any) -> str | None:
     """A choice that may be left unmade. Streamlit shows the options as plain text."""
     return st.selectbox(prompt, options, None, placeholder=prompt, label_visibility="collapsed", **more)
+
+
+def one_page(items: Sequence[T], size: int, key: str) -> Sequence[T]:
+    pages = max(1, math.ceil(len(items) / size))
+    page = hidden_unless(pages > 1, key).pagination(pages, key=key, bind=IN_ADDRESS)
+    return items[(page - 1) * size : page * size]
 
 
 def hidden_unless(is_shown: bool, key: str) -> DeltaGenerator:

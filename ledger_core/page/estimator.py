@@ -13,10 +13,10 @@ from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.page.drawing import IN_ADDRESS, asset, draw, draw_chart, hidden_unless
+from ledger_core.page.drawing import IN_ADDRESS, asset, draw, hidden_unless
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.shelf import Shelf, calibration_of
-from ledger_core.render.chart import strokes
+from ledger_core.render.chart import spec, strokes
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 
 LARGEST_WINDOW = 100_000_000
@@ -61,7 +61,7 @@ def _estimator(shelf: Shelf, runs: dict[str, ExperimentView]) -> None:
         return
     question = result.pays_off_from(result.rival)
     crossing = ("S", result.rival, question) if question else None
-    draw_chart(ARMS, result.curves, result.questions, crossing, result.measure)
+    st.vega_lite_chart(spec(ARMS, result.curves, result.questions, crossing, result.measure), width="stretch")
     draw("estimator.result", result, strokes(ARMS))
     _offer_plan(shelf, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
 

@@ -8,25 +8,26 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from ledger_core.chain.folder import open_file, signed_files
-from ledger_core.page import results
-from ledger_core.page.drawing import draw
+from ledger_core.page.drawing import draw, draw_costs_and_arms, now
 from ledger_core.page.questions import every_question
 from ledger_core.projections import summary, tables
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerView
 from ledger_core.projections.shelf import Shelf
 from ledger_core.recording.plans import plan_toml
+from ledger_core.render import facts
 from ledger_core.render.report.writing import write_report
 
 
 def experiment_page(shelf: Shelf, view: ExperimentView) -> None:
     ledger = next(ledger for ledger in shelf.at_hand if ledger.name == view.ledger)
-    draw("experiment.opening", view)
-    results.verdict(shelf, view)
+    shown = facts.experiment(view, shelf.experiments, now())
+    draw("experiment.opening", shown)
+    draw("results.verdict", shown)
     with st.container():
-        results.costs_and_arms(view)
-    draw("experiment.rule", view)
-    draw("receipts.five", view)
+        draw_costs_and_arms(view, shown)
+    draw("experiment.rule", shown)
+    draw("receipts.five", shown)
     with st.container():
         if view.data:
             every_question(view)

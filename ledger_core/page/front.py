@@ -1,15 +1,25 @@
 """The front page."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.page import results
-from ledger_core.page.drawing import IN_ADDRESS, PAGE, as_filter, draw, one_of
+from ledger_core.page.drawing import (
+    IN_ADDRESS,
+    PAGE,
+    as_filter,
+    draw,
+    draw_costs_and_arms,
+    now,
+    one_of,
+    one_page,
+)
 from ledger_core.page.estimator import estimator_section
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.shelf import Shelf
+from ledger_core.render import facts
 from ledger_core.render.choices import default_featured, headline, newest_first
 from ledger_core.render.listing import NO_LABEL, families, matching
 from ledger_core.schema.fields import Label
@@ -45,10 +55,11 @@ def _featured(shelf: Shelf) -> None:
     if len(views) > 1:
         chosen = one_of("Feature another experiment", list(views), key="featured", bind=IN_ADDRESS, width=320)
     view = views[chosen or default]
-    draw("front.featured", view)
-    results.verdict(shelf, view)
-    draw("front.way_in", view)
-    results.costs_and_arms(view)
+    shown = facts.experiment(view, shelf.experiments, now())
+    draw("front.featured", shown)
+    draw("results.verdict", shown)
+    draw("front.way_in", shown)
+    draw_costs_and_arms(view, shown)
 
 
 def _every_experiment(shelf: Shelf) -> None:
@@ -61,13 +72,17 @@ def _every_experiment(shelf: Shelf) -> None:
     found = matching(experiments, words, label, model)
     listed = [family for family in families(experiments) if any(view.id in found for view in family)]
     with st.container():
-        shown = results.one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
-    draw("front.experiments", shown, found, len(experiments))
+        shown = one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
+    draw("front.experiments", [_rows(family) for family in shown], found, len(experiments))
     queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
     if queue:
         queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
         draw("front.queue_heading")
-        draw("front.queue", results.one_page(queue, EXPERIMENTS_ON_A_PAGE, "queue_page"))
+        draw("front.queue", _rows(one_page(queue, EXPERIMENTS_ON_A_PAGE, "queue_page")))
+
+
+def _rows(views: Sequence[ExperimentView]) -> list[facts.Facts]:
+    return [facts.listed(view, now()) for view in views]
 
 
 def _search(experiments: list[ExperimentView]) -> tuple[str, str | None, str | None]:

@@ -7,11 +7,11 @@ import streamlit as st
 
 from ledger_core.audit.costs import Answer, ChargedCall
 from ledger_core.errors import BadInput
-from ledger_core.page import results
-from ledger_core.page.drawing import PAGE, as_filter, draw, one_of, show
+from ledger_core.page.drawing import PAGE, as_filter, draw, now, one_of, one_page, show
 from ledger_core.projections.experiment import ExperimentView
+from ledger_core.render import facts
+from ledger_core.render.choices import disagreeing
 from ledger_core.render.markup import render
-from ledger_core.render.questions import filtered, tags
 from ledger_core.wire.documents import json_object
 from ledger_core.wire.registry import FORMATS
 
@@ -32,14 +32,18 @@ class Exchange(NamedTuple):
 @st.fragment
 def every_question(view: ExperimentView) -> None:
     draw("questions.heading", view)
+    tags = view.data.tags if view.data else []
+    known = sorted({tag for its_tags in tags for tag in its_tags})
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         only_disagreeing = st.toggle("Only where the arms disagree", **as_filter("disagree"))
-        tag = one_of("Any tag", known, width=240, **as_filter("tag")) if (known := tags(view)) else None
-    found = filtered(view, only_disagreeing, tag)
+        tag = one_of("Any tag", known, width=240, **as_filter("tag")) if known else None
+    found = disagreeing(view) if only_disagreeing else range(1, view.questions + 1)
+    if tag is not None:
+        found = [number for number in found if tag in tags[number - 1]]
     with st.container():
         if only_disagreeing or tag is not None:
             draw("questions.found", view, len(found), only_disagreeing)
-        numbers = results.one_page(found, QUESTIONS_ON_A_PAGE, PAGE)
+        numbers = one_page(found, QUESTIONS_ON_A_PAGE, PAGE)
     with st.container(gap=None):
         loads = [call for call in view.calls if call.question is None]
         if loads and len(found) == view.questions and 1 in numbers:
@@ -49,7 +53,7 @@ def every_question(view: ExperimentView) -> None:
 
 
 def question_page(view: ExperimentView, wanted: str) -> None:
-    draw("questions.opening", view)
+    draw("questions.opening", facts.listed(view, now()))
     if not (wanted.isdecimal() and len(wanted) < 10):
         raise BadInput(f"{view.id} has no question {wanted}: give its number, from 1")
     _question(view, int(wanted), is_alone=True)
@@ -65,9 +69,10 @@ def _question(view: ExperimentView, number: int, *, is_alone: bool) -> None:
     question = view.question(number)
 
     def drawn() -> str:
-        said = {answer.seq: view.text(answer.seq, "answer") for answer in question.answers}
         macro = "questions.alone" if is_alone else "questions.listed"
-        return render(macro, view, question, said, _exchanges(view, question.calls))
+        return render(
+            macro, view, facts.question(view, number), _exchanges(view, question.calls), len(question.calls)
+        )
 
     _show_kept(view, question.calls, question.answers, (number, is_alone), drawn)
 

@@ -1,31 +1,17 @@
-"""What the page puts first: the headline, the featured experiment, and its charts."""
+"""What the page puts first: the headline, the featured experiment, its kin, and its telling questions."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
 
-from ledger_core.audit.costs import UNITS
 from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.figures import cost_checks
 from ledger_core.projections.shelf import Shelf
 from ledger_core.projections.shipped import SHIPPED
-from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.rule import Measure
+from ledger_core.schema.plan import Arm
 
 OUR_HEADLINE = "Does splitting the reading across agents save tokens?"
 PLAIN_HEADLINE = "What did these experiments find?"
-
-
-class Pair(NamedTuple):
-    arm: str
-    baseline: str
-
-
-class Chart(NamedTuple):
-    measure: Measure
-    pair: Pair
-    crossing: int | None
-    curves: dict[str, list[float]]
 
 
 def headline(shelf: Shelf) -> str:
@@ -60,29 +46,6 @@ def _last_step(view: ExperimentView) -> str:
     return view.ended or view.started or view.last_time
 
 
-def compared(plan: Plan, measure: Measure | None = None) -> Pair:
-    """The pair that the rule is first about, in one measure if it checks that. Every rule has one."""
-    checks = [check for check in cost_checks(plan) if measure in (None, check.measure)]
-    first = (checks or cost_checks(plan) or plan.rule.quality)[0]
-    return Pair(first.arm, first.baseline)
-
-
-def charts(view: ExperimentView) -> Iterator[Chart]:
-    """One for each measure of cost that the rule checks. If it checks none, one of tokens."""
-    checked = list(dict.fromkeys(check.measure for check in cost_checks(view.plan)))
-    measures: list[Measure] = checked or ["processed_tokens"]
-    for measure in measures:
-        unit, pair = UNITS[measure], compared(view.plan, measure)
-        curves = {name: [cost / unit for cost in arm.curves[measure]] for name, arm in view.arms.items()}
-        if any(curve[-1] for curve in curves.values()):
-            is_marked = checked and not view.has_gaps(*pair)
-            yield Chart(measure, pair, view.crossing(*pair, measure) if is_marked else None, curves)
-
-
-def arms_like(plan: Plan, kind: str, cache: str) -> list[Arm]:
-    return [arm for arm in plan.arms if (arm.kind, arm.cache) == (kind, cache)]
-
-
 def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
     """The tests of specialists that a chain of citations, in either direction, joins to this experiment."""
     by_id = {each.id: each for each in experiments}
@@ -93,4 +56,22 @@ def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) ->
                 reached.add(link.target)
                 waiting.append(by_id[link.target])
     others = (each for each in experiments if each.id in reached and each.id != view.id)
-    return newest_first([each for each in others if arms_like(each.plan, "specialists", "everything")])
+    return newest_first([each for each in others if any(map(_is_persistent, each.plan.arms))])
+
+
+def _is_persistent(arm: Arm) -> bool:
+    return (arm.kind, arm.cache) == ("specialists", "everything")
+
+
+def disagreeing(view: ExperimentView) -> list[int]:
+    """Those on which two arms scored differently. Once the run has ended, a missing answer scores 0."""
+    totals: dict[int, set[Fraction]] = defaultdict(set)
+    for arm in view.arms.values():
+        scores: dict[int, list[Fraction]] = defaultdict(list)
+        for answer in arm.answers:
+            if answer.score is not None:
+                scores[answer.question].append(answer.score)
+        for number in range(1, view.questions + 1):
+            if view.ended or len(scores[number]) == view.plan.samples:
+                totals[number].add(sum(scores[number], Fraction(0)))
+    return sorted(number for number, different in totals.items() if len(different) > 1)

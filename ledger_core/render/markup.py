@@ -6,20 +6,19 @@ any of those. It goes into a template, which escapes it, and then to `st.html`, 
 
 import re
 import shlex
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
-from jinja2 import DictLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ledger_core.experiment import wording
-from ledger_core.experiment.checks import kind_of
 from ledger_core.experiment.figures import MEASURES, counted, elapsed, hundredths, money, rounded
-from ledger_core.projections.figures import cost_checks
-from ledger_core.recording.plans import plan_toml
+from ledger_core.render.plot import plot
 
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,11 +32,6 @@ def as_text(value: object) -> Markup:
     return escape(visible).replace("\n", Markup("&#10;"))
 
 
-def _moment(time: str | datetime) -> str:
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-
-
 def _folder(path: Path) -> Path:
     """A visitor needs the ledger's place in the project, not the host's folders."""
     return Path(*path.parts[-2:]) if path.is_absolute() else path
@@ -48,35 +42,33 @@ def _address(experiment: str, question: int | None = None) -> str:
     return "?" + urlencode(parameters, safe="/", errors="replace")
 
 
-_templates = Environment(
-    loader=PackageLoader("ledger_core.render"),
-    autoescape=True,
-    finalize=as_text,
-    undefined=StrictUndefined,
-    auto_reload=False,
-)
-_templates.globals.update(
-    checker="this page",
-    wording=wording,
-    kind_of=kind_of,
-    cost_checks=cost_checks,
-    fraction=Fraction,
-    measures=MEASURES,
-)
-_templates.filters.update(
-    number="{:,}".format,
-    counted=counted,
-    elapsed=elapsed,
-    hundredths=hundredths,
-    money=money,
-    times=lambda ratio: f"{rounded(Fraction(ratio), 2, [Fraction(1)])} times",
-    moment=_moment,
-    folder=_folder,
-    shell=lambda path: shlex.quote(str(path)),
-    toml=plan_toml,
-    address=_address,
-    percent=lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
-)
+GLOBALS: dict[str, Any] = {"checker": "this page", "measures": MEASURES, "fraction": Fraction, "plot": plot}
+FILTERS: dict[str, Callable[..., Any]] = {
+    "number": "{:,}".format,
+    "counted": counted,
+    "elapsed": lambda seconds: elapsed(timedelta(seconds=seconds)),
+    "hundredths": hundredths,
+    "money": money,
+    "times": lambda ratio: f"{rounded(Fraction(ratio), 2, [Fraction(1)])} times",
+    "percent": lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
+    "moment": lambda time: f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+    "folder": _folder,
+    "shell": lambda path: shlex.quote(str(path)),
+    "address": _address,
+}
+"""Sent reports are drawn again with these. To show a figure another way, add a filter."""
+
+
+def environment(loader: BaseLoader, filters: dict[str, Any], names: dict[str, Any]) -> Environment:
+    made = Environment(
+        loader=loader, autoescape=True, finalize=as_text, undefined=StrictUndefined, auto_reload=False
+    )
+    made.filters.update(filters)
+    made.globals.update(names)
+    return made
+
+
+_templates = environment(PackageLoader("ledger_core.render"), FILTERS, GLOBALS)
 
 
 def render(macro: str, *values: object) -> str:
@@ -85,10 +77,5 @@ def render(macro: str, *values: object) -> str:
     return str(getattr(_templates.get_template(f"{template}.html").module, name)(*values))
 
 
-def environment(sources: dict[str, str]) -> Environment:
-    """The same escaping and filters, over other templates."""
-    return _templates.overlay(loader=DictLoader(sources))
-
-
-def style() -> str:
-    return (files("ledger_core.render") / "paper.css").read_text(encoding="utf-8")
+def source(name: str) -> str:
+    return (files("ledger_core.render") / name).read_text(encoding="utf-8")

@@ -8,9 +8,9 @@ import pytest
 from ledger_core.page.watch import Watch
 from ledger_core.projections.library import Library
 from ledger_core.projections.shelf import Shelf
-from ledger_core.render.choices import charts
+from ledger_core.render import facts
+from ledger_core.render.choices import disagreeing
 from ledger_core.render.listing import NO_LABEL, families, matching
-from ledger_core.render.questions import disagreeing
 from tests.page.drawn import ROOT, Drawn
 from tests.support.ledgers import finished_experiment, rule_values, small_plan
 
@@ -57,11 +57,11 @@ def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
     crossing = {"arm": "lean", "baseline": "base", "measure": "time", "pass_by": 4}
     finished_experiment(tmp_path / "lab", small_plan(rule=rule_values(crossing=crossing)))
     view = Library(tmp_path).refresh().find("trial")
-    time, tokens = charts(view)
-    assert time.curves["lean"][-1] == view.arms["lean"].totals.microseconds / 1e6
-    assert (tokens.curves["lean"], tokens.crossing) == ([0, 45, 90, 135, 180], 1)
+    time, tokens = facts.experiment(view, [])["charts"]
+    assert time["curves"]["lean"][-1] == view.arms["lean"].totals.microseconds / 1e6
+    assert (tokens["curves"]["lean"], tokens["crossing"]) == ([0, 45, 90, 135, 180], 1)
     scored = next(each for each in view.checks if each.check == view.plan.rule.crossing[0])
-    assert scored.result.figure == (time.crossing and str(time.crossing))
+    assert scored.result.figure == (time["crossing"] and str(time["crossing"]))
     assert "Seconds in calls" in Drawn(monkeypatch, tmp_path, "trial").between(
         "Time, question by", "The rule,"
     )

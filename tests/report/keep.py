@@ -1,6 +1,7 @@
 """Lists this release's layout, and keeps a small report of it that every later release must pass.
 
-The replies are made up. The experiment takes as many of the templates' branches as a small one can.
+Run it once, when a release is made. The replies are made up. The experiment takes as many of the
+templates' branches as a small one can.
 """
 
 import os
@@ -43,14 +44,16 @@ def varied_ledger(folder):
 
 
 def main():
+    if (kept := KEPT / f"{RELEASE}.html").exists():
+        raise SystemExit(f"{kept} is kept already, and is never replaced: raise RELEASE first")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SCIENCE_ENGINE_HOME"] = f"{scratch}/home"
         for name in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
             os.environ.pop(name, None)
         varied_ledger(folder := Path(scratch, "lab"))
         written = write_report(Library(folder).refresh().find("trial"), [("lab", folder)])
-    KEPT.mkdir(exist_ok=True)
-    (KEPT / f"{RELEASE}.html").write_bytes(written.html)
+    with kept.open("xb") as file:
+        file.write(written.html)
     if (digest := layout.current().digest) not in layout.listed():
         with Path(layout.__file__).with_name("layouts.txt").open("a") as listed:
             listed.write(f"{digest} {RELEASE}\n")

@@ -11,8 +11,10 @@ import pytest
 from ledger_core import release
 from ledger_core.experiment import wording
 from ledger_core.projections import cautions
+from ledger_core.render import facts
 from ledger_core.render.report import container, layout
 from tests.released.fixtures import FORMAT_1
+from tests.report import keep
 from tests.report.files import edited, members, repacked, with_archive, zipped
 from tests.report.keep import KEPT
 from tests.support.chains import key_of
@@ -98,7 +100,7 @@ def test_it_reads_the_same_as_git_or_an_editor_saves_it(command, report, forged)
         ({"report.json": None}, 1, "must hold report.json"),
         ({"report.json": b"[" * 10_000}, 1, "report.json is damaged"),
         ({"report.json": b'{"format": 1}'}, 1, "report.json is damaged"),
-        ({"report.json": b'{"format": 2}'}, 2, "needs a newer release"),
+        ({"report.json": b'{"format": 3}'}, 2, "needs a newer release"),
     ],
 )
 def test_a_malformed_archive_is_named(command, report, forged, changes, status, cause):
@@ -155,21 +157,33 @@ def test_other_files_are_refused_and_nothing_is_left_behind(command, events, rep
     assert not list(scratch.iterdir())
 
 
-def test_this_release_lists_its_layout():
-    digest = layout.current().digest
-    assert digest in layout.listed(), "a template or style has changed: run `python -m tests.report.keep`"
+def test_each_release_keeps_a_report_and_lists_its_layout():
+    kept = [
+        layout.Manifest.model_validate_json(members(file)["report.json"]).layout
+        for file in KEPT.glob("*.html")
+    ]
+    assert {each.digest for each in kept} == layout.listed()
+    is_kept = release.RELEASE in {each.release for each in kept}
+    assert is_kept or ".dev" in release.RELEASE, "a new release: run `python -m tests.report.keep`"
+
+
+def test_a_kept_report_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(keep, "KEPT", tmp_path)
+    (kept := tmp_path / f"{release.RELEASE}.html").write_text("sent")
+    with pytest.raises(SystemExit, match="never replaced"):
+        keep.main()
+    assert kept.read_text() == "sent"
 
 
 @pytest.fixture
 def later_release(report, monkeypatch):
     """With another style, another template and other words."""
-    earlier, reason = layout.current(), wording.reason
-    later = layout.Layout(
-        **dict(earlier) | {"release": "99", "style": "", "templates": {"report.html": "New"}}
-    )
+    known, reason = {layout.current().digest, *layout.listed()}, wording.reason
+    later = layout.current().model_copy(update={"style": "", "templates": {"report.html": "New"}})
     monkeypatch.setattr(release, "RELEASE", "99")
+    monkeypatch.setattr(facts, "WORDING", 99)
     monkeypatch.setattr(layout, "current", lambda: later)
-    monkeypatch.setattr(layout, "listed", lambda: {earlier.digest})
+    monkeypatch.setattr(layout, "listed", lambda: known)
     monkeypatch.setattr(wording, "reason", lambda *values: reason(*values).replace("Every check", "All"))
 
 
@@ -200,8 +214,8 @@ def test_a_later_release_still_fails_an_edit(command, report, forged, later_rele
 
 def test_a_later_release_lets_no_caveat_be_dropped(command, report, forged, later_release):
     manifest = json.loads(members(report)["report.json"])
-    (caveat,) = manifest["sentences"]["caveats"][0]
-    manifest["sentences"]["caveats"] = [[] for _ in manifest["sentences"]["caveats"]]
+    (caveat,) = manifest["sentences"]["experiment.caveats"][0]
+    manifest["sentences"]["experiment.caveats"] = [[] for _ in manifest["sentences"]["experiment.caveats"]]
     edited(report, forged, f'<p class="caveat">{caveat}</p>', "")
     done = command("verify", repacked(forged, forged, {"report.json": json.dumps(manifest)}))
     assert done.status == 1 and caveat in done.err
@@ -211,9 +225,3 @@ def test_a_later_release_tells_of_a_newer_caution(command, report, later_release
     monkeypatch.setitem(cautions.KINDS, "new", lambda view: iter(["Too good."]))
     done = command("verify", report)
     assert done.status == 0 and "newer than the file: Too good." in done.out
-
-
-def test_the_reports_of_earlier_releases_pass(command, monkeypatch):
-    monkeypatch.setattr(release, "RELEASE", "99")
-    results = {file.name: command("verify", file) for file in KEPT.glob("*.html")}
-    assert results and {name: done.err for name, done in results.items() if done.status} == {}

@@ -1,7 +1,9 @@
 """What `report` puts in the file, and what it keeps out."""
 
+import json
 import shutil
 from dataclasses import replace
+from datetime import UTC, datetime
 from fractions import Fraction
 
 import pytest
@@ -9,11 +11,9 @@ from markdown_it import MarkdownIt
 
 from ledger_core import Ledger
 from ledger_core.projections.library import Library
-from ledger_core.render.report.drawing import draw
-from ledger_core.render.report.layout import Layout, current
+from ledger_core.render import facts
+from ledger_core.render.plot import plot
 from ledger_core.render.report.markdown import as_markdown
-from ledger_core.render.report.plot import plot
-from ledger_core.render.report.sentences import Sentences
 from ledger_core.store.home import home
 from tests.page.hostile import HOSTILE, hostile_ledger
 from tests.report.files import Shown, members, repacked
@@ -136,12 +136,12 @@ def test_a_label_that_the_audit_overturns_is_shown_as_overturned(command, tmp_pa
     assert (command("verify", file).status, command("audit", name, file).status) == (0, 1)
 
 
-def test_it_does_not_depend_on_the_day(events):
+def test_its_facts_are_plain_json_and_do_not_depend_on_the_day(events):
     library = Library(events).refresh()
-    view = library.find("trial")
-    late = replace(view, label=None, plan=small_plan(report_by="2001-01-01"))
-    status = Layout(**dict(current()) | {"templates": {"report.html": "{{ view.is_overdue() }}"}})
-    assert late.is_overdue() and draw(library, late, status, Sentences()) == "False\n"
+    late = replace(library.find("trial"), label=None, plan=small_plan(report_by="2001-01-01"))
+    told = json.loads(json.dumps(facts.report(late, library.ledgers), allow_nan=False))
+    assert (told["version"], told["experiment"]["overdue"]) == (2, False)
+    assert facts.listed(late, datetime.now(UTC))["overdue"]
 
 
 def html_of(markdown):
@@ -186,18 +186,18 @@ def test_what_cannot_be_reported_is_refused_and_nothing_is_lost(command, events,
 
 def test_the_chart_is_to_scale():
     drawn = plot({"a": [0, 500, 1000, 2500], "b": [1300, 1300, 1300, 2499]}, 3, ("b", 3))
-    assert [(line.arm, line.points) for line in drawn.lines] == [
+    assert [(line["arm"], line["points"]) for line in drawn["lines"]] == [
         ("b", "0,50 33.33,50 66.67,50 100,3.88"),
         ("a", "0,100 33.33,80.77 66.67,61.54 100,3.85"),
     ]
-    assert float(drawn.lines[0].label_at) - float(drawn.lines[1].label_at) == pytest.approx(5.5)
-    assert [tick.words for tick in drawn.up] == ["0", "500", "1k", "1.5k", "2k", "2.5k"]
-    assert [tuple(tick) for tick in drawn.across] == [
+    assert float(drawn["lines"][0]["label_at"]) - float(drawn["lines"][1]["label_at"]) == pytest.approx(5.5)
+    assert [tick["words"] for tick in drawn["up"]] == ["0", "500", "1k", "1.5k", "2k", "2.5k"]
+    assert [tuple(tick.values()) for tick in drawn["across"]] == [
         ("0", "0"),
         ("33.33", "1"),
         ("66.67", "2"),
         ("100", "3"),
     ]
-    assert drawn.up[2].at == "61.54" and drawn.crossing == ("100", "3.88")
+    assert drawn["up"][2]["at"] == "61.54" and drawn["crossing"] == ("100", "3.88")
     cheap = plot({"a": [0, Fraction(3, 10**7)]}, 1, None)
-    assert [tick.words for tick in cheap.up][:3] == ["0", "0.00000005", "0.0000001"]
+    assert [tick["words"] for tick in cheap["up"]][:3] == ["0", "0.00000005", "0.0000001"]

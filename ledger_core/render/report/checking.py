@@ -14,10 +14,11 @@ from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.library import Library
+from ledger_core.render import facts
 from ledger_core.render.report import container
 from ledger_core.render.report.container import ReportFailed
 from ledger_core.render.report.drawing import draw
-from ledger_core.render.report.manifest import FORMAT, Manifest, Stated
+from ledger_core.render.report.layout import Manifest, Stated, is_known
 from ledger_core.render.report.sentences import Sentences
 
 _CONTEXT_BYTES = 50
@@ -84,8 +85,8 @@ def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedRepor
     view = next((each for each in library.experiments if each.id == manifest.experiment), None)
     if view is None or view.label is None:
         raise ReportFailed(f"its ledgers hold no audited experiment {manifest.experiment[:200]!a}")
-    sentences = Sentences(manifest.sentences if layout.is_of_another_release else None)
-    _compare(shown, draw(library, view, layout, sentences).encode())
+    sentences = Sentences(manifest.sentences if layout.wording != facts.WORDING else None)
+    _compare(shown, draw(facts.report(view, library.ledgers), layout, sentences).encode())
     differences = [
         *(f"That the file's older wording means the same: {each}." for each in sentences.reworded),
         *(
@@ -99,13 +100,13 @@ def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedRepor
 
 def _read_manifest(raw: bytes) -> Manifest:
     try:
-        if (stated := Stated.model_validate_json(raw).format) != FORMAT:
+        if (stated := Stated.model_validate_json(raw).format) not in (1, facts.VERSION):
             raise NeedsNewerRelease(f"it is a report of format {stated}, which needs a newer release")
         manifest = Manifest.model_validate_json(raw)
     except ValidationError as error:
         first = error.errors()[0]
         raise ReportFailed(f"its report.json is damaged, at {first['loc']!a:.100}: {first['msg']}") from None
-    if not manifest.layout.is_known:
+    if manifest.layout.format != manifest.format or not is_known(manifest.layout):
         raise BadInput(
             "what it shows cannot be checked: this release does not know its layout, which is said to be of "
             f"release {manifest.layout.release[:40]!a}. Either it was edited, or it needs a newer release"

@@ -1,39 +1,32 @@
 """The sentences that Python words, not a template, and that a later release may word differently.
 
-A report keeps those that it used. A later release draws it with them, holds their figures and labels to its
-own, and tells the reader of each that differs. Everything else in a report must match to the byte.
+A report keeps those that it used. Once the wording has changed, it is drawn with them, their figures and
+labels are held to today's, and the reader is told of each that differs. All else must match to the byte.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from ledger_core.audit.experiment import Report
-from ledger_core.designs.base import Design
-from ledger_core.experiment import wording
-from ledger_core.experiment.checks import Check
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.steps import Caution, EvidenceLine
 from ledger_core.render.report.container import ReportFailed
-from ledger_core.schema.findings import Findings
 
 Said = str | list[str] | None
 Kept = dict[str, list[Said]]
-"""By the name that the templates read, in the order read."""
+"""By name, in the order used."""
 
-_WORDED: dict[type, set[str]] = {
-    ExperimentView: {"reason", "caveats", "disagreements"},
-    Report: {"checked", "not_checked"},
-    Caution: {"text"},
-    EvidenceLine: {"question", "answer"},
-    Findings: {"faults"},
-    Design: {"describe", "in_a_word"},
-    Check: {"thresholds"},
-}
-_OF_ANY_LENGTH = {"checked", "not_checked"}
-"""A later audit may check more."""
+_BESIDE_A_LABEL = ("caveats", "cautions.text")
+_OF_THE_EXPERIMENT = (
+    *_BESIDE_A_LABEL,
+    *("reason", "disagreements", "faults", "checked", "not_checked", "rule_sentences", "corrections"),
+    *("evidence.question", "evidence.answer", "designs.does", "designs.in_a_word"),
+    *("checks.finding", "checks.thresholds", "predictions.predicted", "predictions.observed"),
+    *(f"other_pilots.{path}" for path in (*_BESIDE_A_LABEL, "costs.baseline_in_a_word")),
+)
+_PATHS = [
+    *(f"experiment.{path}" for path in _OF_THE_EXPERIMENT),
+    *(f"carried.{path}" for path in _BESIDE_A_LABEL),
+]
+"""Where the sentences are, in a report's facts."""
 _FIGURE = re.compile(r"[-−]?\d+(?:[.,]\d+)*|(?:NOT\s+)?(?:SUPPORTED|EVALUABLE)|UNINFORMATIVE")
 
 
@@ -44,18 +37,18 @@ class Sentences:
         self.reworded: dict[str, None] = {}
         """For the reader, in order and once each."""
 
-    def read(self, owner: object, name: str, value: Any) -> Any:
-        """What a template gets for `owner.name`, which today is `value`."""
-        if not _is_worded(owner, name):
-            return value
-        return partial(self._call, name, value) if callable(value) else self._choose(name, value)
+    def reword(self, facts: dict[str, Any]) -> None:
+        for path in _PATHS:
+            *steps, key = path.split(".")
+            owners = [facts]
+            for step in steps:
+                owners = [each for owner in owners for each in _listed(owner[step])]
+            for owner in owners:
+                owner[key] = self.say(path, owner[key])
 
-    def _call(self, name: str, function: Callable[..., Any], *values: object, **named: object) -> Any:
-        return self._choose(name, function(*values, **named))
-
-    def _choose(self, name: str, today: Any) -> Any:
-        if not _is_said(today):
-            return today
+    def say(self, name: str, today: Said) -> Said:
+        if today is None:
+            return None
         self.used[name].append(today)
         then = next(self._earlier.get(name, iter(())), today)
         if then != today:
@@ -71,25 +64,15 @@ class Sentences:
         return then
 
 
-def _is_worded(owner: object, name: str) -> bool:
-    if owner is wording:
-        return name != "outcome"  # Passed or Failed is a result, and no matter of wording.
-    return any(isinstance(owner, kind) and name in names for kind, names in _WORDED.items())
-
-
-def _is_said(value: object) -> bool:
-    return isinstance(value, str) or (
-        isinstance(value, list) and all(isinstance(each, str) for each in value)
-    )
-
-
-def _listed(said: Said) -> list[str]:
-    return said if isinstance(said, list) else [said] if said else []
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
 
 
 def _may_differ(name: str, then: Said, today: Said) -> bool:
     """Whether the older words have today's figures and labels, sentence by sentence."""
-    old, new = ([_FIGURE.findall(each) for each in _listed(said)] for said in (then, today))
     if type(then) is not type(today):
         return False
-    return all(each in new for each in old if each) if name in _OF_ANY_LENGTH else old == new
+    old, new = ([_FIGURE.findall(each) for each in _listed(said)] for said in (then, today))
+    if name.endswith("checked"):  # A later audit may check more.
+        return all(each in new for each in old if each)
+    return old == new

@@ -11,9 +11,9 @@ from ledger_core.errors import Refused
 from ledger_core.projections.experiment import ExperimentView
 from ledger_core.projections.ledger import LedgerView
 from ledger_core.projections.library import Library
+from ledger_core.render import facts
 from ledger_core.render.report import container, layout
 from ledger_core.render.report.drawing import draw
-from ledger_core.render.report.manifest import FORMAT, Manifest
 from ledger_core.render.report.markdown import markdown
 from ledger_core.render.report.sentences import Sentences
 
@@ -48,8 +48,10 @@ def write_report(view: ExperimentView, folders: Iterable[tuple[str, Path]]) -> W
         if view.label is None:
             raise Refused(f"{view.id} is {view.stage}: a report needs an experiment that has been audited")
         sentences, drawn_with = Sentences(), layout.current()
-        shown = draw(library, view, drawn_with, sentences)
-        manifest = Manifest(format=FORMAT, experiment=view.id, layout=drawn_with, sentences=sentences.used)
+        shown = draw(facts.report(view, library.ledgers), drawn_with, sentences)
+        manifest = layout.Manifest(
+            format=facts.VERSION, experiment=view.id, layout=drawn_with, sentences=sentences.used
+        )
         return WrittenReport(
             container.pack(shown, manifest.model_dump_json().encode(), Path(scratch)),
             markdown(view),

@@ -4,38 +4,18 @@ Reports that are already out are drawn again with these numbers. Never change on
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil
-from typing import NamedTuple
+from typing import Any
 
 _MOST_POINTS = 300
 _LABEL_GAP = Fraction(11, 2)
 
 
-class Tick(NamedTuple):
-    at: str
-    words: str
-
-
-class Line(NamedTuple):
-    arm: str
-    points: str
-    label_at: str
-
-
-@dataclass(frozen=True)
-class Plot:
-    across: list[Tick]
-    up: list[Tick]
-    lines: list[Line]
-    crossing: tuple[str, str] | None
-
-
 def plot(
     curves: Mapping[str, Sequence[int | float | Fraction]], questions: int, crossing: tuple[str, int] | None
-) -> Plot:
+) -> dict[str, Any]:
     """Each curve is cumulative, and one ends above zero. `crossing` is an arm and a question."""
     top = max(Fraction(curve[-1]) for curve in curves.values()) * Fraction(104, 100)
 
@@ -49,13 +29,15 @@ def plot(
     for arm, curve in sorted(curves.items(), key=lambda each: each[1][-1]):
         shown = sorted({*range(0, len(curve), ceil(questions / _MOST_POINTS)), len(curve) - 1})
         below = min(y(curve[-1]), below - _LABEL_GAP)
-        lines.append(Line(arm, " ".join(f"{x(n)},{_places(y(curve[n]))}" for n in shown), _places(below)))
-    return Plot(
-        [Tick(x(each), _words(each)) for each in _ticks(Fraction(questions)) if each == int(each)],
-        [Tick(_places(y(each)), _words(each)) for each in _ticks(top)],
-        lines,
-        (x(crossing[1]), _places(y(curves[crossing[0]][crossing[1]]))) if crossing else None,
-    )
+        points = " ".join(f"{x(n)},{_places(y(curve[n]))}" for n in shown)
+        lines.append({"arm": arm, "points": points, "label_at": _places(below)})
+    across = [each for each in _ticks(Fraction(questions)) if each == int(each)]
+    return {
+        "across": [{"at": x(each), "words": _words(each)} for each in across],
+        "up": [{"at": _places(y(each)), "words": _words(each)} for each in _ticks(top)],
+        "lines": lines,
+        "crossing": (x(crossing[1]), _places(y(curves[crossing[0]][crossing[1]]))) if crossing else None,
+    }
 
 
 def _ticks(top: Fraction) -> list[Decimal]:

@@ -1,0 +1,206 @@
+"""What the page and a report show, as plain JSON values recomputed from the events.
+
+A report's templates read these and nothing else, so a released key keeps its name and meaning. The facts
+extend what `show --json` prints. An exact figure is a string, such as "2/3".
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from fractions import Fraction
+from typing import Any
+
+from ledger_core import designs
+from ledger_core.audit.costs import UNITS
+from ledger_core.experiment import wording
+from ledger_core.experiment.checks import kind_of
+from ledger_core.projections import summary
+from ledger_core.projections.experiment import ExperimentView
+from ledger_core.projections.figures import ArmView, cost_checks
+from ledger_core.projections.ledger import LedgerView
+from ledger_core.recording.plans import plan_toml
+from ledger_core.render.chart import strokes
+from ledger_core.render.choices import disagreeing, other_pilots
+from ledger_core.schema.rule import Measure
+
+VERSION = 2
+"""It is also the format of the reports that are drawn from them."""
+WORDING = 1
+"""Raise it when a released sentence is reworded. Until then, a sent report must match to the letter."""
+MOST_QUESTIONS = 200
+
+Facts = dict[str, Any]
+
+
+def report(view: ExperimentView, ledgers: Sequence[LedgerView]) -> Facts:
+    """They follow from the ledgers alone: from no clock, setting or private text."""
+    carried = [each for ledger in ledgers for each in ledger.experiments]
+    numbers = disagreeing(view)
+    return {
+        "version": VERSION,
+        "experiment": experiment(view, carried),
+        "disagreeing": numbers,
+        "questions": [question(view, number) for number in numbers[:MOST_QUESTIONS]],
+        "ledgers": [_ledger(ledger) for ledger in ledgers],
+        "carried": [listed(each) for each in carried],
+    }
+
+
+def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
+    """Enough for a row of a list. Without `now`, nothing is overdue or silent."""
+    silence = view.silent_for(now) if now else None
+    return summary.brief(view) | {
+        "id": view.id,
+        "models": view.plan.models,
+        "links": [asdict(link) for link in view.links],
+        "request": view.request and asdict(view.request),
+        "withdrawal": view.withdrawal and asdict(view.withdrawal),
+        "pauses": view.conduct.pauses if view.conduct else [],
+        "ended": view.ended,
+        "last_time": view.last_time,
+        "overdue": now is not None and view.is_overdue(now.date()),
+        "silent_seconds": silence.total_seconds() if silence else 0,
+    }
+
+
+def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: datetime | None = None) -> Facts:
+    plan, shown = view.plan, summary.full(view) | listed(view, now)
+    for check, scored in zip(shown["checks"], view.checks, strict=True):
+        check["finding"] = wording.finding(scored.check, scored.result)
+        check["thresholds"] = kind_of(scored.check).thresholds()
+        check["outcome_in_words"] = wording.outcome(scored.check, scored.result)
+    for prediction, made in zip(shown["predictions"], view.predictions, strict=True):
+        is_a_figure = made.prediction.figure != "label"
+        prediction["predicted"] = wording.predicted(made.prediction)
+        prediction["observed"] = (
+            wording.observed(made.prediction, made.result) if made.result and is_a_figure else None
+        )
+    for version, recorded in zip(shown["history"], view.history, strict=True):
+        version["toml"] = plan_toml(recorded.plan)
+    if view.freeze:
+        shown["freeze"]["plan_sha256"] = view.freeze.frozen.plan_sha256
+        shown["freeze"]["device"] = view.freeze.value("server", "device")
+        shown["freeze"]["files"] = len(view.freeze.data.files)
+    return shown | {
+        "questions": view.questions,
+        "designs": _designs(view),
+        "strokes": {name: stroke._asdict() for name, stroke in strokes(plan.arms).items()},
+        "arms": [_arm(arm) for arm in view.arms.values()],
+        "charts": list(_charts(view)),
+        "costs_checked": [check.measure for check in cost_checks(plan)],
+        "check_count": len(plan.rule.checks),
+        "rule_sentences": wording.rule_sentences(plan),
+        "corrections": wording.corrections(plan),
+        "rates": list(wording.rates(plan)),
+        "rehearsed": [
+            {"time": each.time, "questions": each.questions, "fault": each.fault} for each in view.rehearsals
+        ],
+        "started": view.started,
+        "calls": len(view.calls),
+        "readings": len(view.readings),
+        "analysed_label": view.analysed_label,
+        "checked": view.report.checked if view.report else [],
+        "not_checked": view.report.not_checked if view.report else [],
+        "other_pilots": [listed(each, now) | {"costs": _costs(each)} for each in other_pilots(view, others)],
+    }
+
+
+def question(view: ExperimentView, number: int) -> Facts:
+    """A text is None where it is private. An arm's mean is None until all its samples are scored or due."""
+    asked, samples, arms = view.question(number), view.plan.samples, []
+    for arm in view.plan.arms:
+        given = sorted((each for each in asked.answers if each.arm == arm.name), key=lambda each: each.sample)
+        scores = [each.score for each in given if each.score is not None]
+        is_settled = scores and (view.ended or len(scores) == samples)
+        answers = [
+            {
+                "sample": each.sample,
+                "score": None if each.score is None else str(each.score),
+                "raised": each.raised,
+                "text": view.text(each.seq, "answer"),
+            }
+            for each in given
+        ]
+        mean = str(Fraction(sum(scores), samples)) if is_settled else None
+        arms.append({"name": arm.name, "mean": mean, "answers": answers})
+    return {
+        "number": number,
+        "id": asked.id,
+        "tags": list(asked.tags),
+        "text": asked.text,
+        "expected": asked.expected,
+        "arms": arms,
+    }
+
+
+def _ledger(ledger: LedgerView) -> Facts:
+    verified = ledger.verification
+    assert verified is not None  # No report carries a ledger that fails.
+    return {
+        "name": ledger.name,
+        "events": verified.size,
+        "covered": verified.covered,
+        "sealed": verified.sealed,
+        "owner": verified.owner,
+        "checkpoint": verified.checkpoint,
+    }
+
+
+def _designs(view: ExperimentView) -> list[Facts]:
+    by_arm = designs.of(view.plan)
+    return [
+        {
+            "name": arm.name,
+            "description": arm.description,
+            "does": by_arm[arm.name].describe(arm),
+            "in_a_word": by_arm[arm.name].in_a_word(arm),
+        }
+        for arm in view.plan.arms
+    ]
+
+
+def _arm(arm: ArmView) -> Facts:
+    return arm.totals.model_dump() | {
+        "reading_tokens": arm.reading_tokens,
+        "generated_tokens": arm.generated_tokens,
+        "held_tokens": arm.held_tokens,
+        "one_file": asdict(arm.one_file),
+        "two_file": asdict(arm.two_file),
+        "by_tag": {
+            tag: {"questions": each.questions, "mean_score": str(each.mean_score)}
+            for tag, each in arm.by_tag.items()
+        },
+    }
+
+
+def _charts(view: ExperimentView) -> Iterator[Facts]:
+    """One for each measure of cost that the rule checks. If it checks none, one of tokens."""
+    checks, pairs = cost_checks(view.plan), dict[Measure, tuple[str, str]]()
+    for check in checks:
+        pairs.setdefault(check.measure, (check.arm, check.baseline))
+    for quality in () if checks else view.plan.rule.quality[:1]:
+        pairs["processed_tokens"] = quality.arm, quality.baseline
+    for measure, (arm, baseline) in pairs.items():
+        unit = UNITS[measure]
+        curves = {name: [cost / unit for cost in each.curves[measure]] for name, each in view.arms.items()}
+        if any(curve[-1] for curve in curves.values()):
+            is_filled = view.has_gaps(arm, baseline)
+            yield {
+                "measure": measure,
+                "arm": arm,
+                "baseline": baseline,
+                "curves": curves,
+                "is_filled": is_filled,
+                "crossing": view.crossing(arm, baseline, measure) if checks and not is_filled else None,
+            }
+
+
+def _costs(view: ExperimentView) -> list[Facts]:
+    """The ratios that its cost checks found. Their results come first."""
+    in_a_word = {each["name"]: each["in_a_word"] for each in _designs(view)}
+    return [
+        check.model_dump(include={"arm", "baseline", "measure"})
+        | {"figure": scored.result.figure, "baseline_in_a_word": in_a_word[check.baseline]}
+        for check, scored in zip(view.plan.rule.cost, view.checks, strict=False)
+        if scored.result.figure is not None
+    ]

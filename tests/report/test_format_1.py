@@ -1,0 +1,104 @@
+"""Reports that release 0.2.0 wrote, which carry its templates."""
+
+import json
+from fractions import Fraction
+from types import FunctionType
+
+import pytest
+from jinja2 import Environment
+from jinja2.environment import TemplateModule
+from jinja2.runtime import LoopContext, Macro
+
+from ledger_core import release
+from ledger_core.experiment import wording
+from ledger_core.render import facts, report_v1
+from ledger_core.render.report import layout
+from ledger_core.render.report.checking import open_report
+from ledger_core.render.report.drawing import draw
+from ledger_core.render.report.sentences import Sentences
+from tests.report.files import edited, members, repacked
+from tests.report.keep import KEPT
+
+SENT = KEPT / "0.2.0.html"
+SENTENCE = ("The quality check did not pass", "The quality check did pass")
+
+
+def manifest_of(file):
+    return json.loads(members(file)["report.json"])
+
+
+@pytest.fixture(autouse=True)
+def later_release(monkeypatch):
+    monkeypatch.setattr(release, "RELEASE", "99")
+
+
+def test_the_reports_of_earlier_releases_pass(command):
+    results = {file.name: command("verify", file) for file in KEPT.glob("*.html")}
+    assert results and {name: done.err for name, done in results.items() if done.status} == {}
+
+
+def test_its_templates_reach_no_live_object(monkeypatch):
+    with open_report(SENT) as opened:
+        stored = json.dumps(facts.report(opened.view, opened.library.ledgers))
+    reached = []
+
+    def watch(lookup):
+        def watched(environment, owner, name):
+            found = lookup(environment, owner, name)
+            reached.extend([owner, getattr(found, "__self__", found)])
+            return found
+
+        return watched
+
+    for name in ("getattr", "getitem"):
+        monkeypatch.setattr(Environment, name, watch(getattr(Environment, name)))
+    manifest, sentences = layout.Manifest.model_validate(manifest_of(SENT)), Sentences()
+    assert SENT.read_text().startswith(draw(json.loads(stored), manifest.layout, sentences) + "<script")
+    assert {name: said for name, said in sentences.used.items() if any(said)} == {
+        name: said for name, said in manifest.sentences.items() if any(said)
+    }
+    plain = (dict, list, tuple, range, str, int, float, Fraction, type(None))
+    others = [each for each in reached if not isinstance(each, (*plain, TemplateModule, Macro, LoopContext))]
+    homes = {each.__module__ if isinstance(each, FunctionType) else type(each).__module__ for each in others}
+    assert len(reached) > 1000 and homes == {report_v1.__name__, "operator"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "in_manifest"),
+    [
+        ("<td>270</td>", "<td>170</td>", False),
+        (">UNINFORMATIVE<", ">SUPPORTED<", False),
+        (">sums (3", ">proofs (3", False),
+        ('<section class="split"', '<section hidden class="split"', False),
+        (*SENTENCE, False),
+        (*SENTENCE, True),
+    ],
+)
+def test_an_edit_fails_though_it_claims_the_old_release(command, forged, old, new, in_manifest):
+    done = command("verify", edited(SENT, forged, old, new, in_manifest=in_manifest))
+    assert done.status == 1 and "does not follow from its events" in done.err
+
+
+def test_no_report_can_claim_another_format_or_wording(command, report, forged, monkeypatch):
+    monkeypatch.undo()
+    for file, other in ((SENT, 2), (report, 1)):
+        manifest = manifest_of(file)
+        for changes in (
+            {"format": other},
+            {"format": other, "layout": manifest["layout"] | {"format": other}},
+            {"layout": manifest["layout"] | {"wording": 0}},
+        ):
+            done = command("verify", repacked(file, forged, {"report.json": json.dumps(manifest | changes)}))
+            assert done.status == 2 and "does not know its layout" in done.err
+
+
+def test_once_the_wording_has_changed_the_reader_is_told_of_both(command, forged, monkeypatch):
+    caveats = wording.caveats
+    monkeypatch.setattr(facts, "WORDING", 2)
+    monkeypatch.setattr(wording, "caveats", lambda plan: [f"{each} Mind it." for each in caveats(plan)])
+    done = command("verify", SENT)
+    assert done.status == 0 and "older wording" in done.out and "Mind it." in done.out
+    assert (
+        command("verify", edited(SENT, forged, "attempt 2 of 2", "attempt 1 of 2", in_manifest=True)).status
+        == 1
+    )
