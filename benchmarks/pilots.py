@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ledger_core import paired_interval
 from ledger_core.audit.costs import ChargedCall
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.reading import open_library
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.frames import open_ledgers
 from ledger_core.terminal import say, table
 from ledger_core.wire.registry import format_of_reply
 from runner.servers.base import Limits
@@ -84,7 +84,7 @@ def report(first: ExperimentView, second: ExperimentView) -> Iterator[str]:
 
 
 def main() -> None:
-    with open_library(LEDGER) as library:
+    with open_ledgers(LEDGER) as library:
         library.refresh()
         say("\n".join(report(library.find("pilot-010"), library.find("pilot-011"))))
 

@@ -41,7 +41,7 @@ def check(
     """Show a plan's rule in plain words, its power, and how many questions it needs. Writes nothing."""
     from ledger_core.experiment.data import Dataset, clusters_of
     from ledger_core.experiment.dry_check import Outlook
-    from ledger_core.projections.rehearsals import latest_rehearsal
+    from ledger_core.reading.rehearsals import latest_rehearsal
     from ledger_core.recording.data import require_usable
     from ledger_core.recording.plans import questions_of, read_plan
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from ledger_core.experiment import wording
 from ledger_core.experiment.figures import elapsed
-from ledger_core.projections.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.terminal import say, table
 
 

@@ -27,8 +27,8 @@ from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, progress_bar, say
 
 if TYPE_CHECKING:
-    from ledger_core.projections.experiment import ExperimentView
-    from ledger_core.projections.library import Library
+    from ledger_core.reading.experiment import ExperimentView
+    from ledger_core.reading.ledgers import LedgerSet
 
 
 class TableName(StrEnum):
@@ -40,7 +40,7 @@ class TableName(StrEnum):
 def list_experiments(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
     """List every experiment, with its stage and its recomputed label."""
     from ledger_core.cli import printouts
-    from ledger_core.projections.summary import brief
+    from ledger_core.reading.summary import brief
 
     with _read(path) as library:
         if library.absence:
@@ -60,7 +60,7 @@ def show(
 ) -> None:
     """Show one experiment: its label, arms, checks, predictions and history."""
     from ledger_core.cli import printouts
-    from ledger_core.projections.summary import full
+    from ledger_core.reading.summary import full
 
     with _read(path, only=experiment, witnesses=witness or ()) as library:
         view = library.find(experiment)
@@ -109,8 +109,8 @@ def export(
     as_json: Annotated[bool, typer.Option("--json/--csv", help="The format.", show_default="csv")] = False,
 ) -> None:
     """Print calls, answers or experiments as CSV or JSON."""
-    from ledger_core.projections import tables
-    from ledger_core.projections.reading import chosen
+    from ledger_core.reading import tables
+    from ledger_core.reading.frames import chosen
 
     with _read(path, only=None if table is TableName.experiments else experiment, private=private) as library:
         views = chosen(library, experiment)
@@ -129,14 +129,14 @@ def export(
 @contextmanager
 def _read(
     path: Path, *, only: str | None = None, private: bool = True, witnesses: Sequence[str] = ()
-) -> Iterator["Library"]:
-    from ledger_core.projections.reading import open_library
+) -> Iterator["LedgerSet"]:
+    from ledger_core.reading.frames import open_ledgers
 
     if path.is_file():
         with checked_report(path) as report:
             yield report.trusting(witnesses)
         return
-    with open_library(path, only=only, private=private, witnesses=witnesses) as library:
+    with open_ledgers(path, only=only, private=private, witnesses=witnesses) as library:
         with progress_bar() as bar:
             task = bar.add_task("Verifying and auditing", total=None)
             library.refresh(lambda done, total: bar.update(task, completed=done, total=total))
@@ -167,7 +167,7 @@ def _audit_one(
     name: str, path: Path, sign: bool, as_json: bool, required: str | None, witnesses: Sequence[str]
 ) -> None:
     from ledger_core.cli import printouts
-    from ledger_core.projections.summary import receipt
+    from ledger_core.reading.summary import receipt
 
     refuse_to_sign(path, sign)
     with _read(path, only=name, witnesses=witnesses) as library:
@@ -186,7 +186,7 @@ def _audit_one(
         raise typer.Exit(1)
 
 
-def _sign(view: "ExperimentView", library: "Library") -> int:
+def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
 
     from ledger_core.store.writer import Writer
 
@@ -203,7 +203,7 @@ def _sign(view: "ExperimentView", library: "Library") -> int:
 
 def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Sequence[str]) -> None:
     from ledger_core.cli import printouts
-    from ledger_core.projections.summary import receipt
+    from ledger_core.reading.summary import receipt
 
     with _read(path, witnesses=witnesses) as library:
         if library.absence:

@@ -29,7 +29,7 @@ def report(
     ] = False,
 ) -> None:
     """Write an experiment up as one file, which carries the signed events that check it."""
-    from ledger_core.projections.library import Library
+    from ledger_core.reading.ledgers import LedgerSet
     from ledger_core.render.report.writing import write_report
 
     if html is None and not markdown:
@@ -37,7 +37,7 @@ def report(
     if html is not None:
         _require_replaceable(html)
     with as_folder(path) as folder, progress_of("Verifying and auditing") as progress:
-        view = Library(folder, only=experiment).refresh(progress).find(experiment)
+        view = LedgerSet(folder, only=experiment).refresh(progress).find(experiment)
         written = write_report(view, _in_and_beside(folder))
     if html is not None:
         html.write_bytes(written.html)

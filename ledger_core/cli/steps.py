@@ -52,9 +52,9 @@ def disclose(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> Non
 @contextmanager
 def _opened(name: str, path: Path) -> Iterator["Experiment"]:
     from ledger_core import Ledger
-    from ledger_core.projections.library import Library
+    from ledger_core.reading.ledgers import LedgerSet
 
-    library = Library(path, only=name).refresh()
+    library = LedgerSet(path, only=name).refresh()
     view = library.find(name, to_change=True)
     with Ledger(library.folder_of(view), create=False) as ledger:
         yield ledger.experiment(view.name)

@@ -14,8 +14,8 @@ from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
 from ledger_core.page.questions import question_page
 from ledger_core.page.watch import Watch
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.shelf import Shelf
+from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render.markup import source
 
 TITLE = "Science Engine · experiments ledger"

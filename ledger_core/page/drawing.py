@@ -11,7 +11,7 @@ import pandas  # noqa: F401
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from ledger_core.projections.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import chart
 from ledger_core.render.facts import Facts
 from ledger_core.render.markup import render

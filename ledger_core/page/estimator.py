@@ -14,8 +14,8 @@ from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.page.drawing import IN_ADDRESS, asset, draw, hidden_unless
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.shelf import Shelf, calibration_of
+from ledger_core.reading.calibration import Shelf, calibration_of
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render.chart import spec, strokes
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 

@@ -10,10 +10,10 @@ import streamlit as st
 from ledger_core.chain.folder import open_file, signed_files
 from ledger_core.page.drawing import draw, draw_costs_and_arms, now
 from ledger_core.page.questions import every_question
-from ledger_core.projections import summary, tables
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.ledger import LedgerView
-from ledger_core.projections.shelf import Shelf
+from ledger_core.reading import summary, tables
+from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView
 from ledger_core.recording.plans import plan_toml
 from ledger_core.render import facts
 from ledger_core.render.report.writing import write_report

@@ -17,8 +17,8 @@ from ledger_core.page.drawing import (
     one_page,
 )
 from ledger_core.page.estimator import estimator_section
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.shelf import Shelf
+from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
 from ledger_core.render.choices import default_featured, headline, newest_first
 from ledger_core.render.listing import NO_LABEL, families, matching

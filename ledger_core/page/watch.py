@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import Future
 
-from ledger_core.projections.shelf import Shelf
+from ledger_core.reading.calibration import Shelf
 
 
 class Watch:

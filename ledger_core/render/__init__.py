@@ -1,1 +1,1 @@
-"""HTML and charts from projections, with no Streamlit."""
+"""HTML and charts from what the ledgers say, with no Streamlit."""

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.shelf import Shelf
-from ledger_core.projections.shipped import SHIPPED
+from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.shipped import SHIPPED
 from ledger_core.schema.plan import Arm
 
 OUR_HEADLINE = "Does splitting the reading across agents save tokens?"

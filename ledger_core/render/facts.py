@@ -14,10 +14,10 @@ from ledger_core import designs
 from ledger_core.audit.costs import UNITS
 from ledger_core.experiment import wording
 from ledger_core.experiment.checks import kind_of
-from ledger_core.projections import summary
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.figures import ArmView, cost_checks
-from ledger_core.projections.ledger import LedgerView
+from ledger_core.reading import summary
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import ArmView, cost_checks
+from ledger_core.reading.ledger import LedgerView
 from ledger_core.recording.plans import plan_toml
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger_core.projections.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render.choices import newest_first
 
 NO_LABEL = "No label yet"

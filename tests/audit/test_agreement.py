@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from ledger_core import Ledger
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from tests.audit.memory import MemoryLedger
 from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents, run_rivals
 from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
@@ -167,7 +167,7 @@ def test_on_what_the_recorder_makes_of_odd_replies(tmp_path):
                 run.start_call("base", "{}", question=1).finish(odd_reply(chance), status=status)
             answer_everything(run)
         experiment.analyse()
-    view = Library(tmp_path).refresh().find("trial")
+    view = LedgerSet(tmp_path).refresh().find("trial")
     assert (view.report.disagreements, view.findings.faults) == ([], [])
     assert (
         min(Counter(call.outcome for call in view.calls)[each] for each in ("finished", "refused", "lost"))

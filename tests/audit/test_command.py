@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from tests.support.forgery import LIES, MARKER, forge
 from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums
 from tests.support.timestamps import TimestampAuthority
@@ -60,7 +60,7 @@ def test_an_honest_record_exits_0_whatever_its_label(command, tmp_path, wrong, l
     forge(tmp_path / "lab", wrong=wrong, audit=False)
     audit = command("audit", "lab/pilot", tmp_path, "--sign", "--json")
     assert (audit.status, audit.json()["label"], audit.json()["disagreements"]) == (0, label, [])
-    view = Library(tmp_path).refresh().find("pilot")
+    view = LedgerSet(tmp_path).refresh().find("pilot")
     [signed] = view.audits
     assert (view.label, signed.seq, signed.checked) == (
         label,
@@ -101,7 +101,7 @@ def test_signing_needs_an_auditors_key(command, tmp_path, become_stranger):
     become_stranger()
     refused = command("audit", "pilot", tmp_path / "lab", "--sign")
     assert (refused.status, "auditor key" in refused.err) == (1, True)
-    assert len(Library(tmp_path).refresh().find("pilot").audits) == 1
+    assert len(LedgerSet(tmp_path).refresh().find("pilot").audits) == 1
 
 
 def test_private_texts_at_hand_are_regraded_and_never_quoted(command, tmp_path, become_stranger):

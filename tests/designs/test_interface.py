@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from ledger_core import BadInput, NeedsNewerRelease, designs
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from tests.support.ledgers import finished_experiment, small_plan
 
 ARMS = [{"name": name, "kind": "oracle", "cache": "nothing"} for name in ("base", "lean")]
@@ -28,7 +28,7 @@ def test_a_new_design_is_one_new_file(tmp_path, monkeypatch):
         patch.setattr(designs, "__path__", [*designs.__path__, str(tmp_path)])
         patch.setattr(designs, "by_kind", designs.by_kind.__wrapped__)
         finished_experiment(tmp_path / "lab", small_plan(arms=ARMS), audit=False)
-        view = Library(tmp_path / "lab").refresh().find("trial")
+        view = LedgerSet(tmp_path / "lab").refresh().find("trial")
     del sys.modules["ledger_core.designs.oracle"]
     assert (view.report.label, view.designs["lean"].describe(None)) == ("SUPPORTED", "It just knows.")
-    assert isinstance(Library(tmp_path / "lab").refresh().failures[0], NeedsNewerRelease)
+    assert isinstance(LedgerSet(tmp_path / "lab").refresh().failures[0], NeedsNewerRelease)

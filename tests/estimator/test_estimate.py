@@ -6,7 +6,7 @@ from ledger_core import BadInput, Corpus, FileSize, Prices, estimate
 from ledger_core.designs.specialists.estimator.arms import drawn_streams
 from ledger_core.designs.specialists.estimator.costs import whole_blocks
 from ledger_core.designs.specialists.generator import generate
-from ledger_core.projections.shelf import calibration_of
+from ledger_core.reading.calibration import calibration_of
 from tests.support.simulated_vllm import token_ids
 
 

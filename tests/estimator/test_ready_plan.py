@@ -3,7 +3,7 @@ import pytest
 from ledger_core import Prices, estimate, read_plan
 from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import generate
-from ledger_core.projections.shelf import calibration_of
+from ledger_core.reading.calibration import calibration_of
 from runner.dry_run import dry_run
 from runner.servers import open_server
 from tests.support.simulated_vllm import SimulatedVllm

@@ -12,7 +12,7 @@ import pytest
 import ledger_core
 from ledger_core import Paused, Refused
 from ledger_core.experiment.wording import weaknesses
-from ledger_core.projections.cautions import plan_changes
+from ledger_core.reading.cautions import plan_changes
 from tests.support.agents import QUESTIONS, Model, clean_plan, frozen, number_in, request, text_of
 from tests.support.ledgers import MODEL, reply, sums
 from tests.support.simulated_vllm import SimulatedVllm

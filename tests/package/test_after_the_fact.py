@@ -5,14 +5,14 @@ import re
 import pytest
 
 from benchmarks.pilots import LEDGER, as_one_agent, calls_of, report
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 
 ROOT = LEDGER.parents[1]
 
 
 @pytest.fixture(scope="module")
 def pilots():
-    library = Library(LEDGER).refresh()
+    library = LedgerSet(LEDGER).refresh()
     return library.find("pilot-010"), library.find("pilot-011")
 
 

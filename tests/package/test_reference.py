@@ -6,8 +6,8 @@ import pytest
 
 from ledger_core import FileSize, estimate, find_calibration, read_experiment, read_plan
 from ledger_core.designs.specialists.generator import generate
-from ledger_core.projections.library import Library
-from ledger_core.projections.shipped import SHIPPED
+from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.shipped import SHIPPED
 from ledger_core.schema.lifts import as_first_read
 
 ROOT = Path(__file__).parents[2]
@@ -23,7 +23,7 @@ README, MANUAL = ((ROOT / page).read_text(encoding="utf-8") for page in ("README
 
 @pytest.fixture(scope="module")
 def library():
-    return Library(EVENTS).refresh()
+    return LedgerSet(EVENTS).refresh()
 
 
 def section_of(name):

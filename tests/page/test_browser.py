@@ -11,8 +11,8 @@ import pytest
 
 from ledger_core import Ledger, estimate, read_pasted, read_plan
 from ledger_core.page.drawing import asset
-from ledger_core.projections.library import Library
-from ledger_core.projections.shelf import calibration_of
+from ledger_core.reading.calibration import calibration_of
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render.report.checking import open_report
 from tests.page.browsing import serving
 from tests.page.drawn import ROOT
@@ -67,7 +67,7 @@ def test_the_downloads_hold_the_evidence(site, library, tab, tmp_path):
     for label, count in (("Calls", len(view.calls)), ("Answers", 120)):
         assert len(list(csv.DictReader(io.StringIO(download(label).read_text("utf-8-sig"))))) == count
     zipfile.ZipFile(download("Signed ledger")).extractall(tmp_path)
-    assert Library(tmp_path).refresh().find("reference/pilot-010").label == view.label
+    assert LedgerSet(tmp_path).refresh().find("reference/pilot-010").label == view.label
 
 
 @pytest.mark.parametrize("query", ["", "?experiment=reference/pilot-011"])

@@ -9,8 +9,8 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from ledger_core import Prices, estimate
 from ledger_core.experiment.figures import money
-from ledger_core.projections.library import Library
-from ledger_core.projections.shelf import calibration_of
+from ledger_core.reading.calibration import calibration_of
+from ledger_core.reading.ledgers import LedgerSet
 from tests.page.browsing import choose, download, enter, science_engine, served
 from tests.support.pilots import look_up
 from tests.support.simulated_vllm import SimulatedVllm
@@ -83,7 +83,7 @@ def test_the_plan_and_its_command_make_a_run_that_the_page_shows(pilots, tmp_pat
         command = tab.locator("pre.command", has_text="science-engine run").inner_text()
         with SimulatedVllm(answer=look_up, block_size=32) as vllm:
             science_engine(command, "--server", vllm.url, cwd=tmp_path)
-        view = Library(tmp_path / "my events").refresh().find(f"mine/{name}")
+        view = LedgerSet(tmp_path / "my events").refresh().find(f"mine/{name}")
         assert view.label != "NOT EVALUABLE"
         expect(tab.locator(".experiments li", has_text=name).locator(".status")).to_contain_text(view.label)
         return view

@@ -14,9 +14,9 @@ BANNER = "getComputedStyle(document.querySelector('.stApp'), '::before').content
 SLOW_START = """
 import pathlib, time
 from ledger_core.page.app import main
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 
-def held_back(library, progress, refresh=Library.refresh):
+def held_back(library, progress, refresh=LedgerSet.refresh):
     if not pathlib.Path("go").exists():
         with open("starts", "a") as starts:
             starts.write("start ")
@@ -25,8 +25,8 @@ def held_back(library, progress, refresh=Library.refresh):
             time.sleep(0.1)
     return refresh(library, progress)
 
-if Library.refresh.__name__ == "refresh":
-    Library.refresh = held_back
+if LedgerSet.refresh.__name__ == "refresh":
+    LedgerSet.refresh = held_back
 main()
 """
 

@@ -2,7 +2,7 @@ import io
 import zipfile
 
 from ledger_core.page.experiment import _zipped
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from tests.support.chains import Forger, verify
 from tests.support.witnesses import Cosigner
 
@@ -12,6 +12,6 @@ def test_the_zip_of_a_ledger_holds_its_cosignatures(tmp_path):
     text = (folder / "checkpoint").read_text("utf-8")
     (folder / "witnessed").mkdir()
     (folder / "witnessed" / "kept.cosigned").write_text(text + witness.line(text), "utf-8")
-    (ledger,) = Library(folder).refresh().ledgers
+    (ledger,) = LedgerSet(folder).refresh().ledgers
     zipfile.ZipFile(io.BytesIO(_zipped(ledger))).extractall(tmp_path / "copy")
     assert [*verify(tmp_path / "copy" / "lab", witnesses=[witness.key]).witnessed] == [witness.key]

@@ -8,7 +8,7 @@ import pytest
 from ledger_core import Ledger, estimate, read_experiment
 from ledger_core.chain import verify
 from ledger_core.page.settings import STREAMLIT
-from ledger_core.projections.shelf import calibration_of
+from ledger_core.reading.calibration import calibration_of
 from tests.page.drawn import ROOT, Drawn
 from tests.support.forgery import LIES, forge
 from tests.support.ledgers import answer_with_one_call, finished_experiment, small_plan, sums

@@ -6,8 +6,8 @@ from concurrent.futures import wait
 import pytest
 
 from ledger_core.page.watch import Watch
-from ledger_core.projections.library import Library
-from ledger_core.projections.shelf import Shelf
+from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.choices import disagreeing
 from ledger_core.render.listing import NO_LABEL, families, matching
@@ -17,7 +17,7 @@ from tests.support.ledgers import finished_experiment, rule_values, small_plan
 
 @pytest.fixture(scope="module")
 def views(lab):
-    return {view.name: view for view in Library(lab).refresh().experiments}
+    return {view.name: view for view in LedgerSet(lab).refresh().experiments}
 
 
 def test_scores_samples_and_a_rule_with_no_cost(lab, monkeypatch):
@@ -56,7 +56,7 @@ def test_missing_answers_are_shown_as_missing_and_leave_the_crossing_to_the_rule
 def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
     crossing = {"arm": "lean", "baseline": "base", "measure": "time", "pass_by": 4}
     finished_experiment(tmp_path / "lab", small_plan(rule=rule_values(crossing=crossing)))
-    view = Library(tmp_path).refresh().find("trial")
+    view = LedgerSet(tmp_path).refresh().find("trial")
     time, tokens = facts.experiment(view, [])["charts"]
     assert time["curves"]["lean"][-1] == view.arms["lean"].totals.microseconds / 1e6
     assert (tokens["curves"]["lean"], tokens["crossing"]) == ([0, 45, 90, 135, 180], 1)

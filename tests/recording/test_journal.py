@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from ledger_core import BadInput, Paused
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.schema import events as e
 from tests.support.ledgers import answer_everything, reply, small_plan, sums
 
@@ -48,7 +48,7 @@ def test_a_wrong_value_is_refused_and_the_run_goes_on(ledger, value):
         call.finish(reply("2"))
         answer_everything(run)
     assert experiment.analyse().faults == []
-    assert Library(ledger.folder).refresh().find("trial").report.disagreements == []
+    assert LedgerSet(ledger.folder).refresh().find("trial").report.disagreements == []
 
 
 def test_half_a_character_in_a_cause_is_named_and_never_signed(ledger):
@@ -61,7 +61,7 @@ def test_half_a_character_in_a_cause_is_named_and_never_signed(ledger):
     ):
         run.start_call("base", "{}", question=1).fail("half \ud83d")
     assert experiment.analyse().label == "NOT EVALUABLE"
-    assert Library(ledger.folder).refresh().failures == []
+    assert LedgerSet(ledger.folder).refresh().failures == []
 
 
 @pytest.mark.parametrize("public", [True, False])

@@ -1,6 +1,6 @@
 import pytest
 
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render.report.writing import write_report
 from tests.support.commands import command  # noqa: F401
 from tests.support.ledgers import finished_experiment, sums
@@ -19,7 +19,7 @@ def events(tmp_path_factory):
 @pytest.fixture(scope="session")
 def report(events):
     file = events.parent / "report.html"
-    view = Library(events).refresh().find("trial")
+    view = LedgerSet(events).refresh().find("trial")
     file.write_bytes(write_report(view, [("mine", events / "mine")]).html)
     return file
 

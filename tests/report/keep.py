@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ledger_core import Ledger, Question
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.release import RELEASE
 from ledger_core.render.report import layout
 from ledger_core.render.report.writing import write_report
@@ -51,7 +51,7 @@ def main():
         for name in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
             os.environ.pop(name, None)
         varied_ledger(folder := Path(scratch, "lab"))
-        written = write_report(Library(folder).refresh().find("trial"), [("lab", folder)])
+        written = write_report(LedgerSet(folder).refresh().find("trial"), [("lab", folder)])
     with kept.open("xb") as file:
         file.write(written.html)
     if (digest := layout.current().digest) not in layout.listed():

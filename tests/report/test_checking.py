@@ -10,7 +10,7 @@ import pytest
 
 from ledger_core import release
 from ledger_core.experiment import wording
-from ledger_core.projections import cautions
+from ledger_core.reading import cautions
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout
 from tests.released.fixtures import FORMAT_1

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ledger_core import Ledger
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.plot import plot
 from ledger_core.render.report.markdown import as_markdown
@@ -137,7 +137,7 @@ def test_a_label_that_the_audit_overturns_is_shown_as_overturned(command, tmp_pa
 
 
 def test_its_facts_are_plain_json_and_do_not_depend_on_the_day(events):
-    library = Library(events).refresh()
+    library = LedgerSet(events).refresh()
     late = replace(library.find("trial"), label=None, plan=small_plan(report_by="2001-01-01"))
     told = json.loads(json.dumps(facts.report(late, library.ledgers), allow_nan=False))
     assert (told["version"], told["experiment"]["overdue"]) == (2, False)

@@ -9,7 +9,7 @@ import pytest
 from ledger_core import Ledger, read_experiment
 from ledger_core.chain.folder import VerificationFailed, forks_of
 from ledger_core.chain.git import unmerged_files
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
 from tests.released.fixtures import restored
@@ -85,7 +85,7 @@ def test_the_other_machine_pulls_the_merge_and_goes_on(laptop, repository, comma
 
 
 def test_a_reader_that_stays_open_follows_the_conflict_and_its_end(laptop):
-    library = Library("events").refresh()
+    library = LedgerSet("events").refresh()
     git(".", "merge", "other", status=1)
     assert "unresolved conflict" in str(library.refresh().failures[0])
     git(".", "add", "events")

@@ -3,7 +3,7 @@
 import json
 
 from ledger_core import Ledger, Question
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from tests.support.ledgers import MODEL, plan_values, reply
 
 
@@ -59,4 +59,4 @@ def concluded(folder, plan, scores, costs=None, *, questions=None, loading=None,
 
 def audited(folder):
     """In this process, which is many times faster than `Experiment.audit`."""
-    return Library(folder).refresh().find("trial")
+    return LedgerSet(folder).refresh().find("trial")

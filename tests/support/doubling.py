@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.wire import PROVIDERS
 from tests.support.ledgers import MODEL, small_plan, sums
 from tests.support.providers import SimulatedProviders
@@ -38,5 +38,5 @@ def frozen(ledger, count=2, **changes):
 def audited(ledger, experiment):
     """The analysis, once the audit's own sums have agreed with it."""
     findings = experiment.analyse()
-    assert Library(ledger.folder).refresh().find(experiment.name).report.disagreements == []
+    assert LedgerSet(ledger.folder).refresh().find(experiment.name).report.disagreements == []
     return findings

@@ -6,7 +6,7 @@ import zlib
 import pytest
 import tomli_w
 
-from ledger_core.projections.library import Library
+from ledger_core.reading.ledgers import LedgerSet
 from runner.cli.run import run
 from tests.support.forgery import forge
 from tests.support.simulated_vllm import MODEL, SimulatedVllm
@@ -87,7 +87,7 @@ def pilots(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def library(pilots):
-    return Library(pilots).refresh()
+    return LedgerSet(pilots).refresh()
 
 
 @pytest.fixture
@@ -96,11 +96,11 @@ def shipped(tmp_path_factory, monkeypatch, nothing_shipped):
     folder = tmp_path_factory.mktemp("package") / "reference"
     for name in ("pilot-010", "pilot-011"):
         forge(folder, name=name, questions=4)
-    monkeypatch.setattr("ledger_core.projections.shipped.HOMES", (folder / "absent", folder.parent))
+    monkeypatch.setattr("ledger_core.reading.shipped.HOMES", (folder / "absent", folder.parent))
     return folder
 
 
 @pytest.fixture(autouse=True)
 def nothing_shipped(monkeypatch):
     """Hides the project's own ledger, which the estimator and the page would fall back to."""
-    monkeypatch.setattr("ledger_core.projections.shipped.HOMES", ())
+    monkeypatch.setattr("ledger_core.reading.shipped.HOMES", ())

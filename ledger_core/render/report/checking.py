@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.library import Library
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.report import container
 from ledger_core.render.report.container import ReportFailed
@@ -27,16 +27,16 @@ _CONTEXT_BYTES = 50
 @dataclass(frozen=True)
 class CheckedReport:
     file: Path
-    library: Library
+    library: LedgerSet
     """Of the ledgers that it carries, in a temporary folder."""
     view: ExperimentView
     release: str
     differences: list[str]
     """Where an earlier release's words are not this one's. The reader is always told."""
 
-    def trusting(self, witnesses: Sequence[str]) -> Library:
+    def trusting(self, witnesses: Sequence[str]) -> LedgerSet:
         """The file is drawn as if no witness were trusted, since only a reader can choose one."""
-        return Library(self.library.path, witnesses=witnesses).refresh() if witnesses else self.library
+        return LedgerSet(self.library.path, witnesses=witnesses).refresh() if witnesses else self.library
 
     def named(self, text: str) -> str:
         """With the file's name in place of the temporary folder's."""
@@ -77,7 +77,7 @@ def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedRepor
     shown, raw_manifest = container.unpack(file, scratch)
     manifest = _read_manifest(raw_manifest)
     layout = manifest.layout
-    library = Library(scratch).refresh(progress)
+    library = LedgerSet(scratch).refresh(progress)
     for failure in library.failures:
         raise ReportFailed("it carries no ledger") if library.absence else failure
     if stray := {each.name for each in scratch.iterdir()} - {ledger.name for ledger in library.ledgers}:

@@ -11,7 +11,7 @@ from jinja2 import Environment, meta
 from pydantic import BaseModel, ConfigDict
 
 from ledger_core import release
-from ledger_core.projections.cautions import KINDS
+from ledger_core.reading.cautions import KINDS
 from ledger_core.render import facts
 from ledger_core.render.markup import source
 from ledger_core.render.report.sentences import Kept

@@ -2,7 +2,7 @@
 
 import re
 
-from ledger_core.projections.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView
 from ledger_core.terminal import clean
 
 # No markup, address, mention, issue number or emoji can be made of these.

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 
 from ledger_core.chain.folder import VerificationFailed, forks_of
 from ledger_core.errors import Refused
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.ledger import LedgerView
-from ledger_core.projections.library import Library
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout
 from ledger_core.render.report.drawing import draw
@@ -37,7 +37,7 @@ def write_report(view: ExperimentView, folders: Iterable[tuple[str, Path]]) -> W
             container.copy_ledgers(named, Path(scratch))
         except VerificationFailed as failure:
             raise Refused(f"{_BROKEN}: {failure}") from None
-        library = Library(scratch).refresh()
+        library = LedgerSet(scratch).refresh()
         for ledger in library.ledgers:
             if ledger.failure:
                 cause = str(ledger.failure).replace(str(ledger.folder), str(named[ledger.name]))
@@ -59,7 +59,7 @@ def write_report(view: ExperimentView, folders: Iterable[tuple[str, Path]]) -> W
         )
 
 
-def _unrelated(library: Library, view: ExperimentView) -> list[LedgerView]:
+def _unrelated(library: LedgerSet, view: ExperimentView) -> list[LedgerView]:
     """All but its ledger, the forks, and those with a run or rehearsal of its questions, or a link."""
     origins = {each.name: each.verification.origin for each in library.ledgers if each.verification}
     related = {

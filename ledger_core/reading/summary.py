@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core.experiment.checks import kind_of
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.figures import ArmView
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import ArmView
 
 
 def brief(view: ExperimentView) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.audit.texts import AtHand, Fetch
 from ledger_core.chain.event import Event
 from ledger_core.experiment.progress import Progress
-from ledger_core.projections.asked import Asked
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.figures import arm_view, conduct
-from ledger_core.projections.steps import (
+from ledger_core.reading.asked import Asked
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import arm_view, conduct
+from ledger_core.reading.steps import (
     Mark,
     Note,
     PlanVersion,

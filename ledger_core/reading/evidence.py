@@ -5,8 +5,8 @@ from datetime import datetime
 from ledger_core.chain.cosignature import Cosignature
 from ledger_core.chain.verification import Verification
 from ledger_core.experiment.figures import counted
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.steps import EvidenceLine, Strength
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.steps import EvidenceLine, Strength
 from ledger_core.schema.events import ON_FROZEN_WEIGHTS
 
 Answer = tuple[Strength, str]

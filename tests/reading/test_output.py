@@ -5,7 +5,7 @@ import pytest
 
 import ledger_core
 from ledger_core import Ledger
-from ledger_core.projections.tables import Table
+from ledger_core.reading.tables import Table
 from tests.support.forgery import MARKER, forge
 from tests.support.ledgers import finished_experiment, rule_values, small_plan
 

@@ -13,9 +13,9 @@ from ledger_core.designs.base import Design
 from ledger_core.errors import BadInput
 from ledger_core.experiment import wording
 from ledger_core.experiment.progress import Stage
-from ledger_core.projections import steps
-from ledger_core.projections.asked import Asked
-from ledger_core.projections.figures import ArmView, Conduct, QuestionView
+from ledger_core.reading import steps
+from ledger_core.reading.asked import Asked
+from ledger_core.reading.figures import ArmView, Conduct, QuestionView
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import DataRecorded, Overlap
 from ledger_core.schema.fields import Label, Text

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from ledger_core.projections.attempts import other_attempts, rehearsed_in
-from ledger_core.projections.cautions import cautions
-from ledger_core.projections.evidence import evidence
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.ledger import LedgerView, is_wanted
-from ledger_core.projections.steps import Link
+from ledger_core.reading.attempts import other_attempts, rehearsed_in
+from ledger_core.reading.cautions import cautions
+from ledger_core.reading.evidence import evidence
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView, is_wanted
+from ledger_core.reading.steps import Link
 
 _INVERSES: dict[Literal["repeats", "extends"], Literal["repeated by", "extended by"]] = {
     "repeats": "repeated by",

@@ -5,8 +5,8 @@ from pathlib import Path
 from ledger_core import designs
 from ledger_core.experiment.analysis import Analysis
 from ledger_core.experiment.tally import Tally
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.library import Library
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.schema import events
 from ledger_core.schema.codec import parse
 from ledger_core.schema.plan import Plan
@@ -14,7 +14,7 @@ from ledger_core.schema.plan import Plan
 
 def latest_rehearsal(plan: Plan, folder: Path) -> Tally | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
-    library = Library(folder, only=plan.name).refresh()
+    library = LedgerSet(folder, only=plan.name).refresh()
     for failure in library.failures:
         raise failure
     if all(view.name != plan.name for view in library.experiments):

@@ -10,15 +10,15 @@ from ledger_core.designs.specialists.estimator.calibration import Calibration, c
 from ledger_core.designs.specialists.estimator.costs import CallTokens
 from ledger_core.designs.specialists.pasted import FileSize
 from ledger_core.errors import Refused
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.ledger import LedgerView
-from ledger_core.projections.library import Library, find_in
-from ledger_core.projections.shipped import REFERENCE, shipped_beside
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView
+from ledger_core.reading.ledgers import LedgerSet, find_in
+from ledger_core.reading.shipped import REFERENCE, shipped_beside
 
 PILOT = "pilot-010"
 
 
-class _ShippedBeside(Library):
+class _ShippedBeside(LedgerSet):
     """One library, so that an experiment in one shipped ledger is linked to those in another."""
 
     def _folders(self) -> list[Path]:
@@ -29,7 +29,7 @@ class Shelf:
     """The ledgers under a path, and the shipped ones: always at hand, but shown only if there is no other."""
 
     def __init__(self, path: Path | str = "events", *, only: str | None = None) -> None:
-        self.own = Library(path, only=only)
+        self.own = LedgerSet(path, only=only)
         self._shipped = _ShippedBeside(path, only=only)
         self.ledgers: tuple[LedgerView, ...] = ()
         self.at_hand: tuple[LedgerView, ...] = ()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.steps import Attempt
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.steps import Attempt
 from ledger_core.schema.events import Overlap
 
 

@@ -12,8 +12,8 @@ from ledger_core.chain.verification import Verification
 from ledger_core.chain.verify import LedgerReader, Progress
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.history import History
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.history import History
 from ledger_core.schema.codec import parse
 
 

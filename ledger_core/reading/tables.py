@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger_core.audit.costs import UNITS
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.summary import brief
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.summary import brief
 
 _WHERE = {"ledger": str, "experiment": str}
 _CALL = {

@@ -9,8 +9,8 @@ from typing import Any
 
 from ledger_core.experiment import wording
 from ledger_core.experiment.figures import counted, rounded
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.steps import Caution
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.steps import Caution
 
 _MOST_NAMED = 8
 _LONGEST_VALUE = 80

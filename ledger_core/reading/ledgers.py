@@ -11,12 +11,12 @@ from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, named
 from ledger_core.chain.git import unmerged_files
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.ledger import LedgerProjection, LedgerView
-from ledger_core.projections.linking import linked
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerProjection, LedgerView
+from ledger_core.reading.linking import linked
 
 
-class Library:
+class LedgerSet:
     """Verified views of the ledgers in a folder, or of one ledger. It writes nothing, and holds no key."""
 
     def __init__(

@@ -12,11 +12,11 @@ from ledger_core.audit.texts import AtHand
 from ledger_core.chain.texts import hmac_hex
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.data import Dataset, dataset_of
-from ledger_core.projections import tables
-from ledger_core.projections.experiment import ExperimentView
-from ledger_core.projections.library import Library
-from ledger_core.projections.shipped import shipped_beside
-from ledger_core.projections.steps import Caution
+from ledger_core.reading import tables
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.shipped import shipped_beside
+from ledger_core.reading.steps import Caution
 from ledger_core.schema.fields import Label, Text
 from ledger_core.schema.plan import Plan
 from ledger_core.store.private import Lookup, open_private_texts
@@ -47,7 +47,7 @@ class PublishedExperiment:
 def read_experiment(name: str, path: Path | str = "events", *, private: bool = False) -> PublishedExperiment:
     """`name` is EXPERIMENT or LEDGER/EXPERIMENT. With `private`, the private texts at hand are read too."""
     path = next((each for each in shipped_beside(Path(path)) if name.startswith(f"{each.name}/")), path)
-    with open_library(path, only=name, private=private) as library:
+    with open_ledgers(path, only=name, private=private) as library:
         view = library.refresh().find(name)
         return PublishedExperiment(
             view.ledger,
@@ -81,15 +81,15 @@ def experiments_frame(path: Path | str = "events") -> "pd.DataFrame":
 
 
 @contextmanager
-def open_library(
+def open_ledgers(
     path: Path | str, *, only: str | None = None, private: bool = False, witnesses: Sequence[str] = ()
-) -> Iterator[Library]:
+) -> Iterator[LedgerSet]:
     with ExitStack() as stack:
         at_hand = (lambda folder: _at_hand(folder, stack)) if private else None
-        yield Library(path, only=only, at_hand=at_hand, witnesses=witnesses)
+        yield LedgerSet(path, only=only, at_hand=at_hand, witnesses=witnesses)
 
 
-def chosen(library: Library, experiment: str | None) -> list[ExperimentView]:
+def chosen(library: LedgerSet, experiment: str | None) -> list[ExperimentView]:
     """One experiment, or all of them: a table with a ledger missing would mislead."""
     if experiment is not None:
         return [library.find(experiment)]
@@ -128,7 +128,7 @@ def _frame(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    with open_library(path, only=experiment, private=private) as library:
+    with open_ledgers(path, only=experiment, private=private) as library:
         table = make(chosen(library.refresh(), experiment))
         frame = pd.DataFrame(list(table.rows), columns=list(table.columns), dtype=object)
     return frame.astype({column: _DTYPES[kind] for column, kind in table.columns.items()})

@@ -8,9 +8,9 @@ import pytest
 
 from ledger_core import BadInput, Ledger, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.projections.figures import Score
-from ledger_core.projections.history import History
-from ledger_core.projections.library import Library
+from ledger_core.reading.figures import Score
+from ledger_core.reading.history import History
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.schema import events as e
 from ledger_core.store.writer import Writer
 from tests.support.author import WIRE
@@ -33,7 +33,7 @@ def tamper(folder):
 
 def test_the_figures_of_a_finished_experiment(tmp_path):
     forge(tmp_path / "lab", wrong=[("S0", 4)])
-    view = Library(tmp_path).refresh().find("pilot")
+    view = LedgerSet(tmp_path).refresh().find("pilot")
     generalist, specialists, control = view.arms.values()
     assert (view.label, view.recorded_label, view.progress) == ("SUPPORTED", None, (36, 36))
     # A file is 32 words, a question 3 or 5, and every reply 2 tokens.
@@ -63,7 +63,7 @@ def test_the_figures_of_a_finished_experiment(tmp_path):
 
 def test_private_texts_stay_out_until_disclosed(tmp_path):
     author = forge(tmp_path / "lab", LIES["wrong grade"], publish_texts=False)
-    library = Library(tmp_path).refresh()
+    library = LedgerSet(tmp_path).refresh()
     before = library.find("pilot")
     assert (before.question(1).text, before.text(before.calls[0].seq, "request")) == (None, None)
     with Writer(tmp_path / "lab", Lifecycle) as writer:
@@ -81,7 +81,7 @@ def test_a_run_grows_and_no_event_is_taken_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(
         History, "apply", lambda self, event, data: (taken.append(event.seq), apply(self, event, data))
     )
-    library = Library(tmp_path)
+    library = LedgerSet(tmp_path)
 
     def seen():
         with Writer(tmp_path / "lab", Lifecycle) as writer:
@@ -110,7 +110,7 @@ def test_lines_past_the_checkpoint_give_no_label(command, tmp_path):
     command("audit", "pilot", folder, "--sign")
     covering = (folder / "checkpoint").read_bytes()
     (folder / "checkpoint").write_bytes(checkpoint)
-    library = Library(tmp_path)
+    library = LedgerSet(tmp_path)
     view = library.refresh().find("pilot")
     assert (view.stage, view.label, view.audits, view.checks) == ("analysed", None, (), [])
     (folder / "checkpoint").write_bytes(covering)
@@ -118,7 +118,7 @@ def test_lines_past_the_checkpoint_give_no_label(command, tmp_path):
 
 
 def test_ledgers_appear_fail_mend_and_vanish(command, tmp_path):
-    library = Library(tmp_path).refresh()
+    library = LedgerSet(tmp_path).refresh()
     assert "no ledger" in str(library.absence)
     assert command("list", tmp_path).status == 2
     for name in "ab":
@@ -163,7 +163,7 @@ def test_history_queue_and_deadline(tmp_path):
             requests[position].enqueue()
         requests[0].withdraw("Not needed")
         with requests[1].claim():
-            tried, *views = Library(tmp_path).refresh().experiments
+            tried, *views = LedgerSet(tmp_path).refresh().experiments
     assert (tried.stage, len(tried.rehearsals), tried.arms, tried.history) == ("rehearsed", 1, {}, ())
     assert [(view.request.state, view.request.place) for view in views] == [
         ("cancelled", None),
@@ -183,10 +183,14 @@ def test_history_queue_and_deadline(tmp_path):
 
 def test_links_go_both_ways_and_only_by_hash(tmp_path):
     forge(tmp_path / "first")
-    cited = {"experiment": "pilot", "ledger": "first", "hash": Library(tmp_path).refresh().find("pilot").hash}
+    cited = {
+        "experiment": "pilot",
+        "ledger": "first",
+        "hash": LedgerSet(tmp_path).refresh().find("pilot").hash,
+    }
     forge(tmp_path / "second", repeats=cited, extends={**cited, "hash": "0" * 64})
     (tmp_path / "first").rename(tmp_path / "renamed")
-    original, repeat = Library(tmp_path).refresh().experiments
+    original, repeat = LedgerSet(tmp_path).refresh().experiments
     assert [(link.relation, link.target) for link in original.links] == [("repeated by", "second/pilot")]
     assert [(link.relation, link.target) for link in repeat.links] == [
         ("repeats", "renamed/pilot"),
@@ -198,7 +202,7 @@ def test_sums_past_any_events_limit_do_not_crash_a_reader(command, tmp_path):
     faults = {"timeouts": 9, "worst_case": {"prompt_tokens": 2**53 - 1, "completion_tokens": 2**53 - 1}}
     with Ledger(tmp_path / "lab") as ledger:
         ledger.preregister(small_plan(faults=faults)).freeze(sums())
-    identity = Library(tmp_path).refresh().find("trial").freeze.frozen.model_dump()["identity"]
+    identity = LedgerSet(tmp_path).refresh().find("trial").freeze.frozen.model_dump()["identity"]
     call = {"arm": "base", "slot": 0, "question": 1, "purpose": "question", "model": "", "salt_sha256": None}
     lost = {"outcome": "lost", "cause": "?", "status": None, "reply": None, "microseconds": 0}
     with Writer(tmp_path / "lab", Lifecycle) as writer:
@@ -226,15 +230,15 @@ def begin_and_leave(folder, questions):
 def test_a_shared_name_is_read_as_the_labelled_run_only_if_the_rest_are_its_lost_starts(tmp_path, command):
     begin_and_leave(tmp_path / "lost", sums())
     finished_experiment(tmp_path / "lab", questions=sums())
-    view = Library(tmp_path).refresh().find("trial")
+    view = LedgerSet(tmp_path).refresh().find("trial")
     assert (view.id, [each.id for each in view.other_attempts]) == ("lab/trial", ["lost/trial"])
     refusal = command("disclose", "trial", tmp_path)
     assert refusal.status == 2 and "lab/trial or lost/trial" in refusal.err
 
     begin_and_leave(tmp_path / "unrelated", sums(start=50))
     with pytest.raises(BadInput, match="lab/trial or unrelated/trial"):
-        Library(tmp_path).refresh().find("trial")
+        LedgerSet(tmp_path).refresh().find("trial")
     shutil.rmtree(tmp_path / "unrelated")
     finished_experiment(tmp_path / "unaudited", questions=sums(), audit=False)
     with pytest.raises(BadInput, match="lab/trial or unaudited/trial"):
-        Library(tmp_path).refresh().find("trial")
+        LedgerSet(tmp_path).refresh().find("trial")
