@@ -1,1 +1,1 @@
-"""Bytes and trust: lines, keys, the Merkle tree, checkpoints, proofs. Knows no experiment."""
+"""Bytes and trust: lines, keys, the Merkle tree, checkpoints. Knows no experiment, git or server."""

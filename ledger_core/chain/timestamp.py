@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from cryptography.x509 import Certificate
     from rfc3161_client import TimeStampResponse
 
-_TIMEOUT_S = 20
-_MAX_TOKEN_BYTES = 65_536
 _HASHES = {
     "2.16.840.1.101.3.4.2.1": "sha256",
     "2.16.840.1.101.3.4.2.2": "sha384",
@@ -19,42 +17,9 @@ _HASHES = {
 }
 
 
-def request_token(url: str, message: bytes) -> bytes:
-    """Asks the authority at `url` to timestamp `message`, of which it sees only a hash."""
-    import httpx
-    from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
-
-    request = TimestampRequestBuilder().data(message).hash_algorithm(HashAlgorithm.SHA256).build()
-    headers = {"Content-Type": "application/timestamp-query"}
-    token = b""
-    # The URL may hold a password, so messages name only its host.
-    authority = "the timestamp authority"
-    try:
-        authority += f" at {httpx.URL(url).netloc.decode() or 'an address with no host'}"
-        with httpx.stream(
-            "POST", url, content=request.as_bytes(), headers=headers, timeout=_TIMEOUT_S
-        ) as reply:
-            if reply.status_code != httpx.codes.OK:
-                raise Refused(f"{authority} answered HTTP {reply.status_code}")
-            for block in reply.iter_bytes():
-                token += block
-                if len(token) > _MAX_TOKEN_BYTES:
-                    raise Refused(f"{authority} sent more than {_MAX_TOKEN_BYTES:,} bytes")
-    except httpx.InvalidURL:
-        raise Refused(f"{authority} has an invalid URL") from None
-    except httpx.HTTPError as error:
-        raise Refused(f"{authority} could not be reached: {error}") from None
-    try:
-        if _decode(token, message).tst_info.nonce != request.nonce:
-            raise Refused("the token answers another request")
-    except Refused as error:
-        raise Refused(f"{authority}: {error}") from None
-    return token
-
-
 def claimed_time(token: bytes, message: bytes) -> datetime:
     """The time that the token states for `message`. Its signature is not checked."""
-    return _decode(token, message).tst_info.gen_time
+    return decode_token(token, message).tst_info.gen_time
 
 
 def check_token(token: bytes, message: bytes, root_pem: bytes) -> datetime:
@@ -62,7 +27,7 @@ def check_token(token: bytes, message: bytes, root_pem: bytes) -> datetime:
     from rfc3161_client import VerificationError, VerifierBuilder
 
     verifier = VerifierBuilder(roots=load_roots(root_pem)).build()
-    response = _decode(token, message)
+    response = decode_token(token, message)
     try:
         verifier.verify_message(response, message)
     except (VerificationError, ValueError) as error:
@@ -79,7 +44,7 @@ def load_roots(root_pem: bytes) -> "list[Certificate]":
         raise BadInput("the timestamp root is not a certificate in PEM form") from None
 
 
-def _decode(token: bytes, message: bytes) -> "TimeStampResponse":
+def decode_token(token: bytes, message: bytes) -> "TimeStampResponse":
     from rfc3161_client import decode_timestamp_response
 
     try:

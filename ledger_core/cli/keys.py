@@ -9,12 +9,12 @@ import typer
 
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.keys import SigningKey
-from ledger_core.chain.verify import LedgerReader
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 
 app = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
@@ -95,6 +95,9 @@ def revoke(key: KeyArgument, path: PathArgument = EVENTS) -> None:
 
 def seal(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
     """Close a ledger for good: nothing can be added after this."""
+    from ledger_core.witness.witnesses import Witnesses
+
     with writing(one_ledger(path)) as writer:
         event = writer.seal()
+        Witnesses(writer).ask()
     say(f"Event {event.seq}: sealed {writer.folder}.")

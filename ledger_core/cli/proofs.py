@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from ledger_core.chain import proof
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.keys import verifier_key
 from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
@@ -14,6 +13,7 @@ from ledger_core.cli.ledgers import one_ledger, progress_of, read_small_file, sa
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
+from ledger_core.witness import proofs
 
 _SHOWN = ("seq", "time", "type", "experiment", "signer", "data", "hash")
 
@@ -27,7 +27,7 @@ def prove(
 ) -> None:
     """Export one event with its inclusion proof."""
     with progress_of("Verifying") as progress:
-        exported = proof.prove(one_ledger(path), Lifecycle(), seq, progress).encode()
+        exported = proofs.prove(one_ledger(path), Lifecycle(), seq, progress).encode()
     if out is None:
         sys.stdout.buffer.write(exported)
         return
@@ -44,9 +44,9 @@ def check_proof(
     """Check an exported event without its ledger."""
     if key is not None:
         verifier_key(key.strip())
-    exported = read_small_file(file, proof.MAX_PROOF_BYTES)
+    exported = read_small_file(file, proofs.MAX_PROOF_BYTES)
     try:
-        found = proof.check_proof(exported, Lifecycle(), key)
+        found = proofs.check_proof(exported, Lifecycle(), key)
     except LedgerError as error:
         raise type(error)(f"{file}: {error}") from None
     event, size, origin = found.event, found.checkpoint.size, found.checkpoint.origin

@@ -189,6 +189,7 @@ def _audit_one(
 def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
 
     from ledger_core.store.writer import Writer
+    from ledger_core.witness.witnesses import Witnesses
 
     assert view.report is not None
     folder = library.folder_of(view)
@@ -197,7 +198,7 @@ def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
         if writer.event(last_read.seq).hash != last_read.hash:
             raise Refused(f"{folder} was replaced during the audit, so nothing was signed: audit it again")
         event = writer.append(Audited.TYPE, view.name, asdict(view.report))
-        writer.ask_witnesses()
+        Witnesses(writer).ask()
         return event.seq
 
 

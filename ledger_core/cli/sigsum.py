@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ledger_core.chain import sigsum
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, failure_at, find_ledgers, is_kept_side, open_file
 from ledger_core.chain.keys import VerifierKey, verifier_key
-from ledger_core.chain.verify import LedgerReader
+from ledger_core.chain.sigsum import checksum, kept_proofs
 from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.cli.ledgers import progress_of, read_small_file, say_claims, writing
 from ledger_core.errors import LedgerError, Refused
@@ -17,7 +16,10 @@ from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import Frozen
 from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
+from ledger_core.witness.policy import Head, Policy, check_proof
+from ledger_core.witness.sigsum import entries, read_head
 
 app = typer.Typer(help="Log every freeze in public, so that a discarded ledger shows.", no_args_is_help=True)
 
@@ -33,7 +35,7 @@ def use(
     token: Annotated[str | None, typer.Option(help="'DOMAIN HEX', for a log with a rate limit.")] = None,
 ) -> None:
     """Submit every later freeze, on any ledger, to the policy's first log. Prints your author key."""
-    from ledger_core.store.sigsum import use_log
+    from ledger_core.witness.author import use_log
 
     say(use_log(home(), read_small_file(policy, _MAX_FILE_BYTES).decode(), token))
 
@@ -41,7 +43,7 @@ def use(
 @app.command()
 def submit(path: PathArgument = EVENTS) -> None:
     """Submit the freezes that this machine signed and that have no proof yet, and wait for their proofs."""
-    from ledger_core.store.sigsum import SETTINGS
+    from ledger_core.witness.author import SETTINGS, log_freeze
 
     if not (home() / SETTINGS).exists():
         raise Refused("no Sigsum log is set on this machine: `sigsum use` sets one")
@@ -52,7 +54,7 @@ def submit(path: PathArgument = EVENTS) -> None:
         if own := [event for event in _freezes(folder) if HeldKeys(home()).find(event.signer)]:
             with writing(folder) as writer:
                 writer.publish()
-                if not all(writer.log_freeze(event, wait_s=_SUBMIT_WAIT_S) for event in own):
+                if not all(log_freeze(writer, event, _SUBMIT_WAIT_S) for event in own):
                     raise typer.Exit(1)
         say(f"{folder}: {f'your freezes all have proofs ({len(own):,})' if own else 'no freeze is yours'}")
 
@@ -72,26 +74,22 @@ def check(
     """Check the kept proofs, and that each of the author's entries in the logs is a freeze under PATH."""
     key, trusted = (
         verifier_key(author.strip()),
-        sigsum.Policy(read_small_file(policy, _MAX_FILE_BYTES).decode()),
+        Policy(read_small_file(policy, _MAX_FILE_BYTES).decode()),
     )
     names: dict[bytes, str] = {}
-    proofs: list[tuple[bytes, sigsum.Head]] = []
+    proofs: list[tuple[bytes, Head]] = []
     for folder in find_ledgers(path):
-        kept = sigsum.kept_proofs(folder)
+        kept = kept_proofs(folder)
         for event in _freezes(folder):
-            names[checksum := sigsum.checksum(event.hash)] = (
-                f"{folder.name}/{event.experiment} (event {event.seq})"
-            )
-            proofs += [
-                (checksum, _check(folder, name, event, key, trusted)) for name in kept.pop(event.seq, [])
-            ]
+            names[entry := checksum(event.hash)] = f"{folder.name}/{event.experiment} (event {event.seq})"
+            proofs += [(entry, _check(folder, name, event, key, trusted)) for name in kept.pop(event.seq, [])]
         for name, *_ in kept.values():
             raise failure_at(folder, name, None, Refused("the ledger has no freeze of that number"))
     proved = [f"{names[each]} is in the log{_when(head, 'by', -1)}." for each, head in proofs]
     logged = {each for each, _ in proofs}
     for log in [] if offline else trusted.urls:
         try:
-            found = sigsum.entries(trusted, head := sigsum.read_head(trusted, log), key)
+            found = entries(trusted, head := read_head(trusted, log), key)
             if any(each not in found for each, under in proofs if under.log == log):
                 raise Refused(
                     "it lacks an entry that a kept proof shows in it: its tree head is old, or forked"
@@ -146,16 +144,16 @@ def _freezes(folder: Path) -> list[Event]:
     return found
 
 
-def _check(folder: Path, name: str, event: Event, key: VerifierKey, policy: sigsum.Policy) -> sigsum.Head:
+def _check(folder: Path, name: str, event: Event, key: VerifierKey, policy: Policy) -> Head:
     with open_file(folder, name) as file:
         proof = file.read(_MAX_FILE_BYTES).decode(errors="replace")
     try:
-        return sigsum.check_proof(proof, event.hash, key, policy)
+        return check_proof(proof, event.hash, key, policy)
     except Refused as error:
         raise failure_at(folder, name, None, error) from None
 
 
-def _when(head: sigsum.Head, word: str, index: int) -> str:
+def _when(head: Head, word: str, index: int) -> str:
     if not head.times:
         return ", on the log's word alone"
     return f", cosigned {word} {head.times[index]:%Y-%m-%d %H:%M:%S} UTC"

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.chain.remote import checked_url
 from ledger_core.cli.common import JsonOption
 from ledger_core.cli.ledgers import one_ledger, writing
 from ledger_core.errors import Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
+from ledger_core.witness.remote import checked_url
 
 if TYPE_CHECKING:
-    from ledger_core.store.witnesses import Witnesses
+    from ledger_core.store.writer import Writer
+    from ledger_core.witness.witnesses import Witnesses
 
 app = typer.Typer(help="Have witnesses cosign a ledger, so that it cannot be forked.", no_args_is_help=True)
 
@@ -35,8 +36,8 @@ def add(
 
     key, url = witness_key(key).text, checked_url(url)  # Before a new ledger is made.
     with Writer(path or _own(), Lifecycle, create=True) as writer:
-        writer.witnesses.add(key, url)
-        _describe(writer.witnesses)
+        (witnesses := _witnesses_of(writer)).add(key, url)
+        _describe(witnesses)
     say("Give the origin and the key to the witness's operator. Then `witness ask` tries it.")
 
 
@@ -44,15 +45,15 @@ def add(
 def remove(key: WitnessArgument, path: LedgerArgument = None) -> None:
     """Stop asking a witness. Its cosignatures stay."""
     with writing(one_ledger(path or _own())) as writer:
-        writer.witnesses.remove(key)
-        _describe(writer.witnesses)
+        (witnesses := _witnesses_of(writer)).remove(key)
+        _describe(witnesses)
 
 
 @app.command("list")
 def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> None:
     """Print the origin and the key that a witness's operator needs, and the ledger's witnesses."""
     with writing(one_ledger(path or _own())) as writer:
-        found = writer.witnesses
+        found = _witnesses_of(writer)
         if json:
             emit_json({"origin": found.origin, "key": found.ledger_key(), "witnesses": found.configured()})
         else:
@@ -63,7 +64,8 @@ def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> Non
 def ask(path: LedgerArgument = None) -> None:
     """Ask every witness to cosign the ledger as it is now. Exits 1 unless they all do."""
     with writing(one_ledger(path or _own())) as writer:
-        wanted, cosigned = writer.witnesses.configured(), writer.ask_witnesses()
+        witnesses = _witnesses_of(writer)
+        wanted, cosigned = witnesses.configured(), witnesses.ask()
     if not wanted:
         raise Refused(f"{writer.folder} has no witness: `witness add` names one")
     for key in wanted:
@@ -75,6 +77,12 @@ def _own() -> Path:
     from ledger_core.recording.ledger import own_ledger
 
     return own_ledger()
+
+
+def _witnesses_of(writer: "Writer[Lifecycle]") -> "Witnesses":
+    from ledger_core.witness.witnesses import Witnesses
+
+    return Witnesses(writer)
 
 
 def _describe(witnesses: "Witnesses") -> None:

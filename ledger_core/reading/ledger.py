@@ -9,12 +9,13 @@ from ledger_core.audit.texts import AtHand
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, file_name, read_event
 from ledger_core.chain.verification import Verification
-from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.history import History
 from ledger_core.schema.codec import parse
+from ledger_core.store.reader import LedgerReader
 
 
 @dataclass(frozen=True, eq=False)

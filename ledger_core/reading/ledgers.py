@@ -8,12 +8,12 @@ from typing import Self
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
 from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, named, stamp
-from ledger_core.chain.git import unmerged_files
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerProjection, LedgerView
 from ledger_core.reading.linking import linked
+from ledger_core.store.git import unmerged_files
 
 
 class LedgerSet:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 
 from ledger_core.chain.texts import PrivateText
-from ledger_core.chain.timestamp import request_token
 from ledger_core.errors import Refused
 from ledger_core.experiment.identity import departures_from_plan
 from ledger_core.recording.apparatus import Apparatus
@@ -14,6 +13,9 @@ from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
+from ledger_core.witness.author import log_freeze
+from ledger_core.witness.timestamp import request_token
+from ledger_core.witness.witnesses import Witnesses
 
 
 def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
@@ -50,8 +52,8 @@ def vouch(log: Log) -> bool:
     """
     url, state = os.environ.get("SCIENCE_ENGINE_TSA_URL"), log.progress
     frozen = log.writer.event(state.freeze_seq or 0)
-    cosigners = log.writer.ask_witnesses()
-    log.writer.log_freeze(frozen)
+    cosigners = Witnesses(log.writer).ask()
+    log_freeze(log.writer, frozen)
     if url and not state.timestamped:
         token = request_token(url, bytes.fromhex(frozen.hash))
         log.append(e.Timestamped(token=base64.b64encode(token).decode()))

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import orjson
 
 from ledger_core.chain.folder import VerificationFailed, kept_name, line_files, settled_stamp, stamp
-from ledger_core.chain.git import work_tree_of
 from ledger_core.chain.line import check_line
 from ledger_core.errors import BadInput, Refused
+from ledger_core.store.git import work_tree_of
 from ledger_core.store.home import write_private
 from ledger_core.store.publishing import PublishedFolder, Stamps, Tail
 from ledger_core.store.streams import Store

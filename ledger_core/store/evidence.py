@@ -4,21 +4,18 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
 from ledger_core.chain.folder import COSIGNED, SIGSUM, WITNESSED, evidence_files, open_file
-from ledger_core.chain.merkle import Tree, leaf_hash
+from ledger_core.chain.merkle import Tree
 from ledger_core.chain.sigsum import kept_proofs, speaks_of
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.streams import Store
-
-Guard = Callable[[], AbstractContextManager[None]]
-"""The writer's lock. It is never held while a server is asked."""
 
 _NOTE = re.compile(f"([0-9]{{1,16}}) ([0-9a-f]{{64}}) (\\{COSIGNED}|\\{SIGSUM})\n(.*)".encode(), re.DOTALL)
 
@@ -26,35 +23,33 @@ _log = logging.getLogger(__name__)
 
 
 class Evidence:
-    def __init__(self, folder: PublishedFolder, store: Store, guarded: Guard) -> None:
-        self.folder, self._store, self._guarded = folder, store, guarded
+    """The caller holds the folder's lock."""
+
+    def __init__(self, folder: PublishedFolder, store: Store) -> None:
+        self._folder, self._store = folder, store
         self._published = 0
 
     def keep(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
         """`seq` is the last event that it speaks of, and is in the folder already."""
-        with self._guarded(), self.folder.locked():
-            self._store.add_note(WITNESSED, f"{seq} {event_hash} {suffix}\n{text}".encode())
-            _write(self._path(seq, suffix, text.encode()), text.encode())
+        self._store.add_note(WITNESSED, f"{seq} {event_hash} {suffix}\n{text}".encode())
+        _write(self._path(seq, suffix, text.encode()), text.encode())
 
     def publish(self, size: int) -> None:
-        """Writes what the folder lacks, up to its `size` events. The caller holds both locks."""
+        """Writes what the folder lacks, up to its `size` events."""
         for note in self._store.notes(WITNESSED, self._published):
             if parts := _NOTE.fullmatch(note):
                 seq, content = int(parts[1]), parts[4]
                 path = self._path(seq, parts[3].decode(), content)
                 # The store may have been rebuilt since, from another history.
-                if not path.exists() and self._holds(seq, parts[2].decode()):
+                if not path.exists() and self._store.hash_at(seq) == parts[2].decode():
                     if seq >= size:
                         return
                     _write(path, content)
             self._published += 1
 
-    def _holds(self, seq: int, event_hash: str) -> bool:
-        return [leaf_hash(line).hex() for line in self._store.lines(seq, 1)] == [event_hash]
-
     def _path(self, seq: int, suffix: str, content: bytes) -> Path:
         """Named after its content, so that git never has two versions of one file to merge."""
-        return self.folder.path / WITNESSED / f"{seq:06}-{sha256(content).hexdigest()[:8]}{suffix}"
+        return self._folder.path / WITNESSED / f"{seq:06}-{sha256(content).hexdigest()[:8]}{suffix}"
 
 
 def share_out(folder: Path, sides: Sequence[Path]) -> None:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from ledger_core.chain.event import Rules
 from ledger_core.chain.folder import VerificationFailed, named
-from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import Refused, StorageFailed
 from ledger_core.store.failures import cannot_write
 from ledger_core.store.opening import Site
+from ledger_core.store.reader import LedgerReader
 from ledger_core.store.replica import SNAPSHOT, Replica
 from ledger_core.store.sides import Sides
 from ledger_core.store.sqlite import store_path

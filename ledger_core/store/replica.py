@@ -15,13 +15,13 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event
 from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, failure_at
-from ledger_core.chain.two_cores import TwoCores
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError, NeedsNewerRelease, Refused
 from ledger_core.store.agreement import Agreement
 from ledger_core.store.home import HeldKeys, write_private
 from ledger_core.store.publishing import PublishedFolder, Tail
 from ledger_core.store.streams import Store
+from ledger_core.store.two_cores import TwoCores
 
 SNAPSHOT = "snapshot"
 

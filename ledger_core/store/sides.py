@@ -3,7 +3,7 @@
 import filecmp
 import logging
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -19,12 +19,13 @@ from ledger_core.chain.folder import (
     line_files,
 )
 from ledger_core.chain.merkle import leaf_hash
-from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.store.evidence import Evidence, share_out
+from ledger_core.store.git import Conflict
 from ledger_core.store.home import HeldKeys, sync_folder
-from ledger_core.store.merging import Conflict
 from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.reader import LedgerReader
 from ledger_core.store.replica import Replica
 from ledger_core.store.streams import Store
 
@@ -75,7 +76,7 @@ class Sides:
         replica.publish()
         if replica.chain.size:
             with suppress(*store.failures):
-                Evidence(replica.folder, store, nullcontext).publish(replica.chain.size)
+                Evidence(replica.folder, store).publish(replica.chain.size)
             self._gathered.append(self._verified(path))
 
     def keep(self) -> list[Path]:

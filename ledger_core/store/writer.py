@@ -12,22 +12,19 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event, Role
 from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import file_name
-from ledger_core.chain.git import require_merged
-from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED, KeyRecord
+from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALED
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.chain.line import checked_event, sign_line
-from ledger_core.chain.remote import PATIENCE_S
 from ledger_core.chain.texts import PrivateText
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError, Refused
 from ledger_core.store.evidence import Evidence
 from ledger_core.store.failures import cannot_write
+from ledger_core.store.git import require_merged
 from ledger_core.store.locks import Lock, lock_stem
 from ledger_core.store.opening import Site
 from ledger_core.store.replica import Replica
-from ledger_core.store.sigsum import log_freeze
 from ledger_core.store.streams import Store
-from ledger_core.store.witnesses import Witnesses
 
 _PUBLISH_AFTER_S = 0.75
 _SNAPSHOT_WHILE_OPEN = 5000
@@ -51,14 +48,14 @@ class Writer(Generic[R]):
     ) -> None:
         """`restore` brings back the lines that the folder has lost. Without it, such a folder is refused."""
         self.folder = Path(folder)
-        self._site = site = Site(self.folder)
+        self.site = site = Site(self.folder)
         self._mutex = threading.RLock()
         self._timer: threading.Timer | None = None
         self._locks: list[Lock] = []
         self._store: Store | None = None
         self._closed = self._unpublished = self._must_reconcile = False
         try:
-            with self._guarded():
+            with self.guarded():
                 if self.folder.is_file():
                     raise BadInput(f"no ledger at {self.folder}: it is a file; give the ledger's folder")
                 site.require_not_kept()
@@ -67,13 +64,12 @@ class Writer(Generic[R]):
                     raise BadInput(f"no ledger at {self.folder}")
                 with site.folder.locked():
                     self._store = site.open_store(create=create, headline=headline)
-                    self._replica = Replica(
+                    self.replica = Replica(
                         site.folder, self._store, site.keys, rules_factory, site.notes, restore=restore
                     )
-                    self._replica.reconcile(progress)
-                self._evidence = Evidence(site.folder, self._store, self._guarded)
-                self.witnesses = Witnesses(site, self._replica, self._evidence, self._guarded, self)
-                if not self._replica.chain.size:
+                    self.replica.reconcile(progress)
+                self._evidence = Evidence(site.folder, self._store)
+                if not self.replica.chain.size:
                     raise Refused(f"no ledger at {self.folder}, and its store is empty")
         except BaseException:
             if self._store:
@@ -99,14 +95,14 @@ class Writer(Generic[R]):
 
         With `checkpoint=False` the folder and the checkpoint follow within about a second.
         """
-        with self._guarded():
+        with self.guarded():
             is_quick = not checkpoint and self._is_level()
             if is_quick and (event := self._try_append(type, experiment, data, private, checkpoint)):
                 return event
-            with self._site.folder.locked():
+            with self.site.folder.locked():
                 self._reconcile()
                 while not (event := self._try_append(type, experiment, data, private, checkpoint)):
-                    self._replica.catch_up()
+                    self.replica.catch_up()
                 if checkpoint:
                     with self._warning_of_failure():
                         self._publish()
@@ -114,51 +110,47 @@ class Writer(Generic[R]):
 
     def state(self) -> R:
         """The rules, caught up with store and folder. Only this writer's own methods change them."""
-        with self._guarded():
+        with self.guarded():
             return self._current().rules
 
     def holds(self, role: Role) -> bool:
-        with self._guarded():
-            return self._site.keys.current(self._current().keys, role) is not None
+        with self.guarded():
+            return self.site.keys.current(self._current().keys, role) is not None
 
     def signer(self, role: Role) -> str:
         """The key that would sign in this role now. Raises Refused if none could."""
-        with self._guarded():
+        with self.guarded():
             return self._key_for(self._current(), role).verifier.text
 
-    def keys(self) -> list[KeyRecord]:
-        with self._guarded():
-            return list(self._current().keys.values())
-
     def event(self, seq: int) -> Event:
-        with self._guarded():
-            if seq < 0 or (seq >= self._replica.chain.size and seq >= self._current().size):
+        with self.guarded():
+            if seq < 0 or (seq >= self.replica.chain.size and seq >= self._current().size):
                 raise BadInput(f"{self.folder} has no event {seq}")
-            return checked_event(self._replica.store.lines(seq, 1)[0])
+            return checked_event(self.replica.store.lines(seq, 1)[0])
 
     def events(self, start: int = 0) -> Iterator[Event]:
         """From `start` to the last event there is when the iteration begins."""
-        with self._guarded():
-            batches = self._replica.store.batches(start, self._current().size)
+        with self.guarded():
+            batches = self.replica.store.batches(start, self._current().size)
         while True:
-            with self._guarded():
+            with self.guarded():
                 batch = next(batches, None)
             if batch is None:
                 return
             yield from map(checked_event, batch)
 
     def private_text(self, digest: str) -> PrivateText | None:
-        with self._guarded():
-            return self._replica.store.private_text(digest)
+        with self.guarded():
+            return self.replica.store.private_text(digest)
 
     def try_lock(self, name: str) -> Lock | None:
         """None if anyone who shares the store holds it. Freed on release, on close, or if the holder dies."""
-        with self._guarded():
-            take = partial(self._replica.store.try_lock, name)
+        with self.guarded():
+            take = partial(self.replica.store.try_lock, name)
             if not (hold := take()):
                 return None
             lock = Lock(
-                hold, take, self._site.notes / f"{lock_stem(f'{self._replica.store.origin}/{name}')}.word"
+                hold, take, self.site.notes / f"{lock_stem(f'{self.replica.store.origin}/{name}')}.word"
             )
             self._locks = [*(held for held in self._locks if not held.is_released), lock]
             return lock
@@ -168,35 +160,29 @@ class Writer(Generic[R]):
 
     def rotate_key(self, old: str, new: str | None = None) -> Event:
         """Replaces `old` with `new`, or with a fresh key that this machine keeps."""
-        with self._guarded():
+        with self.guarded():
             name = verifier_key(old).name
             if new is None:
                 self.signer("owner")
-                new = self._site.keys.keep(SigningKey.generate(name))
+                new = self.site.keys.keep(SigningKey.generate(name))
             return self.append(KEY_ROTATED, None, {"old": old, "new": verifier_key(new).text})
 
     def revoke_key(self, key: str) -> Event:
         return self.append(KEY_REVOKED, None, {"key": verifier_key(key).text})
 
     def seal(self) -> Event:
-        event = self.append(SEALED, None, {})
-        self.ask_witnesses()
-        return event
+        return self.append(SEALED, None, {})
 
-    def ask_witnesses(self) -> list[str]:
-        """Has the current checkpoint cosigned and kept. Returns the keys of the witnesses that cosigned."""
-        return self.witnesses.ask()
-
-    def log_freeze(self, event: Event, *, wait_s: float = PATIENCE_S) -> bool:
-        """Submits it to the author's Sigsum log, if there is one. Returns whether its proof is now kept."""
-        return log_freeze(self._site.root, self._evidence, event, wait_s)
+    def keep_evidence(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
+        with self.guarded(), self.site.folder.locked():
+            self._evidence.keep(seq, event_hash, suffix, text)
 
     def publish(self) -> int:
         """Brings folder and store level, and returns the number of events. Needs no key."""
-        with self._guarded(), self._site.folder.locked():
+        with self.guarded(), self.site.folder.locked():
             self._reconcile()
-            self._evidence.publish(self._replica.chain.size)
-            return self._replica.chain.size
+            self._evidence.publish(self.replica.chain.size)
+            return self.replica.chain.size
 
     def close(self) -> None:
         with self._mutex:
@@ -205,18 +191,18 @@ class Writer(Generic[R]):
             try:
                 if self._timer:
                     self._timer.cancel()
-                with self._guarded():
+                with self.guarded():
                     if self._unpublished:
                         self.publish()
-                    self._replica.save_snapshot(after=_SNAPSHOT_AT_CLOSE)
+                    self.replica.save_snapshot(after=_SNAPSHOT_AT_CLOSE)
             finally:
                 self._closed = True
                 for lock in self._locks:
                     lock.release()
-                self._replica.store.close()
+                self.replica.store.close()
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def guarded(self) -> Iterator[None]:
         """One thread at a time, and a message in place of any failure of disk or database."""
         with self._mutex:
             if self._closed:
@@ -233,23 +219,23 @@ class Writer(Generic[R]):
     def _key_for(self, chain: Chain[R], role: Role) -> SigningKey:
         if chain.sealed:
             raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
-        return self._site.keys.require(chain.keys, role, self.folder)
+        return self.site.keys.require(chain.keys, role, self.folder)
 
     def _is_level(self) -> bool:
-        replica = self._replica
+        replica = self.replica
         if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
             return False
         return replica.store.is_as_left(replica.chain.size, replica.chain.head)
 
     def _current(self) -> Chain[R]:
-        if not self._is_level() or self._replica.store.size() != self._replica.chain.size:
+        if not self._is_level() or self.replica.store.size() != self.replica.chain.size:
             self.publish()
-        return self._replica.chain
+        return self.replica.chain
 
     def _reconcile(self) -> None:
         self._must_reconcile = True
         require_merged(self.folder)
-        self._replica.reconcile()
+        self.replica.reconcile()
         self._must_reconcile = self._unpublished = False
 
     def _try_append(
@@ -261,7 +247,7 @@ class Writer(Generic[R]):
         checkpoint: bool,
     ) -> Event | None:
         """None if another writer appended first."""
-        chain, store = self._replica.chain, self._replica.store
+        chain, store = self.replica.chain, self.replica.store
         key = self._key_for(chain, chain.role(type))
         line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
         try:
@@ -279,7 +265,7 @@ class Writer(Generic[R]):
         # A driver that retries after a lost reply meets its own line.
         if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
             return None
-        self._replica.take(event)
+        self.replica.take(event)
         if self._timer is None and not checkpoint:
             self._timer = threading.Timer(_PUBLISH_AFTER_S, self._publish_later)
             self._timer.start()
@@ -289,14 +275,14 @@ class Writer(Generic[R]):
         with self._mutex:
             self._timer = None
             if self._unpublished and not self._closed:
-                with self._warning_of_failure(), self._site.folder.locked():
+                with self._warning_of_failure(), self.site.folder.locked():
                     self._publish()
 
     def _publish(self) -> None:
         require_merged(self.folder)
-        self._replica.publish()
+        self.replica.publish()
         self._unpublished = False
-        self._replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
+        self.replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
         for lock in self._locks:  # A restart of the database frees them.
             lock.regain()
 
@@ -304,7 +290,7 @@ class Writer(Generic[R]):
     def _warning_of_failure(self) -> Iterator[None]:
         """The events are safe in the store. The next append, or the close, publishes or raises."""
         try:
-            with self._guarded():
+            with self.guarded():
                 yield
         except LedgerError as error:
             self._must_reconcile = True

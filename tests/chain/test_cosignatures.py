@@ -1,14 +1,15 @@
 """The reader's side: which cosignatures count, and holding every kept checkpoint to the lines."""
 
+import hashlib
 import time
 
 import pytest
 
-from ledger_core.chain import verify as reading
 from ledger_core.chain.folder import VerificationFailed, evidence_files
-from ledger_core.chain.proof import check_proof, prove
-from ledger_core.chain.verify import LedgerReader
 from ledger_core.errors import Refused
+from ledger_core.store.reader import LedgerReader
+from ledger_core.store.two_cores import TwoCores
+from ledger_core.witness.proofs import check_proof, prove
 from tests.support.chains import NOTE, Forger, Notes, key_of, verify
 from tests.support.witnesses import TIME, Cosigner
 
@@ -118,7 +119,7 @@ def test_a_live_reader_follows_the_kept_checkpoints_without_starting_again(tmp_p
     (tmp_path / "000001.jsonl").write_bytes(b"".join(line + b"\n" for line in forger.lines[3:]))
     reader = LedgerReader(tmp_path, Notes(), witnesses=[WITNESS.key])
     reader.advance()
-    monkeypatch.setattr(reading.TwoCores, "check_lines", None)
+    monkeypatch.setattr(TwoCores, "check_lines", None)
     for size in range(1, 7):
         keep(tmp_path, cosigned(forger, size), f"{size}.cosigned")
         assert not reader.is_stale() and reader.advance().witnessed[WITNESS.key].size == size
@@ -126,7 +127,7 @@ def test_a_live_reader_follows_the_kept_checkpoints_without_starting_again(tmp_p
     keep(tmp_path, cosigned(forger, 5, claimed=1), "5.cosigned")
     time.sleep(0.06)
     assert reader.advance().witnessed[WITNESS.key].size == 4
-    monkeypatch.setattr(reading, "leaf_hash", None)  # With nothing new, no line is hashed again.
+    monkeypatch.setattr(hashlib, "sha256", None)  # With nothing new, no file is hashed again.
     assert len(reader.advance().cosignatures) == 5
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from ledger_core.chain.keys import to_base64
 from ledger_core.chain.merkle import consistency_path, leaf_hash
-from ledger_core.chain.proof import prove
 from ledger_core.store.writer import Writer
+from ledger_core.witness.proofs import prove
 from tests.support.chains import NOTE, Forger, Notes
 
 pytestmark = pytest.mark.real

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from ledger_core.chain.proof import check_proof, prove
 from ledger_core.errors import BadInput, LedgerError, Refused
+from ledger_core.witness.proofs import check_proof, prove
 from tests.support.chains import NOTE, REVIEW, Forger, Notes, key_of
 
 OWNER = key_of("owner").verifier.text

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from ledger_core.chain.folder import VerificationFailed, read_event
-from ledger_core.chain.verify import LedgerReader
+from ledger_core.store.reader import LedgerReader
 from tests.support.chains import NOTE, Forger, Notes
 
 

@@ -6,10 +6,11 @@ import pytest
 
 from ledger_core import Ledger
 from ledger_core.chain.folder import evidence_files
-from ledger_core.chain.sigsum import Policy
 from ledger_core.errors import BadInput, Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
+from ledger_core.witness.author import log_freeze
+from ledger_core.witness.policy import Policy
 from tests.support.chains import key_of
 from tests.support.ledgers import published, small_plan, sums
 from tests.support.witnesses import Cosigner, SigsumLog
@@ -65,7 +66,7 @@ def test_a_proof_that_could_not_be_had_is_fetched_later_and_once(log, command, c
     if fault == "slow":
         log.answer, log.shown = None, 0
     with Writer(folder, Lifecycle) as writer:
-        assert not writer.log_freeze(writer.event(3), wait_s=1)
+        assert not log_freeze(writer, writer.event(3), wait_s=1)
     assert {"down": "HTTP 500", "slow": "took the entry"}[fault] in caplog.records[-1].message
     log.answer = log.shown = None
     assert log.check("--offline").status == 1

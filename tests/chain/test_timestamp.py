@@ -2,8 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ledger_core.chain.timestamp import check_token, claimed_time, request_token
+from ledger_core.chain.timestamp import check_token, claimed_time
 from ledger_core.errors import BadInput, Refused
+from ledger_core.witness.timestamp import request_token
 from tests.support.timestamps import TimestampAuthority
 
 MESSAGE = bytes(range(32))

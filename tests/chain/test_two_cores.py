@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from ledger_core.chain import two_cores
 from ledger_core.chain.line import check_line
-from ledger_core.chain.two_cores import TwoCores
 from ledger_core.errors import BadInput
+from ledger_core.store import two_cores
+from ledger_core.store.two_cores import TwoCores
 from tests.support.chains import Forger
 
 LINES = Forger(notes=19).lines

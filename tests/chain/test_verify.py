@@ -5,11 +5,13 @@ import tracemalloc
 
 import pytest
 
-from ledger_core.chain import two_cores
 from ledger_core.chain.canonical import MAX_LINE_BYTES
+from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.folder import VerificationFailed, find_ledgers
-from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
-from tests.support.chains import CLAIM, NOTE, Forger, contents, key_of, verify
+from ledger_core.chain.verify import Verifier
+from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease, Refused
+from ledger_core.store import two_cores
+from tests.support.chains import CLAIM, NOTE, Forger, Notes, contents, key_of, verify
 
 ORDER = 2**252 + 27742317777372353535851937790883648493
 
@@ -189,6 +191,16 @@ def test_a_kept_checkpoint_catches_the_keys_holder(tmp_path):
         assert verify(forger.write(tmp_path)).size == len(forger.lines)
         found = failure(tmp_path, kept_checkpoint=kept)
         assert cause in found.cause and "kept checkpoint" in found.cause
+
+
+def test_lines_that_are_fed_need_no_folder_and_hold_a_checkpoint_of_any_size():
+    forger, other, verifier = Forger(notes=32), Forger().add(NOTE, {}), Verifier(Notes())
+    assert [event.seq for event in verifier.feed(forger.lines)] == list(range(33))
+    for size in range(2, 34):
+        assert verifier.check_checkpoint(Checkpoint.parse(forger.checkpoint(size))) == []
+        with pytest.raises(Refused, match=f"the first {size} lines do not have the checkpoint's root"):
+            verifier.check_checkpoint(Checkpoint.parse(other.checkpoint()))
+        other.add(NOTE, {})
 
 
 def test_an_endless_line_is_refused_in_bounded_memory(tmp_path):

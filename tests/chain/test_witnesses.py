@@ -7,10 +7,11 @@ import pytest
 
 from ledger_core.chain.folder import evidence_files
 from ledger_core.chain.keys import SigningKey
-from ledger_core.store import witnesses as asking
 from ledger_core.store.home import HeldKeys
 from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
+from ledger_core.witness import witnesses as asking
+from ledger_core.witness.witnesses import Witnesses
 from tests.released.fixtures import FORMAT_1, restored
 from tests.support.chains import NOTE, REVIEW, Notes, verify
 from tests.support.ledgers import finished_experiment, published, small_plan, sums
@@ -31,8 +32,8 @@ def writer(tmp_path, witness):
 
 
 def introduce(writer, witness):
-    writer.witnesses.add(witness.plain_key, witness.url)
-    witness.logs[writer.witnesses.origin] = writer.witnesses.ledger_key()
+    Witnesses(writer).add(witness.plain_key, witness.url)
+    witness.logs[Witnesses(writer).origin] = Witnesses(writer).ledger_key()
 
 
 def seen(folder, witness):
@@ -49,7 +50,7 @@ def add_by_command(command, witness, *path, url=None):
 def test_with_no_witness_nothing_is_asked_or_written(tmp_path):
     with Writer(tmp_path, Notes, create=True) as writer:
         writer.append(NOTE, None, {}, checkpoint=False)
-        assert writer.ask_witnesses() == [] and verify(tmp_path).size == 1
+        assert Witnesses(writer).ask() == [] and verify(tmp_path).size == 1
     assert not (tmp_path / "witnessed").exists()
 
 
@@ -62,8 +63,9 @@ def test_one_key_serves_whoever_writes(writer, witness):
         lambda: writer.append(NOTE, None, {}),
     ):
         step()
-        assert writer.ask_witnesses() == [witness.key]
+        assert Witnesses(writer).ask() == [witness.key]
     writer.seal()
+    Witnesses(writer).ask()
     assert seen(writer.folder, witness) == [3, 4, 5, 6, 7, 8]
     assert "other.test" not in published(writer.folder)
 
@@ -73,11 +75,11 @@ def test_a_fork_of_any_length_is_refused_loudly(writer, witness, tmp_path, caplo
     fork = shutil.copytree(writer.folder, tmp_path / "fork")
     for _ in range(3):
         writer.append(NOTE, None, {})
-    assert writer.ask_witnesses()
+    assert Witnesses(writer).ask()
     with Writer(fork, Notes) as forked:
         for _ in range(length):
             forked.append(NOTE, None, {"other": 1})
-        assert forked.ask_witnesses() == []
+        assert Witnesses(forked).ask() == []
     assert [(each.levelname, each.message[:38]) for each in caplog.records] == [
         ("ERROR", "FORK: the witness witness.test REFUSED")
     ]
@@ -88,10 +90,10 @@ def test_a_writer_that_gets_to_the_witness_first_is_no_fork(writer, witness, cap
     def overtake():
         with Writer(writer.folder, Notes) as other:
             other.append(NOTE, None, {})
-            other.ask_witnesses()
+            Witnesses(other).ask()
 
     witness.before_next = overtake
-    assert writer.ask_witnesses() == [witness.key] and not caplog.text
+    assert Witnesses(writer).ask() == [witness.key] and not caplog.text
     assert set(seen(writer.folder, witness)) == {3}
 
 
@@ -109,25 +111,25 @@ def test_a_writer_that_gets_to_the_witness_first_is_no_fork(writer, witness, cap
 )
 def test_a_faulty_witness_is_a_warning_and_catches_up_later(writer, witness, caplog, answer, cause):
     witness.answer = answer
-    assert writer.ask_witnesses() == [] and cause in caplog.text and evidence_files(writer.folder) == []
+    assert Witnesses(writer).ask() == [] and cause in caplog.text and evidence_files(writer.folder) == []
     witness.answer = None
     writer.append(NOTE, None, {})
-    assert writer.ask_witnesses() and seen(writer.folder, witness) == [3]
+    assert Witnesses(writer).ask() and seen(writer.folder, witness) == [3]
 
 
 def test_witnesses_that_hang_or_are_down_share_one_deadline_and_hold_up_no_other(
     writer, witness, caplog, monkeypatch
 ):
     monkeypatch.setattr(asking, "PATIENCE_S", 1.5)
-    writer.witnesses.remove(witness.key)
+    Witnesses(writer).remove(witness.key)
     with Witness("down") as down:
-        writer.witnesses.add(down.key, down.url.replace("//", "//user:hunter2@"))
+        Witnesses(writer).add(down.key, down.url.replace("//", "//user:hunter2@"))
     with ExitStack() as stack:
         for name in "ab":
             introduce(writer, slow := stack.enter_context(Witness(name)))
             slow.answer = "trickle"
         introduce(writer, witness)
-        assert writer.ask_witnesses() == [witness.key]
+        assert Witnesses(writer).ask() == [witness.key]
     assert caplog.text.count("did not answer in time") == 2 and "could not be reached" in caplog.text
     assert "hunter2" not in caplog.text + published(writer.folder)
 
@@ -135,7 +137,7 @@ def test_witnesses_that_hang_or_are_down_share_one_deadline_and_hold_up_no_other
 def test_a_lost_folder_gets_its_cosignatures_back_and_a_rebuilt_one_gets_no_others(writer, witness, tmp_path):
     fork = shutil.copytree(writer.folder, tmp_path / "fork")
     writer.append(NOTE, None, {})
-    writer.ask_witnesses()
+    Witnesses(writer).ask()
     writer.close()
     shutil.rmtree(writer.folder)
     with Writer(writer.folder, Notes) as again:
@@ -159,16 +161,16 @@ def take_the_fork(folder, fork):
 
 def test_a_lost_checkpoint_key_is_a_warning_and_can_be_replaced(writer, witness, own_home, caplog):
     writer.close()
-    lost = writer.witnesses.ledger_key()
+    lost = Witnesses(writer).ledger_key()
     HeldKeys(own_home)._path(lost).unlink()
     next(own_home.glob("stores/*/witnesses.json")).unlink()
     with Writer(writer.folder, Notes) as again:
         introduce(again, witness)
-        assert again.ask_witnesses() == [] and f"lacks the key {lost}" in caplog.text
+        assert Witnesses(again).ask() == [] and f"lacks the key {lost}" in caplog.text
         again.revoke_key(lost)
-        assert again.ask_witnesses() == [] and "has no checkpoint key" in caplog.text
+        assert Witnesses(again).ask() == [] and "has no checkpoint key" in caplog.text
         introduce(again, witness)
-        assert again.ask_witnesses() == [witness.key] and again.witnesses.ledger_key() != lost
+        assert Witnesses(again).ask() == [witness.key] and Witnesses(again).ledger_key() != lost
 
 
 @pytest.mark.real
@@ -183,7 +185,7 @@ def test_a_worker_of_a_shared_ledger_needs_no_setting_and_its_cosignature_reache
         monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "box"))
         with Writer(tmp_path / "elsewhere" / "team", Notes) as worker:
             worker.append(NOTE, None, {})
-            assert worker.ask_witnesses() == [witness.key]
+            assert Witnesses(worker).ask() == [witness.key]
         owner.publish()
     assert seen(folder, witness) == [4]
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(own_home))
@@ -211,6 +213,10 @@ def test_the_commands_from_before_the_first_experiment(command, witness, tmp_pat
     assert command("witness", "ask")[:2] == (0, "witness.test: cosigned\n")
     witness.answer = (500, "")
     assert command("witness", "ask")[:2] == (1, "witness.test: DID NOT COSIGN\n")
+    witness.answer = None
+    assert command("seal", folder).status == 0
+    (sealed,) = command("verify", "--witness", witness.key, "--json").json()["ledgers"]
+    assert sealed["witnesses"][0]["size"] == report["size"] + 1
     assert [command("witness", "remove", witness.plain_key).status for _ in range(2)] == [0, 2]
     assert "has no witness" in command("witness", "ask").err
 

@@ -6,9 +6,9 @@ import tomllib
 import pytest
 
 from ledger_core import Ledger, estimate, read_experiment
-from ledger_core.chain import verify
 from ledger_core.page.settings import STREAMLIT
 from ledger_core.reading.calibration import calibration_of
+from ledger_core.store import reader
 from tests.page.drawn import ROOT, Drawn
 from tests.support.forgery import LIES, forge
 from tests.support.ledgers import answer_with_one_call, finished_experiment, small_plan, sums
@@ -60,7 +60,7 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
     calibration, page = calibration_of(library.find("pilot-010")), Drawn(monkeypatch, pilots)
     page.app.toggle[0].set_value(True)
     page.again()
-    monkeypatch.setattr(verify, "LineBatches", None)
+    monkeypatch.setattr(reader, "LineBatches", None)
     for key, value in {"files": 24, "rows": 300, "questions": 5}.items():
         page.app.number_input(key=key).set_value(value)
     for key in ("input", "cached_input", "output"):

@@ -66,7 +66,7 @@ def test_a_new_plan_on_lost_questions_is_linked_to_the_old(folder, lose_store):
 @pytest.mark.parametrize("request_size", [10_000, 600_000])
 def test_a_full_disk_pauses_the_run_and_the_ledger_says_so(ledger, request_size):
     def set_room(pages):
-        with ledger._writer._replica.store._datastore.transaction(commit=True) as cursor:
+        with ledger._writer.replica.store._datastore.transaction(commit=True) as cursor:
             cursor.execute(f"PRAGMA max_page_count = {pages}")  # SQLite then answers as it does to ENOSPC.
 
     def agent(text):

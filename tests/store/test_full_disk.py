@@ -72,7 +72,7 @@ def test_a_full_disk_is_named_and_the_next_holder_of_a_lock_learns_of_it(
 
 def test_a_store_with_no_room_is_named_as_a_full_disk(tmp_path):
     with Writer(tmp_path / "ledger", Notes, create=True) as writer:
-        store = writer._replica.store
+        store = writer.replica.store
         with store._datastore.transaction(commit=True) as cursor:
             cursor.execute("PRAGMA max_page_count = 1")  # SQLite then answers as it does to ENOSPC.
         with pytest.raises(StorageFailed, match=f"cannot write {store.where}: the disk is full") as caught:

@@ -14,10 +14,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from ledger_core.chain.verify import LedgerReader
 from ledger_core.errors import Refused
 from ledger_core.experiment.lifecycle import Lifecycle, digest
 from ledger_core.schema.v1.plan import Plan as FirstPlan
+from ledger_core.store.reader import LedgerReader
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs
 from tests.support.ledgers import plan_values

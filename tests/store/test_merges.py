@@ -2,14 +2,15 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from ledger_core import Ledger, read_experiment
 from ledger_core.chain.folder import VerificationFailed, forks_of
-from ledger_core.chain.git import unmerged_files
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.store.git import unmerged_files
 from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
 from tests.released.fixtures import restored
@@ -234,12 +235,22 @@ def test_a_stash_that_conflicts_is_seen(repository):
         verify(folder)
 
 
+def test_a_conflict_is_seen_from_within_a_hook(repository, monkeypatch):
+    folder = diverge(repository)
+    git(".", "merge", "other", status=1)
+    monkeypatch.setenv("GIT_DIR", ".git")
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
+    assert unmerged_files(folder) == ["000000.jsonl", "checkpoint"]
+
+
 @pytest.mark.parametrize("cut", [3, 40, 200])
 def test_a_damaged_index_is_a_warning_and_fails_no_ledger(repository, caplog, cut):
     folder, index = diverge(repository), Path(".git/index")
     index.write_bytes(index.read_bytes()[:cut])
     assert verify(folder).size == 2
-    assert "index is damaged" in caplog.text
+    is_refused_by_git = subprocess.run(["git", "ls-files", "-u"], capture_output=True).returncode != 0
+    assert is_refused_by_git or cut > 12  # Past the header, git may take a short index as it is.
+    assert (f"cannot ask git about {folder}" in caplog.text) == is_refused_by_git
 
 
 def test_readers_need_no_git_and_rebuild_says_that_it_does(laptop, command, monkeypatch, tmp_path):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from ledger_core.chain.verify import LedgerReader
+from ledger_core.store.reader import LedgerReader
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs
 from tests.support.chains import NOTE, Notes, events_in, verify

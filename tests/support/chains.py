@@ -7,8 +7,8 @@ import json
 import rfc8785
 
 from ledger_core.chain.keys import SigningKey
-from ledger_core.chain.verify import LedgerReader
 from ledger_core.errors import NeedsNewerRelease, Refused
+from ledger_core.store.reader import LedgerReader
 
 NOTE = "note.made/1"
 CLAIM = "name.claimed/1"

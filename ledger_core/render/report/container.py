@@ -14,8 +14,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ledger_core.chain.folder import CHECKPOINT, WITNESSED, open_file, signed_files
-from ledger_core.chain.git import require_merged
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.store.git import require_merged
 
 MAX_FILE_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000

@@ -7,8 +7,8 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.cosignature import cosignatures
 from ledger_core.chain.keys import VerifierKey, to_base64
 from ledger_core.chain.merkle import consistency_path
-from ledger_core.chain.remote import NoAnswer, request
 from ledger_core.errors import BadInput, Refused
+from ledger_core.witness.remote import NoAnswer, request
 
 
 class Inconsistent(Refused):

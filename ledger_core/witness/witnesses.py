@@ -3,33 +3,24 @@
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import BaseModel
 
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.chain.event import Event, Role
 from ledger_core.chain.folder import COSIGNED
 from ledger_core.chain.keyring import CHECKPOINT_KEY_ADDED, checkpoint_key
 from ledger_core.chain.keys import SigningKey, verifier_key
-from ledger_core.chain.remote import PATIENCE_S, NoAnswer, checked_url
-from ledger_core.chain.witness import Inconsistent, cosign
 from ledger_core.errors import BadInput
-from ledger_core.store.evidence import Evidence, Guard
 from ledger_core.store.home import ledger_home, write_private
-from ledger_core.store.opening import Site
-from ledger_core.store.replica import Replica
+from ledger_core.store.writer import Writer
+from ledger_core.witness.remote import PATIENCE_S, NoAnswer, checked_url
+from ledger_core.witness.tlog import Inconsistent, cosign
 
 _SUBJECT = "witnesses"
 
 _log = logging.getLogger(__name__)
-
-
-class _Writer(Protocol):
-    def append(self, type: str, experiment: str | None, data: dict[str, Any]) -> Event: ...
-    def publish(self) -> int: ...
-    def signer(self, role: Role) -> str: ...
 
 
 class _Settings(BaseModel):
@@ -42,13 +33,11 @@ class _Settings(BaseModel):
 
 
 class Witnesses:
-    def __init__(
-        self, site: Site, replica: Replica[Any], evidence: Evidence, guarded: Guard, writer: _Writer
-    ) -> None:
-        self._site, self._replica, self._evidence = site, replica, evidence
-        self._guarded, self._writer = guarded, writer
-        self.origin = replica.store.origin
-        self._path = ledger_home(site.root, self.origin) / "witnesses.json"
+    def __init__(self, writer: Writer[Any]) -> None:
+        """The writer's lock is never held while a witness is asked."""
+        self._writer, self._site, self._replica = writer, writer.site, writer.replica
+        self.origin = writer.replica.store.origin
+        self._path = ledger_home(writer.site.root, self.origin) / "witnesses.json"
 
     def ledger_key(self) -> str | None:
         """What a witness knows the ledger by. One that was sealed with no such key has its last signer's."""
@@ -60,7 +49,7 @@ class Witnesses:
 
     def add(self, witness: str, url: str) -> None:
         """The first one needs an owner's key, since it gives the ledger its checkpoint key."""
-        with self._guarded():
+        with self._writer.guarded():
             self._writer.publish()
             settings = self._settings()
             settings.urls[witness_key(witness).text] = checked_url(url)
@@ -81,6 +70,7 @@ class Witnesses:
         self._save(settings)
 
     def ask(self) -> list[str]:
+        """Has the current checkpoint cosigned and kept. Returns the keys of the witnesses that cosigned."""
         settings = self._settings()
         if not settings.urls or not (current := self._to_cosign(settings)):
             return []
@@ -109,12 +99,12 @@ class Witnesses:
                 f"The witness {witness.name} did not cosign {folder}: {fault}. `witness ask` tries again."
             )
             return False
-        self._evidence.keep(checkpoint.size - 1, leaves[-1].hex(), COSIGNED, checkpoint.text + line)
+        self._writer.keep_evidence(checkpoint.size - 1, leaves[-1].hex(), COSIGNED, checkpoint.text + line)
         return True
 
     def _to_cosign(self, settings: _Settings) -> tuple[Checkpoint, list[bytes]] | None:
         folder = self._site.folder
-        with self._guarded():
+        with self._writer.guarded():
             self._writer.publish()
             checkpoint, key = folder.checkpoint(), self.ledger_key()
             if not (checkpoint and key):
@@ -134,7 +124,7 @@ class Witnesses:
         return checkpoint, leaves[: checkpoint.size]
 
     def _settings(self) -> _Settings:
-        with self._guarded():
+        with self._writer.guarded():
             shared = self._replica.store.notes(_SUBJECT) if self._site.url else []
             saved = shared[-1] if shared else self._path.read_bytes() if self._path.exists() else b"{}"
         try:
@@ -145,7 +135,7 @@ class Witnesses:
             ) from None
 
     def _save(self, settings: _Settings) -> None:
-        with self._guarded():
+        with self._writer.guarded():
             write_private(self._path, saved := settings.model_dump_json(indent=2).encode())
             if self._site.url:
                 self._replica.store.add_note(_SUBJECT, saved)

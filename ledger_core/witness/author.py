@@ -4,17 +4,20 @@ import logging
 import re
 import time
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import SIGSUM
 from ledger_core.chain.keys import SigningKey
-from ledger_core.chain.remote import NoAnswer
-from ledger_core.chain.sigsum import Policy, kept_proofs, submit
+from ledger_core.chain.sigsum import kept_proofs
 from ledger_core.errors import BadInput
-from ledger_core.store.evidence import Evidence
 from ledger_core.store.home import HeldKeys, write_private
+from ledger_core.store.writer import Writer
+from ledger_core.witness.policy import Policy
+from ledger_core.witness.remote import PATIENCE_S, NoAnswer
+from ledger_core.witness.sigsum import submit
 
 SETTINGS = "sigsum.json"
 
@@ -38,10 +41,12 @@ def use_log(root: Path, policy: str, token: str | None) -> str:
     return _author(root).verifier.text
 
 
-def log_freeze(root: Path, evidence: Evidence, event: Event, wait_s: float) -> bool:
+def log_freeze(writer: Writer[Any], event: Event, wait_s: float = PATIENCE_S) -> bool:
+    """Submits it to the author's log, if there is one. Returns whether its proof is now kept."""
+    root = writer.site.root
     if not (path := root / SETTINGS).exists():
         return False
-    if kept_proofs(evidence.folder.path).get(event.seq):
+    if kept_proofs(writer.site.folder.path).get(event.seq):
         return True
     try:
         settings = _Settings.model_validate_json(path.read_bytes())
@@ -56,7 +61,7 @@ def log_freeze(root: Path, evidence: Evidence, event: Event, wait_s: float) -> b
             "The Sigsum log gave no proof of event %d: %s. `sigsum submit` tries again.", event.seq, fault
         )
         return False
-    evidence.keep(event.seq, event.hash, SIGSUM, proof)
+    writer.keep_evidence(event.seq, event.hash, SIGSUM, proof)
     return True
 
 

@@ -19,8 +19,9 @@ from ledger_core.chain.keyring import OPENED, OWN_PREFIXES, ROLES, Keyring, chec
 from ledger_core.chain.keys import from_base64, to_base64, verifier_key
 from ledger_core.chain.line import check_line
 from ledger_core.chain.merkle import inclusion_path, is_included, leaf_hash
-from ledger_core.chain.verify import LedgerReader, Progress
+from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, NeedsNewerRelease, Refused
+from ledger_core.store.reader import LedgerReader
 
 MAX_PROOF_BYTES = 8 * MAX_LINE_BYTES
 

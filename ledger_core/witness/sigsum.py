@@ -1,0 +1,80 @@
+"""The client's side of a Sigsum log's API."""
+
+import re
+import time
+
+from ledger_core.chain.keys import SigningKey, VerifierKey
+from ledger_core.chain.merkle import Tree, leaf_hash
+from ledger_core.chain.sigsum import HASH, LEAF_CONTEXT, SIGNATURE, checksum, hash_of
+from ledger_core.errors import Refused
+from ledger_core.witness.policy import Head, Policy, check_proof
+from ledger_core.witness.remote import NoAnswer, request
+
+_LEAF = re.compile(f"leaf=({HASH}) ({SIGNATURE}) ({HASH})\n")
+_POLL_S = 0.25
+_READER_PATIENCE_S = 30
+
+
+def submit(
+    event_hash: str, author: SigningKey, policy: Policy, log: str, token: str | None, deadline: float
+) -> str:
+    """Returns the checked proof. A log holds a leaf once, however often it is sent. Raises NoAnswer."""
+    from tenacity import RetryError, Retrying, retry_if_exception_type, stop_before_delay, wait_fixed
+
+    url, public = str(policy.urls[log]), author.verifier.public
+    signature = author.sign(LEAF_CONTEXT + checksum(event_hash))
+    leaf = leaf_hash(checksum(event_hash) + signature + hash_of(public)).hex()
+    entry = f"message={event_hash}\nsignature={signature.hex()}\npublic_key={public.hex()}\n"
+    start = f"version=2\nlog={log}\nleaf={hash_of(public).hex()} {signature.hex()}\n\n"
+
+    def attempt() -> str:
+        """Raises Refused until the log's next tree head is out."""
+        status, _ = request(url, "add-leaf", deadline, entry, {"Sigsum-Token": token} if token else None)
+        if status not in (200, 202):
+            raise NoAnswer(f"it answered HTTP {status}" + ": see its rate limit" * (status in (403, 429)))
+        proof = start + (head := _get(url, "get-tree-head", deadline))
+        if (size := policy.check_head(log, head).size) > 1:
+            proof += "\n" + request(url, f"get-inclusion-proof/{size}/{leaf}", deadline)[1]
+        check_proof(proof, event_hash, author.verifier, policy)
+        return proof
+
+    in_time = stop_before_delay(deadline - time.monotonic() - _POLL_S)
+    try:
+        return Retrying(retry=retry_if_exception_type(Refused), wait=wait_fixed(_POLL_S), stop=in_time)(
+            attempt
+        )
+    except RetryError:
+        raise NoAnswer("it took the entry, but no tree head that the policy accepts holds it yet") from None
+
+
+def read_head(policy: Policy, log: str) -> Head:
+    return policy.check_head(log, _read(policy, log, "get-tree-head"))
+
+
+def entries(policy: Policy, head: Head, author: VerifierKey) -> set[bytes]:
+    """The checksums that `author` signed. Reads every leaf, and raises Refused unless they give the root."""
+    tree, found, key_hash = Tree(), set(), hash_of(author.public)
+    while tree.size < head.size:
+        if not (leaves := _LEAF.findall(_read(policy, head.log, f"get-leaves/{tree.size}/{head.size}"))):
+            raise NoAnswer(f"it sent no leaves from {tree.size:,} on")
+        for fields in leaves:
+            signed, signature, signer = map(bytes.fromhex, fields)
+            tree.add(leaf_hash(signed + signature + signer))
+            if signer == key_hash and author.signed(LEAF_CONTEXT + signed, signature):
+                found.add(signed)
+    if tree.size and (tree.size, tree.root()) != (head.size, head.root):
+        raise Refused("the leaves that it sent are not those under its signed tree head")
+    return found
+
+
+def _read(policy: Policy, log: str, path: str) -> str:
+    if (url := policy.urls[log]) is None:
+        raise NoAnswer("the policy gives no URL for it")
+    return _get(url, path, time.monotonic() + _READER_PATIENCE_S)
+
+
+def _get(url: str, path: str, deadline: float) -> str:
+    status, reply = request(url, path, deadline)
+    if status != 200:
+        raise NoAnswer(f"it answered HTTP {status}")
+    return reply
