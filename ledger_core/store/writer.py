@@ -266,6 +266,9 @@ class Writer(Generic[R]):
         if not store.save(event.seq, [line], covering, private) and store.lines(event.seq, 1) != [line]:
             return None
         self.replica.take(event)
+        if checkpoint or store.is_shared:  # A server's restart frees them, and a lock's file is seldom lost.
+            for lock in self._locks:
+                lock.regain()
         if self._timer is None and not checkpoint:
             self._timer = threading.Timer(_PUBLISH_AFTER_S, self._publish_later)
             self._timer.start()
@@ -283,8 +286,6 @@ class Writer(Generic[R]):
         self.replica.publish()
         self._unpublished = False
         self.replica.save_snapshot(after=_SNAPSHOT_WHILE_OPEN)
-        for lock in self._locks:  # A restart of the database frees them.
-            lock.regain()
 
     @contextmanager
     def _warning_of_failure(self) -> Iterator[None]:
