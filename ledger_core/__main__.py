@@ -7,10 +7,9 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
-    from ledger_core.cli.app import app
-    from ledger_core.terminal import run_app
+    from runner.cli import app
 
-    run_app(app, "python -m ledger_core")
+    app.main("python -m ledger_core", plain=True)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,12 @@
-"""What every command shares: safe output, a progress bar, and errors as messages."""
+"""Safe output, tables and a progress bar."""
 
-import io
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
-
-from ledger_core.errors import LedgerError
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import typer
     from rich.progress import Progress
 
 # Control characters and direction overrides, with which a ledger's text could redraw the screen.
@@ -52,32 +47,3 @@ def progress_bar() -> "Progress":
         transient=True,
         disable=not console.is_terminal,
     )
-
-
-def run_app(app: "typer.Typer", name: str = "python -m runner") -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name=name)
-    except LedgerError as error:
-        _fail(str(error), error.exit_status)
-    except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | os.PathLike) else ""
-        _fail(f"{place}{error.strerror or error}", 2)
-    except SystemExit as ending:
-        # Typer has shown a usage error on standard error, and exits while it handles it.
-        if message := getattr(ending.__context__, "format_message", None):
-            _emit_error(message())
-        raise
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    _emit_error(message)
-    say(message, error=True)
-    sys.exit(status)
-
-
-def _emit_error(message: str) -> None:
-    if "--json" in sys.argv:
-        emit_json({"error": message})

@@ -1,3 +1,3 @@
-from runner.cli.app import app, main
+from runner.cli.app import main
 
-main(app, "python -m runner")
+main("python -m runner")

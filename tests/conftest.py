@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from ledger_core import Verdict
-from ledger_core.cli.app import app
+from tests.support.commands import app
 from tests.support.pages import browser, expect  # noqa: F401
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.real_vllm import real_vllm  # noqa: F401

@@ -1,1 +1,1 @@
-"""The commands of `python -m runner`."""
+"""The command: a file for each group of verbs, which `app.py` lists."""

@@ -1,61 +1,91 @@
-"""`science-engine`, which has every verb, and `python -m runner`, which has this package's."""
+"""`science-engine`: its verbs, and errors as messages."""
 
+import io
+import os
 import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
 
 import typer
 
-from ledger_core.cli import app as ledger_commands
-from ledger_core.terminal import run_app
-from runner.cli import init, queue, repeat, replay, run, serve
+from ledger_core.errors import LedgerError
+from ledger_core.terminal import emit_json, say
 
 TASKS = {
-    "Run an experiment": "init check run resume repeat template demo",
-    "Check a claim": "list show verify audit replay report export page prove check-proof",
-    "Take one step": "preregister amend freeze annotate withdraw analyse disclose",
-    "Use a GPU box": "serve estimate submit work cancel",
-    "Keep a ledger": "key witness sigsum publish rebuild store seal",
+    "Run an experiment": "init.init plans.check run.run run.resume repeat.repeat plans.template run.demo",
+    "Check a claim": "reading.list_ reading.show verify.verify reading.audit replay.replay report.report "
+    "reading.export viewing.page proofs.prove proofs.check_proof",
+    "Take one step": "plans.preregister plans.amend run.freeze steps.annotate steps.withdraw steps.analyse "
+    "steps.disclose",
+    "Use a GPU box": "serve.serve viewing.estimate queue.submit queue.work queue.cancel",
+    "Keep a ledger": "keys.key witnesses.witness sigsum.sigsum_ stores.publish stores.rebuild stores.store "
+    "keys.seal",
 }
+"""Under each heading of the help, FILE.NAME of each verb: a function, or a `Typer` of further verbs."""
+
+_PASSES_FLAGS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
-def _app(help: str) -> typer.Typer:
-    app = typer.Typer(help=help, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    for command in (
-        init.init,
-        run.demo,
-        run.run,
-        run.resume,
-        run.freeze,
-        repeat.repeat,
-        replay.replay,
-        queue.submit,
-        queue.work,
-        queue.cancel,
-    ):
-        app.command()(command)
-    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(serve.serve)
+def build_app(only: str | None = None, *, plain: bool = False) -> typer.Typer:
+    """If `only` is a verb, no other's file is imported, so that a short command starts quickly."""
+    app = typer.Typer(
+        help="Preregistered experiments on LLM systems, on a signed ledger that a sceptic can check.",
+        callback=lambda: None,  # Or an app of one verb would become that verb.
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None if plain else "rich",
+    )
+    verbs = {
+        name.rstrip("_").replace("_", "-"): (task, file, name)
+        for task, places in TASKS.items()
+        for file, name in (place.split(".") for place in places.split())
+    }
+    for verb in [only] if only in verbs else verbs:
+        task, file, name = verbs[verb]
+        found = getattr(import_module(f"runner.cli.{file}"), name)
+        if isinstance(found, typer.Typer):
+            app.add_typer(found, name=verb, rich_help_panel=task)
+        else:
+            settings = _PASSES_FLAGS_ON if verb == "serve" else None
+            app.command(verb, rich_help_panel=task, context_settings=settings)(found)
     return app
 
 
-def every_verb() -> typer.Typer:
-    app = _app("Preregistered experiments on LLM systems, on a signed ledger that a sceptic can check.")
-    ledger_commands.register(app)
-    task_of = {verb: task for task, verbs in TASKS.items() for verb in verbs.split()}
-    for command in app.registered_commands:
-        command.name = command.name or getattr(command.callback, "__name__", "").replace("_", "-")
-        command.rich_help_panel = task_of[command.name]
-    for group in app.registered_groups:
-        group.rich_help_panel = task_of[str(group.name)]
-    app.registered_commands.sort(key=lambda command: list(task_of).index(str(command.name)))
-    return app
-
-
-app = _app("Run experiments on a real model.")
-
-
-def main(app: typer.Typer | None = None, name: str = "science-engine") -> None:
+def main(name: str = "science-engine", *, plain: bool = False) -> None:
     # Like Ctrl-C, these close a run on the ledger, and stop a server, before the process ends.
     for signal_name in ("SIGTERM", "SIGHUP"):
         stop = getattr(signal, signal_name, None)
         if stop and signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
             signal.signal(stop, signal.default_int_handler)
-    run_app(app or every_verb(), name)
+    run_app(build_app(sys.argv[1] if sys.argv[1:] else None, plain=plain), name)
+
+
+def run_app(app: typer.Typer, name: str) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name=name)
+    except LedgerError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | os.PathLike) else ""
+        _fail(f"{place}{error.strerror or error}", 2)
+    except SystemExit as ending:
+        # Typer has shown a usage error on standard error, and exits while it handles it.
+        if message := getattr(ending.__context__, "format_message", None):
+            _emit_error(message())
+        raise
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _emit_error(message)
+    say(message, error=True)
+    sys.exit(status)
+
+
+def _emit_error(message: str) -> None:
+    if "--json" in sys.argv:
+        emit_json({"error": message})

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ledger_core import Refused, estimate, find_calibration, read_files
-from ledger_core.cli.app import app
+from tests.support.commands import app
 from tests.support.forgery import LIES, forge
 from tests.support.ledgers import finished_experiment
 

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-import ledger_core
 from ledger_core import BadInput, plan_toml, read_plan
 from ledger_core.experiment.dry_check import Outlook
 from tests.support.ledgers import rule_values, small_plan
 
-TEMPLATE = (Path(ledger_core.__file__).parent / "cli" / "template.toml").read_text()
+TEMPLATE = (Path(__file__).parents[2] / "runner" / "cli" / "template.toml").read_text()
 ACCENTED = TEMPLATE.replace("Does a terse prompt", "Le résumé")
 
 

@@ -2,14 +2,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import typer
 
-from ledger_core.cli.app import app as ledger_app
-from runner.cli.app import TASKS, app, every_verb
+from runner.cli.app import TASKS, build_app
+from tests.support.commands import app
+
+VERBS = """
+    amend analyse annotate audit cancel check check-proof demo disclose estimate export freeze init key list
+    page preregister prove publish rebuild repeat replay report resume run seal serve show sigsum store submit
+    template verify withdraw witness work
+""".split()  # noqa: SIM905
 
 
-def test_one_command_has_the_verbs_of_both_grouped_by_task():
-    one, *both = (set(typer.main.get_command(each).commands) for each in (every_verb(), app, ledger_app))
-    assert one == both[0] | both[1]
+def test_one_command_has_every_verb_grouped_by_task():
+    assert set(VERBS) <= set(typer.main.get_command(app).commands)
     shown = subprocess.check_output([Path(sys.executable).with_name("science-engine"), "--help"], text=True)
-    assert all(task in shown for task in TASKS)
+    assert all(word in shown for word in (*TASKS, *VERBS))
+
+
+@pytest.mark.parametrize("verb", ["verify", "check-proof", "list", "key"])
+def test_a_verb_is_built_without_the_others(verb):
+    assert list(typer.main.get_command(build_app(verb)).commands) == [verb]

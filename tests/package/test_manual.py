@@ -8,7 +8,7 @@ import pytest
 import typer
 
 import ledger_core
-from runner.cli.app import every_verb
+from tests.support.commands import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -44,7 +44,7 @@ def test_every_command_that_it_shows_has_those_options():
     lines = re.findall(r"(?m)(?:^|`)science-engine ([a-z][^`#\n]*)", "\n".join(PAGES.values()))
     assert len(lines) > 30
     for words in map(shlex.split, lines):
-        command = typer.main.get_command(every_verb())
+        command = typer.main.get_command(app)
         while hasattr(command, "commands") and words:
             command = command.commands[words.pop(0)]
         known = {name for each in command.params for name in each.opts}

@@ -1,13 +1,10 @@
-import sys
 from contextlib import nullcontext
 
 import pytest
 
-from ledger_core.terminal import run_app
-from runner.cli.app import every_verb
 from runner.replay.model import Model
 from tests.replay.runs import END, TOY, toy_score
-from tests.support.commands import Done, command  # noqa: F401
+from tests.support.commands import command  # noqa: F401
 
 
 @pytest.fixture
@@ -16,15 +13,10 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def replay(monkeypatch, capsys, folder):
+def replay(command, capsys, folder):  # noqa: F811
     def run(*flags, experiment="trial", path=folder):
-        monkeypatch.setattr(
-            sys, "argv", ["science-engine", "replay", experiment, str(path), *map(str, flags)]
-        )
         capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            run_app(every_verb())
-        return Done(ended.value.code, *capsys.readouterr())
+        return command("replay", experiment, path, *flags)
 
     return run
 

@@ -155,7 +155,7 @@ def test_a_run_never_moves_to_another_server_or_model(run, vllm):
 
 def test_a_plan_for_own_agents_is_refused_before_a_ledger_is_made(tmp_path, ledger):
     with pytest.raises(BadInput, match="your own agents"):
-        runner("run", ROOT / "ledger_core" / "cli" / "template.toml")
+        runner("run", ROOT / "runner" / "cli" / "template.toml")
     assert not ledger.exists()
 
 

@@ -11,9 +11,9 @@ from ledger_core.chain.folder import VerificationFailed
 from ledger_core.errors import Refused
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.writer import Writer
-from runner.cli.app import app
 from tests.store.people import MINE, commit_plan
 from tests.support.chains import NOTE, Notes, contents, verify
+from tests.support.commands import app
 from tests.support.git import git
 
 

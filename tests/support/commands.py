@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import pytest
 
-from ledger_core.cli.app import app
-from ledger_core.terminal import run_app
+from runner.cli.app import build_app, run_app
+
+app = build_app(plain=True)
 
 
 class Done(NamedTuple):
@@ -24,7 +25,7 @@ def command(monkeypatch, capsys):
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["ledger_core", *map(str, words)])
         with pytest.raises(SystemExit) as ended:
-            run_app(app)
+            run_app(app, "science-engine")
         return Done(ended.value.code, *capsys.readouterr())
 
     return run

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import tomli_w
 
-from runner.cli.app import app
 from runner.submission import ARMS, STANDARD_RULE
+from tests.support.commands import app
 from tests.support.simulated_vllm import MODEL
 
 ROOT = Path(__file__).parents[2]

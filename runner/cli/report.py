@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ledger_core.chain.folder import find_ledgers, is_ledger, named
-from ledger_core.cli.common import EVENTS, ExperimentArgument, ReadArgument
-from ledger_core.cli.ledgers import progress_of
 from ledger_core.errors import BadInput
 from ledger_core.terminal import say
+from runner.cli.common import EVENTS, ExperimentArgument, ReadArgument
+from runner.cli.ledgers import progress_of
 
 if TYPE_CHECKING:
     from ledger_core.render.report.checking import CheckedReport

@@ -9,8 +9,6 @@ from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, failure_at, find_ledgers, is_kept_side, open_file
 from ledger_core.chain.keys import VerifierKey, verifier_key
 from ledger_core.chain.sigsum import checksum, kept_proofs
-from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import progress_of, read_small_file, say_claims, writing
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.schema.codec import parse
@@ -20,8 +18,12 @@ from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.policy import Head, Policy, check_proof
 from ledger_core.witness.sigsum import entries, read_head
+from runner.cli.common import EVENTS, JsonOption, PathArgument
+from runner.cli.ledgers import progress_of, read_small_file, say_claims, writing
 
-app = typer.Typer(help="Log every freeze in public, so that a discarded ledger shows.", no_args_is_help=True)
+sigsum_ = typer.Typer(
+    help="Log every freeze in public, so that a discarded ledger shows.", no_args_is_help=True
+)
 
 PolicyArgument = Annotated[Path, typer.Argument(help="A Sigsum policy file: logs, witnesses and a quorum.")]
 
@@ -29,7 +31,7 @@ _MAX_FILE_BYTES = 65_536
 _SUBMIT_WAIT_S = 90
 
 
-@app.command()
+@sigsum_.command()
 def use(
     policy: PolicyArgument,
     token: Annotated[str | None, typer.Option(help="'DOMAIN HEX', for a log with a rate limit.")] = None,
@@ -40,7 +42,7 @@ def use(
     say(use_log(home(), read_small_file(policy, _MAX_FILE_BYTES).decode(), token))
 
 
-@app.command()
+@sigsum_.command()
 def submit(path: PathArgument = EVENTS) -> None:
     """Submit the freezes that this machine signed and that have no proof yet, and wait for their proofs."""
     from ledger_core.witness.author import SETTINGS, log_freeze
@@ -59,7 +61,7 @@ def submit(path: PathArgument = EVENTS) -> None:
         say(f"{folder}: {f'your freezes all have proofs ({len(own):,})' if own else 'no freeze is yours'}")
 
 
-@app.command()
+@sigsum_.command()
 def check(
     author: Annotated[
         str, typer.Argument(metavar="VKEY", help="The author key, from a source that you trust.")

@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from ledger_core.cli.common import (
+from ledger_core.errors import BadInput, Refused
+from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.schema.events import Audited
+from ledger_core.schema.fields import Label
+from ledger_core.terminal import clean, emit_json, progress_bar, say
+from runner.cli.common import (
     EVENTS,
     READ_HELP,
     ExperimentArgument,
@@ -18,13 +23,8 @@ from ledger_core.cli.common import (
     ReadArgument,
     WitnessOption,
 )
-from ledger_core.cli.ledgers import finish
-from ledger_core.cli.report import checked_report, refuse_to_sign
-from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.schema.events import Audited
-from ledger_core.schema.fields import Label
-from ledger_core.terminal import clean, emit_json, progress_bar, say
+from runner.cli.ledgers import finish
+from runner.cli.report import checked_report, refuse_to_sign
 
 if TYPE_CHECKING:
     from ledger_core.reading.experiment import ExperimentView
@@ -37,10 +37,10 @@ class TableName(StrEnum):
     experiments = "experiments"
 
 
-def list_experiments(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
+def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
     """List every experiment, with its stage and its recomputed label."""
-    from ledger_core.cli import printouts
     from ledger_core.reading.summary import brief
+    from runner.cli import printouts
 
     with _read(path) as library:
         if library.absence:
@@ -59,8 +59,8 @@ def show(
     witness: WitnessOption = None,
 ) -> None:
     """Show one experiment: its label, arms, checks, predictions and history."""
-    from ledger_core.cli import printouts
     from ledger_core.reading.summary import full
+    from runner.cli import printouts
 
     with _read(path, only=experiment, witnesses=witness or ()) as library:
         view = library.find(experiment)
@@ -166,8 +166,8 @@ def _misses(label: str, views: Sequence["ExperimentView"]) -> bool:
 def _audit_one(
     name: str, path: Path, sign: bool, as_json: bool, required: str | None, witnesses: Sequence[str]
 ) -> None:
-    from ledger_core.cli import printouts
     from ledger_core.reading.summary import receipt
+    from runner.cli import printouts
 
     refuse_to_sign(path, sign)
     with _read(path, only=name, witnesses=witnesses) as library:
@@ -203,8 +203,8 @@ def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
 
 
 def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Sequence[str]) -> None:
-    from ledger_core.cli import printouts
     from ledger_core.reading.summary import receipt
+    from runner.cli import printouts
 
     with _read(path, witnesses=witnesses) as library:
         if library.absence:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
 from ledger_core.terminal import emit_json, say
+from runner.cli.common import EVENTS, JsonOption, PathArgument
 
 
 def estimate(

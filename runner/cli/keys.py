@@ -9,15 +9,15 @@ import typer
 
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.keys import SigningKey
-from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.home import HeldKeys, home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
+from runner.cli.common import EVENTS, JsonOption, PathArgument
+from runner.cli.ledgers import finish, one_ledger, progress_of, writing
 
-app = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
+key = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
 
 KeyArgument = Annotated[str, typer.Argument(metavar="VKEY", help="A verifier key: name+keyid+base64.")]
 
@@ -28,7 +28,7 @@ class RoleName(StrEnum):
     AUDITOR = "auditor"
 
 
-@app.command()
+@key.command()
 def new(
     name: Annotated[str, typer.Argument(help="It appears in every line that the key signs.")] = "key",
 ) -> None:
@@ -36,7 +36,7 @@ def new(
     say(HeldKeys(home()).keep(SigningKey.generate(name)))
 
 
-@app.command("list")
+@key.command("list")
 def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
     """List a ledger's keys, and which of them this machine holds."""
     held = HeldKeys(home())
@@ -59,7 +59,7 @@ def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
     finish(failures)
 
 
-@app.command()
+@key.command()
 def add(
     key: KeyArgument,
     role: Annotated[RoleName, typer.Option(help="The key's one role, for ever.")],
@@ -71,7 +71,7 @@ def add(
     say(f"Event {event.seq}: added {event.data['key']} as {role}.")
 
 
-@app.command()
+@key.command()
 def rotate(
     key: KeyArgument,
     path: PathArgument = EVENTS,
@@ -85,7 +85,7 @@ def rotate(
     say(f"Event {event.seq}: {event.data['new']} replaces {event.data['old']}.")
 
 
-@app.command()
+@key.command()
 def revoke(key: KeyArgument, path: PathArgument = EVENTS) -> None:
     """Retire a key. What it has already signed stands."""
     with writing(one_ledger(path)) as writer:

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from ledger_core.chain.folder import find_ledgers, is_kept_side
-from ledger_core.cli.common import EVENTS, JsonOption, PathArgument
-from ledger_core.cli.ledgers import finish, one_ledger, progress_of, writing
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.git import unmerged_files
 from ledger_core.terminal import emit_json, say
+from runner.cli.common import EVENTS, JsonOption, PathArgument
+from runner.cli.ledgers import finish, one_ledger, progress_of, writing
 
 
 def publish(path: PathArgument = EVENTS) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ledger_core.cli.common import EVENTS, ExperimentArgument, PathArgument
 from ledger_core.terminal import say
+from runner.cli.common import EVENTS, ExperimentArgument, PathArgument
 
 if TYPE_CHECKING:
     from ledger_core import Experiment

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ledger_core.cli.common import LedgerOption
 from ledger_core.errors import BadInput, Refused
 from ledger_core.terminal import say
+from runner.cli.common import LedgerOption
 
 PlanArgument = Annotated[Path, typer.Argument(help="The preregistration, a TOML file.", metavar="PLAN")]
 

@@ -7,10 +7,10 @@ from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, failure_at
 from ledger_core.chain.keys import from_base64
 from ledger_core.chain.timestamp import check_token, load_roots
-from ledger_core.cli.ledgers import read_small_file
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import Frozen, Timestamped
+from runner.cli.ledgers import read_small_file
 
 _MAX_ROOT_BYTES = 1 << 22
 

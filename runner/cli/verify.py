@@ -12,14 +12,14 @@ from ledger_core.chain.cosignature import Cosignature, witness_key
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, find_ledgers, read_checkpoint
 from ledger_core.chain.keys import verifier_key
 from ledger_core.chain.verification import UNAUDITED
-from ledger_core.cli.common import EVENTS, JsonOption, KeyOption, ReadArgument
-from ledger_core.cli.ledgers import exit_status, progress_of, read_small_file, say_claims
-from ledger_core.cli.report import checked_report
-from ledger_core.cli.timestamps import FreezeTimes, read_root
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
+from runner.cli.common import EVENTS, JsonOption, KeyOption, ReadArgument
+from runner.cli.ledgers import exit_status, progress_of, read_small_file, say_claims
+from runner.cli.report import checked_report
+from runner.cli.timestamps import FreezeTimes, read_root
 
 
 def verify(

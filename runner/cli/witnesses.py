@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.cli.common import JsonOption
-from ledger_core.cli.ledgers import one_ledger, writing
 from ledger_core.errors import Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.remote import checked_url
+from runner.cli.common import JsonOption
+from runner.cli.ledgers import one_ledger, writing
 
 if TYPE_CHECKING:
     from ledger_core.store.writer import Writer
     from ledger_core.witness.witnesses import Witnesses
 
-app = typer.Typer(help="Have witnesses cosign a ledger, so that it cannot be forked.", no_args_is_help=True)
+witness = typer.Typer(
+    help="Have witnesses cosign a ledger, so that it cannot be forked.", no_args_is_help=True
+)
 
 WitnessArgument = Annotated[str, typer.Argument(metavar="VKEY", help="The witness's verifier key.")]
 LedgerArgument = Annotated[
@@ -25,7 +27,7 @@ LedgerArgument = Annotated[
 ]
 
 
-@app.command()
+@witness.command()
 def add(
     key: WitnessArgument,
     url: Annotated[str, typer.Argument(help="What comes before /add-checkpoint. It is kept private.")],
@@ -41,7 +43,7 @@ def add(
     say("Give the origin and the key to the witness's operator. Then `witness ask` tries it.")
 
 
-@app.command()
+@witness.command()
 def remove(key: WitnessArgument, path: LedgerArgument = None) -> None:
     """Stop asking a witness. Its cosignatures stay."""
     with writing(one_ledger(path or _own())) as writer:
@@ -49,7 +51,7 @@ def remove(key: WitnessArgument, path: LedgerArgument = None) -> None:
         _describe(witnesses)
 
 
-@app.command("list")
+@witness.command("list")
 def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> None:
     """Print the origin and the key that a witness's operator needs, and the ledger's witnesses."""
     with writing(one_ledger(path or _own())) as writer:
@@ -60,7 +62,7 @@ def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> Non
             _describe(found)
 
 
-@app.command()
+@witness.command()
 def ask(path: LedgerArgument = None) -> None:
     """Ask every witness to cosign the ledger as it is now. Exits 1 unless they all do."""
     with writing(one_ledger(path or _own())) as writer:
