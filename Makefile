@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo page check test lint test-real bench pins
+.PHONY: demo page check test test-slow lint test-real bench pins
 
 demo: .venv/embedded.ready
 	$(BIN)/science-engine demo
@@ -24,7 +24,10 @@ check: .venv/base.ready
 	done
 
 test: lint check
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+test-slow: .venv/dev.ready
+	$(BIN)/python -m pytest -q -m 'slow and not real' -n auto --dist loadfile
 
 lint: .venv/dev.ready
 	$(BIN)/ruff check

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import json
 import signal
@@ -58,6 +59,12 @@ def audit_without_a_new_process(request):
         if not any(item.get_closest_marker("real") for item in request.session.items):
             patch.setattr("ledger_core.recording.experiment.audit_apart", audit)
         yield
+
+
+def pytest_collection_finish():
+    """The garbage collector need not look through all that was imported, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,3 +14,4 @@ jobs:
         with:
           python-version: "3.11"
       - run: make test
+      - run: make test-slow

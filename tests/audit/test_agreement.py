@@ -5,6 +5,8 @@ import random
 import re
 from collections import Counter
 
+import pytest
+
 from ledger_core import Ledger
 from ledger_core.reading.ledgers import LedgerSet
 from tests.audit.memory import MemoryLedger
@@ -84,6 +86,7 @@ def _labels(seen):
     return [seen[each] for each in ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE", "NOT EVALUABLE")]
 
 
+@pytest.mark.slow
 def test_on_random_runs_of_own_agents():
     seen = Counter()
     for seed in range(100, 300):

@@ -27,6 +27,7 @@ def become_stranger(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("clean_audit", [True, False])
 @pytest.mark.parametrize("name", LIES)
+@pytest.mark.slow
 def test_a_dishonest_author_is_caught(command, tmp_path, name, clean_audit):
     folder = tmp_path / "lab"
     forge(folder, LIES[name], audit=clean_audit)
@@ -82,6 +83,7 @@ def test_an_honestly_broken_run_agrees(command, tmp_path):
     assert (audit.status, audit.json()["label"]) == (0, "NOT EVALUABLE")
 
 
+@pytest.mark.slow
 def test_a_stranger_audits_a_read_only_copy_with_no_key(tmp_path, become_stranger):
     forge(tmp_path / "lab")
     copy = shutil.copytree(tmp_path / "lab", tmp_path / "clone" / "lab")

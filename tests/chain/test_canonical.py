@@ -30,6 +30,7 @@ def nested(depth):
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(VALUES)
+@pytest.mark.slow
 def test_bytes_equal_those_of_the_rfc8785_package(value):
     assert canonical(value) == rfc8785.dumps(value)
     assert parse_canonical(canonical(value)) == value

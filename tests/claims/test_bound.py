@@ -98,6 +98,7 @@ def test_the_error_at_the_margin_is_at_most_5_percent(name):
 
 
 @pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.slow
 def test_the_simulation_knows_its_truth_and_decides_as_the_public_functions_do(name):
     world, random = WORLDS[name], Random(1)
     x, w = zip(*totals([world.draw(random) for _ in range(20_000)]), strict=True)

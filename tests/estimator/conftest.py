@@ -1,1 +1,1 @@
-from tests.support.pilots import library, nothing_shipped, pilots, shipped  # noqa: F401
+from tests.support.pilots import library, nothing_shipped, pilot, pilots, shipped  # noqa: F401

@@ -11,8 +11,8 @@ from tests.support.simulated_vllm import token_ids
 
 
 @pytest.fixture(scope="module")
-def calibration(library):
-    return calibration_of(library.find("pilot-010"))
+def calibration(pilot):
+    return calibration_of(pilot)
 
 
 def sizes(view):
@@ -39,6 +39,7 @@ def estimated(result, view, figure="processed_tokens"):
 
 
 @pytest.mark.parametrize("name", ["pilot-010", "pilot-011"])
+@pytest.mark.slow
 def test_a_runs_own_shape_and_stream_give_its_figures_within_two_percent(library, name):
     view = library.find(name)
     result = estimate(calibration_of(view), sizes(view), stream(view))
@@ -50,14 +51,17 @@ def test_a_runs_own_shape_and_stream_give_its_figures_within_two_percent(library
     assert result.break_even["G"] == pytest.approx(view.crossing("S", "G"), abs=1)
 
 
-def test_a_runs_own_files_and_count_are_given_its_own_stream(library, calibration):
-    view = library.find("pilot-010")
+def test_a_runs_own_files_and_count_are_given_its_own_stream(pilot, calibration):
+    files = sizes(pilot)
     assert (
-        estimate(calibration, sizes(view), 40).arms == estimate(calibration, sizes(view), stream(view)).arms
+        estimate(calibration, files, 40).arms
+        == estimate(calibration, files, stream(pilot)).arms
+        == estimate(calibration, sizes(pilot), stream(pilot)).arms
     )
 
 
 @pytest.mark.parametrize("files", [sizes, counted])
+@pytest.mark.slow
 def test_equal_files_predict_uneven_ones_within_five_percent(library, calibration, files):
     other = library.find("pilot-011")
     result = estimate(calibration, files(other), stream(other))
@@ -65,8 +69,8 @@ def test_equal_files_predict_uneven_ones_within_five_percent(library, calibratio
     assert estimated(result, other) == pytest.approx(measured(other), rel=0.05)
 
 
-def test_the_frame_is_told_from_the_files_though_they_are_of_one_size(library, calibration):
-    expected = [file.tokens for file in counted(library.find("pilot-010"))]
+def test_the_frame_is_told_from_the_files_though_they_are_of_one_size(pilot, calibration):
+    expected = [file.tokens for file in counted(pilot)]
     assert [file.tokens for file in calibration.files] == pytest.approx(expected, abs=1)
 
 
@@ -118,8 +122,8 @@ def test_prices_weigh_each_kind_of_token(calibration):
         )
 
 
-def test_it_does_not_say_that_specialists_save_where_a_simpler_agent_saves_more(library, calibration):
-    assert "G-rows" not in library.find("pilot-010").arms
+def test_it_does_not_say_that_specialists_save_where_a_simpler_agent_saves_more(pilot, calibration):
+    assert "G-rows" not in pilot.arms
     result = estimate(calibration, [calibration.usual_file(40)] * 8, 40)
     assert result.break_even["G"] and result.break_even["G-rows"] is None
     assert result.as_json()["cheapest_generalist"] == "G-rows"

@@ -9,12 +9,8 @@ from runner.servers import open_server
 from tests.support.simulated_vllm import SimulatedVllm
 
 
-@pytest.fixture(scope="module")
-def pilot(library):
-    return library.find("pilot-010")
-
-
 @pytest.mark.parametrize(("files", "rows", "share"), [(3, 200, 0.25), (3, 90, 1), (2, 250, 0), (1, 150, 0.5)])
+@pytest.mark.slow
 def test_the_window_that_it_asks_for_is_enough_and_not_much_more(pilot, files, rows, share):
     calibration = calibration_of(pilot)
     shape = calibration, [calibration.usual_file(rows)] * files, 12

@@ -18,6 +18,8 @@ READER = """
 import json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (1_200_000_000, 1_200_000_000))
 import ledger_core
+
+pytestmark = pytest.mark.slow
 for reader, path in json.loads(sys.argv[1]):
     try:
         print("read", len(getattr(ledger_core, reader)(path)))

@@ -214,6 +214,7 @@ def killed_in_question_5(report, folder):
         Model(trouble).compare(ledger.experiment("trial").run(code=()))
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_in_another_process_with_the_same_salts(ledger, conclude):
     experiment = ledger.preregister(clean_plan(server={"kind": "other", "salts": True}))
     experiment.freeze(sums(QUESTIONS), code=())

@@ -3,10 +3,13 @@
 import random
 from collections import Counter
 
+import pytest
+
 from ledger_core.schema.plan import Plan
 from tests.audit.memory import MemoryLedger
 from tests.support.author import MODEL, Author
 
+pytestmark = pytest.mark.slow
 PAIR = {"arm": "A", "baseline": "B"}
 DEAREST = 200
 MISHAPS = ("unasked", "no answer", "raises at once", "raises", "refused", "lost", "lost, then good", "killed")

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.pilots import LEDGER, as_one_agent, calls_of, report
 from ledger_core.reading.ledgers import LedgerSet
 
+pytestmark = pytest.mark.slow
 ROOT = LEDGER.parents[1]
 
 

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from ledger_core import FileSize, estimate, find_calibration, read_experiment, read_plan
+from ledger_core import FileSize, estimate, read_experiment, read_plan
 from ledger_core.designs.specialists.generator import generate
+from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import SHIPPED
 from ledger_core.schema.lifts import as_first_read
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 EVENTS = ROOT / "events"
 PILOTS = LABELS = {"pilot-010": "SUPPORTED", "pilot-011": "UNINFORMATIVE", "pilot-012": "NOT SUPPORTED"}
@@ -36,7 +38,7 @@ def estimated(library, name, calibration):
     view = library.find(name)
     sizes = [FileSize(file.rows, file.bytes) for file in view.data.files]
     stream = [question.files for question in view.data.questions]
-    arms = estimate(find_calibration(EVENTS / "reference", calibration), sizes, stream).arms
+    arms = estimate(calibration_of(library.find(calibration)), sizes, stream).arms
     return {arm: arms[arm].processed_tokens / real.totals.processed_tokens for arm, real in view.arms.items()}
 
 

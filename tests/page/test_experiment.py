@@ -1,3 +1,5 @@
+import pytest
+
 from ledger_core import Arm, Ledger
 from ledger_core.render.chart import MOST_POINTS, datasets
 from tests.page.drawn import Drawn
@@ -5,6 +7,7 @@ from tests.page.hostile import HOSTILE, NAME, hostile_ledger
 from tests.support.forgery import MARKER, forge
 
 
+@pytest.mark.slow
 def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     page = Drawn(monkeypatch, pilots, "reference/pilot-010")
     view = library.find("pilot-010")

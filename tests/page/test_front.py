@@ -18,6 +18,7 @@ def featured(page):
     return page.between("Featured experiment", "The arms, side by side")
 
 
+@pytest.mark.slow
 def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monkeypatch):
     page = Drawn(monkeypatch, pilots, featured="reference/pilot-010")
     pilot, sceptic = library.find("pilot-010"), library.find("pilot-011")
@@ -56,6 +57,7 @@ def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monke
     assert sceptic.reason in featured(page.again())
 
 
+@pytest.mark.slow
 def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, library, monkeypatch):
     calibration, page = calibration_of(library.find("pilot-010")), Drawn(monkeypatch, pilots)
     page.app.toggle[0].set_value(True)
@@ -104,6 +106,7 @@ def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, t
     assert "A setting wins" in page.text
 
 
+@pytest.mark.slow
 def test_each_shipped_pilot_says_what_the_others_found(shipped, tmp_path, monkeypatch):
     def cited(folder, name):
         return {"experiment": name, "ledger": folder.name, "hash": read_experiment(name, folder).hash}
@@ -166,6 +169,7 @@ def test_a_forged_label_is_not_evaluable_with_both(tmp_path, monkeypatch, lie):
         assert "Passed" not in page.text
 
 
+@pytest.mark.slow
 def test_a_ledger_that_fails_shows_where_and_no_label_while_the_others_show(tmp_path, monkeypatch):
     forge(tmp_path / "sound")
     shutil.copytree(tmp_path / "sound", tmp_path / "changed")

@@ -91,6 +91,7 @@ def test_the_list_and_its_search(views):
     assert len(matching(every, "idea", NO_LABEL, "model-1")) == 9
 
 
+@pytest.mark.slow
 def test_a_new_run_goes_where_the_page_would_show_it(lab, tmp_path):
     def place(path):
         return Shelf(path).refresh().place_for_a_run()

@@ -1,6 +1,7 @@
 import pytest
 
 from ledger_core import Ledger
+from tests.support.commands import command  # noqa: F401
 from tests.support.doubling import server  # noqa: F401
 from tests.support.node import node_modules  # noqa: F401
 

@@ -112,6 +112,7 @@ def test_commands_run_only_when_allowed_and_never_by_a_shell_or_a_worker(ledger,
     ("failure", "said"),
     [("sys.exit(3)", "exited with status 3"), ("time.sleep(60)", "ran past [run] timeout")],
 )
+@pytest.mark.slow
 def test_a_command_that_fails_leaves_its_question_unanswered_and_its_errors_private(
     ledger, server, failure, said
 ):

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.ledgers import published
 from tests.support.real_vllm import MODEL
 from tests.support.simulated_vllm import SimulatedVllm
 
+pytestmark = pytest.mark.slow
 EXAMPLE = Path(__file__).parents[2] / "examples" / "two_prompts.py"
 
 

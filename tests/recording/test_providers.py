@@ -5,12 +5,10 @@ import json
 import threading
 import time
 
-import anthropic
 import httpx
 import httpx2
 import openai
 import pytest
-from google import genai
 
 from ledger_core import Paused, calls_frame
 from ledger_core.recording.endpoint import Endpoint
@@ -42,6 +40,8 @@ def responses(url, http, is_async):
 
 
 def messages(url, http, is_async):
+    import anthropic  # here, since it takes seconds
+
     sdk = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
     create = sdk(base_url=url, api_key=KEY, http_client=http).messages.create
     return (
@@ -52,6 +52,8 @@ def messages(url, http, is_async):
 
 
 def gemini(url, http, is_async):
+    from google import genai  # here, since it takes seconds
+
     options = {"base_url": url, "httpx_async_client" if is_async else "httpx_client": http}
     client = genai.Client(api_key=KEY, vertexai=False, http_options=options)
 
@@ -91,6 +93,7 @@ def assert_all_recorded(ledger, experiment, server):
 
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize("sdk", [chat, responses, messages, gemini])
+@pytest.mark.slow
 def test_an_sdk_takes_the_runs_client(ledger, server, sdk, is_async):
     experiment = frozen(ledger)
     with experiment.run() as run:
@@ -102,6 +105,7 @@ def test_an_sdk_takes_the_runs_client(ledger, server, sdk, is_async):
     assert_all_recorded(ledger, experiment, server)
 
 
+@pytest.mark.slow
 def test_the_agents_own_asynchronous_transport_carries_the_calls(ledger, server):
     experiment = frozen(ledger)
     with experiment.run() as run:
@@ -111,6 +115,7 @@ def test_the_agents_own_asynchronous_transport_carries_the_calls(ledger, server)
 
 
 @pytest.mark.parametrize(("sdk", "wire"), [(chat, "openai"), (messages, "anthropic"), (gemini, "gemini")])
+@pytest.mark.slow
 def test_an_sdk_takes_the_proxys_url(ledger, server, sdk, wire):
     experiment, http = frozen(ledger, server={"kind": "other", "wire": wire}), httpx2.Client(verify=False)
     with experiment.run(server=server.url + ("/v1" if wire == "openai" else "")) as run:

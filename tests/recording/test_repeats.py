@@ -46,6 +46,7 @@ def send(ledger, requests, *, public):
 
 @pytest.mark.parametrize("public", [True, False])
 @pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.slow
 def test_each_request_comes_back_and_little_is_stored_twice(ledger, own_home, workload, public):
     turns = WORKLOADS[workload]
     requests = [

@@ -128,6 +128,7 @@ def test_an_unanswered_question_is_not_evaluable(ledger):
     assert experiment.analyse().faults == ["lean answered 0 of the 4 questions"]
 
 
+@pytest.mark.slow
 def test_only_a_dead_run_is_closed(ledger):
     experiment = frozen(ledger)
     with experiment.run() as run, Ledger(ledger.folder) as other:
@@ -190,6 +191,7 @@ def test_private_texts_stay_out_of_the_folder_until_disclosed(ledger):
 
 
 @pytest.mark.parametrize("public", [True, False])
+@pytest.mark.slow
 def test_a_text_longer_than_a_line_is_kept_whole(ledger, public):
     questions = [("".join(f"{n}\u2028" for n in range(1_100_000)), "1")]
     experiment = ledger.preregister(small_plan(publish_texts=public), questions)

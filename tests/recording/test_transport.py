@@ -57,6 +57,7 @@ def ask_all(run, client, threads=1):
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])
+@pytest.mark.slow
 def test_the_sdk_from_many_threads_reconciles_with_the_counters(ledger, vllm, library):
     experiment = on_vllm(ledger, vllm, 12)
     with experiment.run() as run:

@@ -37,6 +37,7 @@ def test_each_type_has_its_own_model_and_an_old_one_has_a_lift():
 
 
 @pytest.mark.parametrize("novelty", ["experiment", "witness"])
+@pytest.mark.slow
 def test_the_released_reader_asks_for_a_newer_release(lab, tmp_path, command, novelty):
     archive = subprocess.run(["git", "archive", "219b0d1", "ledger_core"], cwd=ROOT, capture_output=True)
     if archive.returncode:
@@ -77,6 +78,7 @@ def test_an_experiment_frozen_before_the_upgrade_runs_after_it(lab, tmp_path):
     assert any(f"Release 0.1.0 froze it and release {RELEASE} ran it" in each for each in verdict.checked)
 
 
+@pytest.mark.slow
 def test_so_do_the_specialists_but_not_on_another_server(lab, command):
     with SimulatedVllm(answer=perfect_reader, version="0.99") as vllm:
         words = ("run", FORMAT_1 / "specialists.toml", "--ledger", lab, "--server", vllm.url)

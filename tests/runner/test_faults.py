@@ -58,6 +58,7 @@ def failing(mishap):
         (lambda vllm: setattr(vllm, "version", "0.33.0"), "differs in server version"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_in_the_run_is_named_and_nothing_is_retried(run, vllm, ledger, capsys, mishap, cause):
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: mishap(vllm))
     run()
@@ -74,6 +75,7 @@ def test_a_fault_in_the_run_is_named_and_nothing_is_retried(run, vllm, ledger, c
     assert len({str(request) for request in vllm.requests}) == started
 
 
+@pytest.mark.slow
 def test_a_half_written_line_is_completed_by_the_next_command(run, ledger):
     run(command="freeze")
     file, checkpoint = ledger / "000000.jsonl", (ledger / "checkpoint").read_bytes()

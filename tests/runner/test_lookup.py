@@ -63,6 +63,7 @@ def test_it_answers_from_fewer_tokens_and_passes_the_audit(run, tmp_path, ledger
     ],
     ids=["whole files", "a row short", "rows twice", "altered rows"],
 )
+@pytest.mark.slow
 def test_the_audit_catches_a_baseline_that_was_given_other_rows(run, ledger, monkeypatch, given):
     monkeypatch.setattr(prompts, "matching_rows", given)
     run(arms=[*ARMS, LOOKUP])

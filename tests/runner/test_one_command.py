@@ -62,6 +62,7 @@ def plan(tmp_path):
 @pytest.mark.parametrize(
     ("wire", "path"), [("openai", "/v1"), ("anthropic", ""), ("gemini", ""), ("ollama", "")]
 )
+@pytest.mark.slow
 def test_one_command_reaches_a_clean_label(plan, provider, capsys, wire, path):
     runner("run", plan(server={"kind": "other", "wire": wire}), "--server", provider.url + path)
     result, output = read_experiment("terse"), capsys.readouterr().out
@@ -72,6 +73,7 @@ def test_one_command_reaches_a_clean_label(plan, provider, capsys, wire, path):
     assert "No isolation check" in output and "Was this the only attempt?" in output
 
 
+@pytest.mark.slow
 def test_a_command_runs_only_when_allowed_and_its_file_is_frozen(plan, provider, ledger):
     words = [plan(3, COMMAND), "--server", f"{provider.url}/v1"]
     with pytest.raises(Refused, match="--allow-commands"):
@@ -139,6 +141,7 @@ def test_a_rehearsal_asks_other_questions_only(plan, provider, tmp_path):
     assert (read_experiment("terse").stage, len(provider.requests)) == ("rehearsed", 2)
 
 
+@pytest.mark.slow
 def test_a_repeat_runs_as_written_and_is_a_second_attempt(plan, provider):
     runner("run", plan(), "--server", f"{provider.url}/v1")
     runner("repeat", "mine/terse")

@@ -62,6 +62,7 @@ def test_a_name_must_lead_to_one_value(tmp_path, text, message):
         own_files(tmp_path, text)
 
 
+@pytest.mark.slow
 def test_run_takes_own_files_and_holds_them_to_the_freeze(run, tmp_path, ledger, vllm, capsys):
     folder = tmp_path / "tables"
     folder.mkdir()

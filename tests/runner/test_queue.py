@@ -29,6 +29,7 @@ def order_of(ledger, kind):
     return [event["experiment"] for event in events(ledger, kind)]
 
 
+@pytest.mark.slow
 def test_a_worker_takes_what_it_can_serve_in_order(files, ledger, vllm, capsys):
     submit(files, "first")
     assert "this request predicts nothing" in capsys.readouterr().out
@@ -56,6 +57,7 @@ def test_a_worker_takes_what_it_can_serve_in_order(files, ledger, vllm, capsys):
     assert all(f" {int(each.estimate):,} " in shown for each in predictions)
 
 
+@pytest.mark.slow
 def test_a_worker_waits_for_its_server_and_uses_up_no_request(files, ledger):
     with SimulatedVllm() as gone:
         submit(files, "patient")
@@ -169,6 +171,7 @@ def test_private_data_stays_out_of_the_folder_until_it_is_disclosed(tmp_path, le
     assert disclosed.data.seed == seed and disclosed.label == receipt["label"]
 
 
+@pytest.mark.slow
 def test_a_question_of_200_kb_meets_the_window_and_no_other_limit(files, tmp_path, ledger):
     question = "What is item left a? " + "Please, think it over. " * 9000
     (asked := tmp_path / "asked.csv").write_text(f'question,answer\n"{question}",100\n')

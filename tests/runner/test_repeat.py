@@ -67,6 +67,7 @@ def test_the_questions_that_the_first_release_wrote_for_a_repeat_still_read(tmp_
     assert data.questions == (Question('"Item", "fig"?', "Price\n1,200", (0,)),)
 
 
+@pytest.mark.slow
 def test_each_demo_is_a_new_experiment_that_says_what_it_repeats(tmp_path, vllm, monkeypatch, capsys):
     (tmp_path / "demo.toml").write_text(tomli_w.dumps(plan_values(name="demo", corpus={"questions": 2})))
     monkeypatch.setattr("runner.cli.run.DEMO_PLAN", tmp_path / "demo.toml")

@@ -35,6 +35,7 @@ def kinds(result):
 
 
 @pytest.mark.parametrize("mishap", ["drop", "dead engine", "no usage"])
+@pytest.mark.slow
 def test_a_lost_call_costs_its_own_question_even_if_the_server_restarted(run, vllm, ledger, mishap):
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: (vllm.restart(), vllm.fail_next(mishap)))
     run()
@@ -51,6 +52,7 @@ def test_a_full_queue_is_waited_out_and_costs_nothing(run, vllm, ledger):
 
 
 @pytest.mark.parametrize("calls", [10, 19, 30])
+@pytest.mark.slow
 def test_after_a_pause_and_a_cold_cache_each_arm_costs_what_it_would_have(run, vllm, tmp_path, calls):
     arms, unbroken, broken = [*ARMS, WHOLE_CACHE], tmp_path / "a" / "one", tmp_path / "b" / "two"
     run("--ledger", unbroken, arms=arms, corpus={"two_file_share": 0})
@@ -69,6 +71,7 @@ def test_after_a_pause_and_a_cold_cache_each_arm_costs_what_it_would_have(run, v
 
 
 @pytest.mark.parametrize(("stop", "lost"), [(signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, 1)])
+@pytest.mark.slow
 def test_a_run_that_is_stopped_goes_on_in_another_process(run, vllm, ledger, tmp_path, stop, lost):
     has_come, may_go_on = threading.Event(), threading.Event()
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: (has_come.set(), may_go_on.wait(60)))
@@ -92,6 +95,7 @@ def test_a_run_that_is_stopped_goes_on_in_another_process(run, vllm, ledger, tmp
         run()
 
 
+@pytest.mark.slow
 def test_a_worker_takes_a_paused_request_up_again(vllm, ledger, tmp_path):
     submit(write_files(tmp_path / "files.txt"), "asked")
     vllm.before_call(9, lambda: setattr(vllm, "api_key", "changed"))

@@ -50,6 +50,7 @@ def test_every_kind_of_arm_runs_and_equals_the_servers_counters(run, ledger, vll
     assert len(events(ledger, "text.recorded")) == 1 + 3  # the contract and each file, once
 
 
+@pytest.mark.slow
 def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, ledger, vllm):
     with Ledger() as opened:
         opened.preregister(write_plan(tmp_path / "plan.toml"))
@@ -83,6 +84,7 @@ def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, led
         run(name="again")
 
 
+@pytest.mark.slow
 def test_a_run_that_has_ended_is_only_concluded(run, vllm, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("runner.steps.conclude", lambda experiment: None)
@@ -124,6 +126,7 @@ def test_the_window_must_hold_the_longest_prompt_with_its_reply(run, ledger, vll
     assert "whole corpus fits the window" in events(ledger, "experiment.frozen")[0]["data"]["notes"][0]
 
 
+@pytest.mark.slow
 def test_blocks_longer_than_the_contract_are_told_and_charged(run, ledger, vllm, capsys):
     vllm.block_size = 128
     run()

@@ -54,6 +54,7 @@ def test_a_plan_with_no_url_launches_attests_and_stops_vllm(installed):
     assert list(installed.root.glob("cache/**/*.json")) == []
 
 
+@pytest.mark.slow
 def test_an_identical_server_elsewhere_and_later_has_the_same_identity(installed, tmp_path, monkeypatch):
     first = identity()
     InstalledVllm(tmp_path / "another box").use(monkeypatch)
@@ -108,6 +109,7 @@ def test_an_unreadable_attestation_is_named(vllm, tmp_path, text):
         identity(vllm.url, path)
 
 
+@pytest.mark.slow
 def test_a_revision_is_confirmed_claimed_or_refused(installed):
     with launch(MODEL, "v1") as launched:
         for revision, basis in [
@@ -197,6 +199,7 @@ def test_a_failed_start_says_why(installed):
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+@pytest.mark.slow
 def test_serve_attests_a_server_that_does_not_outlive_it(installed, tmp_path, stop, status):
     path = tmp_path / "attestation.json"
     command = [sys.executable, "-m", "runner", "serve", MODEL, "--tensor-parallel-size", "2", "--port", "0"]

@@ -18,7 +18,7 @@ from tests.support.git import commit, git
 from tests.support.ledgers import finished_experiment, published, small_plan
 from tests.support.processes import all_reports, start
 
-pytestmark = pytest.mark.usefixtures("repository")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
 
 
 @pytest.fixture

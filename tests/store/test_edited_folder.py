@@ -15,6 +15,7 @@ from tests.store.people import MINE, commit_plan
 from tests.support.chains import NOTE, Notes, contents, verify
 from tests.support.commands import app
 from tests.support.git import git
+from tests.support.pilots import nothing_shipped  # noqa: F401
 
 
 @pytest.fixture

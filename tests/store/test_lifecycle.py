@@ -23,6 +23,7 @@ from tests.support import store_jobs
 from tests.support.ledgers import plan_values
 from tests.support.processes import all_reports, barrier, start
 
+pytestmark = pytest.mark.slow
 PLAN = FirstPlan.model_validate(plan_values(name="race")).model_dump()
 DATA = {"files": [], "questions": [{"text": ["1 + 1?"], "expected": ["2"], "files": []}], "seed": None}
 CALL = {"arm": "base", "slot": 0, "question": 1, "purpose": "question", "model": "m", "salt_sha256": None}

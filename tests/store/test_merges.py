@@ -19,7 +19,7 @@ from tests.support.chains import NOTE, Forger, Notes, contents, events_in, verif
 from tests.support.git import commit, git
 from tests.support.ledgers import finished_experiment, small_plan
 
-pytestmark = pytest.mark.usefixtures("repository")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
 
 BOTH = {
     "ours": ["mine-fork/base", "mine-fork/theirs", "mine/base", "mine/ours"],

@@ -13,6 +13,8 @@ from tests.support import store_jobs
 from tests.support.chains import NOTE, Notes, events_in, verify
 from tests.support.processes import all_reports, barrier, start
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.real)])
 def test_kill_9_at_random_moments_loses_nothing(folder, kills):

@@ -11,7 +11,7 @@ from tests.support.git import commit, git
 from tests.support.ledgers import small_plan
 from tests.support.witnesses import SigsumLog, Witness
 
-pytestmark = pytest.mark.usefixtures("repository")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
 
 
 @pytest.fixture

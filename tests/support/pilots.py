@@ -1,10 +1,12 @@
 """The real runner on a simulated vLLM whose model looks every quoted name up."""
 
+import os
 import re
 import zlib
 
 import pytest
 import tomli_w
+from filelock import FileLock
 
 from ledger_core.reading.ledgers import LedgerSet
 from runner.cli.run import run
@@ -65,24 +67,41 @@ def run_pilot(folder, plan, answer=look_up):
         run(plan_file, folder, vllm.url)
 
 
-def run_two_pilots(folder):
-    """Eight equal files and 40 questions; then five uneven ones, 130, and two stronger generalists."""
+def run_first_pilot(folder):
+    """Eight equal files and 40 questions."""
     run_pilot(folder, pilot_plan("pilot-010"))
+
+
+def run_two_pilots(folder):
+    """The second has five uneven files, 130 questions, and two stronger generalists."""
+    run_first_pilot(folder)
     shape = {"seed": 4, "files": 5, "rows": [18, 29, 41, 52, 66], "questions": 130}
     run_pilot(folder, pilot_plan("pilot-011", whole_cache=True, extends=["pilot-010"], **shape))
+
+
+def _built_once(tmp_path_factory, build):
+    """The first worker that needs these ledgers builds them, for all."""
+    base = tmp_path_factory.getbasetemp()
+    events = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / build.__name__
+    with FileLock(events.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+        if not events.exists():
+            patch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path_factory.mktemp("pilots-home")))
+            for name in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
+                patch.delenv(name, raising=False)
+            build(events / "reference")
+    return events
 
 
 @pytest.fixture(scope="session")
 def pilots(tmp_path_factory):
     """A folder of ledgers whose `reference` holds the two pilots. Copy it before changing it."""
-    events = tmp_path_factory.getbasetemp() / "pilots"
-    if not events.exists():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path_factory.mktemp("pilots-home")))
-            for name in ("SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL"):
-                patch.delenv(name, raising=False)
-            run_two_pilots(events / "reference")
-    return events
+    return _built_once(tmp_path_factory, run_two_pilots)
+
+
+@pytest.fixture(scope="session")
+def pilot(tmp_path_factory):
+    """The first pilot alone, which takes a fifth of the time."""
+    return LedgerSet(_built_once(tmp_path_factory, run_first_pilot)).refresh().find("pilot-010")
 
 
 @pytest.fixture(scope="session")

@@ -397,6 +397,7 @@ ODD = [None, True, -1, 0, 1.5, 10**30, "", "\ud83d", [], [[]], ["a", None], [{}]
     st.sampled_from([chunks for _, chunks, _ in STREAMS.values()] + [[case["request"]] for case in CASES]),
     st.data(),
 )
+@pytest.mark.slow
 def test_nothing_raises_whatever_stands_in_a_field(original, data):
     chunks = json.loads(json.dumps(original))
     for holder, key in data.draw(st.lists(st.sampled_from(list(places(chunks))), min_size=1, max_size=3)):

@@ -2,12 +2,10 @@
 
 import json
 
-import anthropic
 import httpx
 import httpx2
 import openai
 import pytest
-from google import genai
 
 from ledger_core.wire import PROVIDERS, format_at, format_of_reply
 from ledger_core.wire.base import Request, Usage
@@ -44,6 +42,8 @@ def responses(url, http, streamed):
 
 
 def messages(url, http, streamed):
+    import anthropic  # here, since it takes seconds
+
     api = anthropic.Anthropic(base_url=url, api_key="k", http_client=http).messages
     request = {"model": "m", "system": SYSTEM, "messages": TURNS[1:], "max_tokens": 50}
     if streamed:
@@ -55,6 +55,8 @@ def messages(url, http, streamed):
 
 
 def gemini(url, http, streamed):
+    from google import genai  # here, since it takes seconds
+
     client = genai.Client(api_key="k", vertexai=False, http_options={"base_url": url, "httpx_client": http})
     request = {"model": "m", "contents": "one two three four", "config": {"system_instruction": SYSTEM}}
     api = client.models
@@ -65,6 +67,7 @@ def gemini(url, http, streamed):
 
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("ask", [chat, responses, messages, gemini])
+@pytest.mark.slow
 def test_an_sdk_reads_what_we_read(server, ask, streamed):
     raw = []
     http = httpx2.Client(trust_env=False, event_hooks={"response": [lambda reply: raw.append(reply.read())]})
@@ -91,6 +94,7 @@ def test_a_providers_chat_is_whole_and_keeps_to_max_tokens(server, provider):
     assert format_at(path).request(body, path) == Request("org/m", TURNS)
 
 
+@pytest.mark.slow
 def test_keys_and_fixed_headers_are_the_sdks_own(server):
     for ask, name in ((chat, "openai"), (messages, "anthropic"), (gemini, "gemini")):
         ask(server.url, httpx2.Client(trust_env=False), False)
@@ -113,6 +117,7 @@ def test_streams_that_are_not_events(server, path, body):
     assert format_at(path).request(body, path) == Request("m", TURNS)
 
 
+@pytest.mark.slow
 def test_an_intercepted_refusal_is_retried_by_the_sdk():
     busy = json.dumps({"type": "error", "error": {"type": "overloaded_error"}}).encode()
     replies = [None, (529, {"Retry-After-Ms": "1"}, busy)]
