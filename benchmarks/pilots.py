@@ -63,7 +63,11 @@ def price(pilot: ExperimentView, arm: str) -> float:
 
 
 def two_file_interval(pilot: ExperimentView, arm: str, baseline: str) -> tuple[float, float]:
-    asked = {number for number in range(1, pilot.questions + 1) if len(pilot.question(number).files) == 2}
+    asked = {
+        number
+        for number, each in enumerate(pilot.data.questions if pilot.data else (), 1)
+        if len(each.files) == 2
+    }
     ours, theirs = (
         {answer.question for answer in pilot.arms[name].answers if answer.correct} & asked
         for name in (arm, baseline)

@@ -14,8 +14,8 @@ from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
 from ledger_core.page.questions import question_page
 from ledger_core.page.watch import Watch
-from ledger_core.reading.calibration import Shelf
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.markup import source
 
 TITLE = "Science Engine · experiments ledger"
@@ -31,15 +31,15 @@ def main() -> None:
     draw("parts.masthead", TITLE, bool(wanted))
     st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")
     watch = _watch(os.environ.get("SCIENCE_ENGINE_EVENTS") or "events")
-    shelf = _checked(watch)
-    _follow(watch, wanted, _state(shelf, wanted))
+    shown = _checked(watch)
+    _follow(watch, wanted, _state(shown, wanted))
     try:
         if wanted and "question" in st.query_params:
-            question_page(shelf.find(wanted), st.query_params["question"])
+            question_page(shown.find(wanted), st.query_params["question"])
         elif wanted:
-            experiment_page(shelf, shelf.find(wanted))
+            experiment_page(shown, shown.find(wanted))
         else:
-            front_page(shelf)
+            front_page(shown)
     except LedgerError as error:
         draw("parts.notice", "This cannot be shown", error)
 
@@ -50,7 +50,7 @@ def _watch(path: str) -> Watch:
     return Watch(path)
 
 
-def _checked(watch: Watch) -> Shelf:
+def _checked(watch: Watch) -> ShownLedgers:
     """Until the ledgers are read, it shows progress and nothing that they say."""
     place, reading = st.empty(), watch.look()
     pause = SECONDS_BEFORE_A_PROGRESS_BAR if watch.has_loaded else SECONDS_BETWEEN_BARS
@@ -72,7 +72,7 @@ def _follow(watch: Watch, wanted: str | None, drawn: Hashable) -> None:
     st.session_state["followed"] = drawn
 
 
-def _state(shelf: Shelf, wanted: str | None) -> Hashable:
+def _state(shown: ShownLedgers, wanted: str | None) -> Hashable:
     """Changes whenever the view would."""
     ledgers = tuple(
         (
@@ -80,10 +80,10 @@ def _state(shelf: Shelf, wanted: str | None) -> Hashable:
             str(ledger.failure),
             (found := ledger.verification) and (found.checkpoint, found.cosignatures),
         )
-        for ledger in shelf.ledgers
+        for ledger in shown.ledgers
     )
     return ledgers, tuple(
-        _progress(view) for view in shelf.experiments if wanted in (None, view.id, view.name)
+        _progress(view) for view in shown.experiments if wanted in (None, view.id, view.name)
     )
 
 

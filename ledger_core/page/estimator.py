@@ -14,8 +14,9 @@ from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.page.drawing import IN_ADDRESS, asset, draw, hidden_unless
-from ledger_core.reading.calibration import Shelf, calibration_of
+from ledger_core.reading.calibration import calibration_of, calibration_runs, why_no_calibration
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.chart import spec, strokes
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 
@@ -33,15 +34,15 @@ class Shape(NamedTuple):
     prices: Prices | None
 
 
-def estimator_section(shelf: Shelf) -> None:
-    runs = shelf.calibration_runs()
-    draw("estimator.opening", None if runs else shelf.why_no_calibration())
+def estimator_section(shown: ShownLedgers) -> None:
+    runs = calibration_runs(shown)
+    draw("estimator.opening", None if runs else why_no_calibration(shown))
     if runs:
-        _estimator(shelf, {view.id: view for view in runs})
+        _estimator(shown, {view.id: view for view in runs})
 
 
 @st.fragment
-def _estimator(shelf: Shelf, runs: dict[str, ExperimentView]) -> None:
+def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
     with st.container():
         chosen = next(iter(runs))
         if len(runs) > 1:
@@ -63,7 +64,7 @@ def _estimator(shelf: Shelf, runs: dict[str, ExperimentView]) -> None:
     crossing = ("S", result.rival, question) if question else None
     st.vega_lite_chart(spec(ARMS, result.curves, result.questions, crossing, result.measure), width="stretch")
     draw("estimator.result", result, strokes(ARMS))
-    _offer_plan(shelf, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
+    _offer_plan(shown, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
 
 
 def _identity(view: ExperimentView) -> str:
@@ -129,15 +130,15 @@ def _prices() -> Prices | None:
 
 
 def _offer_plan(
-    shelf: Shelf, result: Estimate, like: Plan, own_files: str | None, prices: Prices | None
+    shown: ShownLedgers, result: Estimate, like: Plan, own_files: str | None, prices: Prices | None
 ) -> None:
     if not own_files and sum(file.rows for file in result.files) > MOST_ROWS:
         draw("estimator.too_large", MOST_ROWS)
         return
-    taken = {view.name for view in shelf.experiments}
+    taken = {view.name for view in shown.experiments}
     number = next(number for number in count(1) if f"estimate-{number}" not in taken)
     plan = ready_plan(result, like, f"estimate-{number}", FIRST_SEED + number, own_files, prices)
     text = tomli_w.dumps(plan)
     draw("estimator.plan", plan, text, result.window)
     st.download_button("The plan (TOML)", text, f"{plan['name']}.toml", on_click="ignore")
-    draw("estimator.command", plan, shelf.place_for_a_run())
+    draw("estimator.command", plan, shown.place_for_a_run())

@@ -11,27 +11,27 @@ from ledger_core.chain.folder import open_file, signed_files
 from ledger_core.page.drawing import draw, draw_costs_and_arms, now
 from ledger_core.page.questions import every_question
 from ledger_core.reading import summary, tables
-from ledger_core.reading.calibration import Shelf
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.recording.plans import plan_toml
 from ledger_core.render import facts
 from ledger_core.render.report.writing import write_report
 
 
-def experiment_page(shelf: Shelf, view: ExperimentView) -> None:
-    ledger = next(ledger for ledger in shelf.at_hand if ledger.name == view.ledger)
-    shown = facts.experiment(view, shelf.experiments, now())
-    draw("experiment.opening", shown)
-    draw("results.verdict", shown)
+def experiment_page(shown: ShownLedgers, view: ExperimentView) -> None:
+    ledger = next(ledger for ledger in shown.at_hand if ledger.name == view.ledger)
+    told = facts.experiment(view, shown.experiments, now())
+    draw("experiment.opening", told)
+    draw("results.verdict", told)
     with st.container():
-        draw_costs_and_arms(view, shown)
-    draw("experiment.rule", shown)
-    draw("receipts.five", shown)
+        draw_costs_and_arms(view, told)
+    draw("experiment.rule", told)
+    draw("receipts.five", told)
     with st.container():
         if view.data:
             every_question(view)
-    _downloads(shelf.ledgers if ledger in shelf.ledgers else [ledger], ledger, view)
+    _downloads(shown.ledgers if ledger in shown.ledgers else [ledger], ledger, view)
     draw("trust.receipts", [ledger], view)
 
 

@@ -17,35 +17,34 @@ from ledger_core.page.drawing import (
     one_page,
 )
 from ledger_core.page.estimator import estimator_section
-from ledger_core.reading.calibration import Shelf
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
-from ledger_core.render.choices import default_featured, headline, newest_first
-from ledger_core.render.listing import NO_LABEL, families, matching
+from ledger_core.render.choices import NO_LABEL, default_featured, families, headline, matching, newest_first
 from ledger_core.schema.fields import Label
 
 EXPERIMENTS_ON_A_PAGE = 25
 MOST_WITHOUT_A_SEARCH = 5
 
 
-def front_page(shelf: Shelf) -> None:
-    draw("front.opening", headline(shelf), shelf)
+def front_page(shown: ShownLedgers) -> None:
+    draw("front.opening", headline(shown), shown)
     # Containers keep what follows in its place as experiments arrive, and with it a visitor's pasted text.
     featured, listed = st.container(), st.container()
-    if shelf.experiments:
+    if shown.experiments:
         with featured:
-            _featured(shelf)
+            _featured(shown)
         with listed:
-            _every_experiment(shelf)
-    estimator_section(shelf)
+            _every_experiment(shown)
+    estimator_section(shown)
     draw("front.labels")
-    draw("trust.receipts", shelf.ledgers)
+    draw("trust.receipts", shown.ledgers)
 
 
-def _featured(shelf: Shelf) -> None:
-    views = {view.id: view for view in newest_first(shelf.experiments)}
+def _featured(shown: ShownLedgers) -> None:
+    views = {view.id: view for view in newest_first(shown.experiments)}
     try:
-        featured = default_featured(shelf)
+        featured = default_featured(shown)
         default = views.setdefault(featured.id, featured).id
     except LedgerError as error:
         draw("parts.notice", "SCIENCE_ENGINE_FEATURED names no experiment that can be shown", error)
@@ -55,15 +54,15 @@ def _featured(shelf: Shelf) -> None:
     if len(views) > 1:
         chosen = one_of("Feature another experiment", list(views), key="featured", bind=IN_ADDRESS, width=320)
     view = views[chosen or default]
-    shown = facts.experiment(view, shelf.experiments, now())
-    draw("front.featured", shown)
-    draw("results.verdict", shown)
-    draw("front.way_in", shown)
-    draw_costs_and_arms(view, shown)
+    told = facts.experiment(view, shown.experiments, now())
+    draw("front.featured", told)
+    draw("results.verdict", told)
+    draw("front.way_in", told)
+    draw_costs_and_arms(view, told)
 
 
-def _every_experiment(shelf: Shelf) -> None:
-    experiments = shelf.experiments
+def _every_experiment(shown: ShownLedgers) -> None:
+    experiments = shown.experiments
     draw("parts.section", "Every experiment so far")
     words, label, model = "", None, None
     with st.container():
@@ -72,8 +71,8 @@ def _every_experiment(shelf: Shelf) -> None:
     found = matching(experiments, words, label, model)
     listed = [family for family in families(experiments) if any(view.id in found for view in family)]
     with st.container():
-        shown = one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
-    draw("front.experiments", [_rows(family) for family in shown], found, len(experiments))
+        on_page = one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
+    draw("front.experiments", [_rows(family) for family in on_page], found, len(experiments))
     queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
     if queue:
         queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))

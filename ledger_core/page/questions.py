@@ -1,11 +1,11 @@
 """An experiment's questions, each down to its calls: as a list, or one at an address of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import streamlit as st
 
-from ledger_core.audit.costs import Answer, ChargedCall
+from ledger_core.audit.costs import ChargedCall
 from ledger_core.errors import BadInput
 from ledger_core.page.drawing import PAGE, as_filter, draw, now, one_of, one_page, show
 from ledger_core.reading.experiment import ExperimentView
@@ -45,49 +45,34 @@ def every_question(view: ExperimentView) -> None:
             draw("questions.found", view, len(found), only_disagreeing)
         numbers = one_page(found, QUESTIONS_ON_A_PAGE, PAGE)
     with st.container(gap=None):
-        loads = [call for call in view.calls if call.question is None]
-        if loads and len(found) == view.questions and 1 in numbers:
-            _loading(view, loads)
+        if len(found) == view.questions and 1 in numbers and any(not call.question for call in view.calls):
+            _show(view, None, "questions.loading")
         for number in numbers:
-            _question(view, number, is_alone=False)
+            _show(view, number, "questions.listed")
 
 
 def question_page(view: ExperimentView, wanted: str) -> None:
     draw("questions.opening", facts.listed(view, now()))
     if not (wanted.isdecimal() and len(wanted) < 10):
         raise BadInput(f"{view.id} has no question {wanted}: give its number, from 1")
-    _question(view, int(wanted), is_alone=True)
+    if not 1 <= int(wanted) <= view.questions:
+        raise BadInput(f"{view.id} has no question {int(wanted)}")
+    _show(view, int(wanted), "questions.alone")
 
 
-def _loading(view: ExperimentView, loads: list[ChargedCall]) -> None:
-    _show_kept(
-        view, loads, (), None, lambda: render("questions.loading", view.plan, loads, _exchanges(view, loads))
-    )
-
-
-def _question(view: ExperimentView, number: int, *, is_alone: bool) -> None:
-    question = view.question(number)
+def _show(view: ExperimentView, number: int | None, macro: str) -> None:
+    """One question, or with no number the loading."""
+    calls = [call for call in view.calls if call.question == number]
+    answers = [answer for arm in view.arms.values() for answer in arm.answers if answer.question == number]
 
     def drawn() -> str:
-        macro = "questions.alone" if is_alone else "questions.listed"
-        return render(
-            macro, view, facts.question(view, number), _exchanges(view, question.calls), len(question.calls)
-        )
+        exchanges = [_exchange(view, call) for call in calls[:CALLS_ON_A_PAGE]]
+        return render(macro, view, number and facts.question(view, number), exchanges, len(calls))
 
-    _show_kept(view, question.calls, question.answers, (number, is_alone), drawn)
-
-
-def _show_kept(
-    view: ExperimentView,
-    calls: Sequence[ChargedCall],
-    answers: Sequence[Answer],
-    place: object,
-    drawn: Callable[[], str],
-) -> None:
-    """A line's hash stands for every line before it, so a rewritten ledger is drawn afresh."""
     if seqs := [*(call.end_seq or call.seq for call in calls), *(answer.seq for answer in answers)]:
+        # A line's hash stands for every line before it, so a rewritten ledger is drawn afresh.
         last, disclosures = view.fetch(max(seqs)).hash, view.texts.disclosures
-        show(_kept(repr((view.id, place, last, calls, answers, view.ended, disclosures)), drawn))
+        show(_kept(repr((view.id, number, macro, last, calls, answers, view.ended, disclosures)), drawn))
     else:
         show(drawn())
 
@@ -98,12 +83,9 @@ def _kept(identity: str, _drawn: Callable[[], str]) -> str:
     return _drawn()
 
 
-def _exchanges(view: ExperimentView, calls: Sequence[ChargedCall]) -> list[Exchange]:
-    def exchange(call: ChargedCall) -> Exchange:
-        request, reply = view.text(call.seq, "request"), view.text(call.end_seq, "reply")
-        if (wire := FORMATS.get(call.wire)) is None:
-            return Exchange(call, [], "", request, reply)
-        turns = [(turn["role"], turn["content"]) for turn in wire.messages(json_object(request or "") or {})]
-        return Exchange(call, turns, wire.reply(reply or "").text, request, reply)
-
-    return [exchange(call) for call in calls[:CALLS_ON_A_PAGE]]
+def _exchange(view: ExperimentView, call: ChargedCall) -> Exchange:
+    request, reply = view.text(call.seq, "request"), view.text(call.end_seq, "reply")
+    if (wire := FORMATS.get(call.wire)) is None:
+        return Exchange(call, [], "", request, reply)
+    turns = [(turn["role"], turn["content"]) for turn in wire.messages(json_object(request or "") or {})]
+    return Exchange(call, turns, wire.reply(reply or "").text, request, reply)

@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import Future
 
-from ledger_core.reading.calibration import Shelf
+from ledger_core.reading.shipped import ShownLedgers
 
 
 class Watch:
@@ -11,11 +11,11 @@ class Watch:
         self.has_loaded = False
         self.progress = (0, 0)
         """The events checked so far in the ledger being read, and how many it has."""
-        self._shelf = Shelf(path)
+        self._shown = ShownLedgers(path)
         self._lock = threading.Lock()
-        self._reading: Future[Shelf] | None = None
+        self._reading: Future[ShownLedgers] | None = None
 
-    def look(self) -> Future[Shelf]:
+    def look(self) -> Future[ShownLedgers]:
         """Starts to read what is new, or joins the reading in progress."""
         with self._lock:
             if self._reading is None or self._reading.done():
@@ -24,14 +24,14 @@ class Watch:
                 threading.Thread(target=self._read, args=[self._reading], daemon=True).start()
             return self._reading
 
-    def _read(self, reading: Future[Shelf]) -> None:
+    def _read(self, reading: Future[ShownLedgers]) -> None:
         try:
-            self._shelf.refresh(self._advance)
+            self._shown.refresh(self._advance)
         except Exception as error:
             reading.set_exception(error)
         else:
             self.has_loaded = True
-            reading.set_result(self._shelf)
+            reading.set_result(self._shown)
 
     def _advance(self, done: int, total: int) -> None:
         self.progress = done, total

@@ -1,18 +1,42 @@
-"""Which other runs and rehearsals asked an experiment's questions, whatever they are called."""
+"""Which experiments cite one, and which runs and rehearsals asked its questions, whatever they are called."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.steps import Attempt
+from ledger_core.reading.steps import Attempt, Link
 from ledger_core.schema.events import Overlap
 
+_INVERSES: dict[Literal["repeats", "extends"], Literal["repeated by", "extended by"]] = {
+    "repeats": "repeated by",
+    "extends": "extended by",
+}
 
-def other_attempts(view: ExperimentView, library: Sequence[ExperimentView]) -> list[Attempt]:
+
+def citations(every: Sequence[ExperimentView]) -> dict[str, list[Link]]:
+    by_hash = {view.hash: view for view in reversed(every) if view.hash}
+    by_id = {view.id: view for view in every}
+    links: dict[str, list[Link]] = defaultdict(list)
+    for view in every:
+        for relation, inverse in _INVERSES.items():
+            for cited in getattr(view.plan, relation):
+                # A name alone means nothing in another ledger: anyone can choose it.
+                local = None if cited.ledger else by_id.get(f"{view.ledger}/{cited.experiment}")
+                other = by_hash.get(cited.hash) if cited.hash else local
+                name = f"{cited.ledger}/{cited.experiment}" if cited.ledger else cited.experiment
+                links[view.id].append(Link(relation, name, other.id if other else None))
+                if other:
+                    links[other.id].append(Link(inverse, view.name, view.id))
+    return links
+
+
+def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> list[Attempt]:
     """The runs that share half their questions with this one, or half of its own. Oldest first."""
     if view.start is None:
         return []
     # A copy of a ledger, or the other side of a fork, holds the same run again.
-    runs = {other.start.hash: other for other in reversed(library) if other.start}
+    runs = {other.start.hash: other for other in reversed(every) if other.start}
     runs.pop(view.start.hash, None)
     found = [
         Attempt(other.id, other.recorded_outcome, _came_first(other, view), is_certain)
@@ -22,10 +46,10 @@ def other_attempts(view: ExperimentView, library: Sequence[ExperimentView]) -> l
     return sorted(found, key=lambda attempt: not attempt.is_earlier)
 
 
-def rehearsed_in(view: ExperimentView, library: Sequence[ExperimentView]) -> dict[str, int]:
+def rehearsed_in(view: ExperimentView, every: Sequence[ExperimentView]) -> dict[str, int]:
     """How many of its questions each experiment's rehearsals asked, before its run had ended."""
     found = {f"{view.ledger}/{each.experiment}": each.shared or 0 for each in _declared(view, "rehearsal")}
-    for other in library if view.asked.by_text else ():
+    for other in every if view.asked.by_text else ():
         asked: set[str] = set()
         for rehearsal in other.rehearsals:
             is_here, end = other.ledger == view.ledger, view.end
@@ -60,8 +84,5 @@ def _declared(view: ExperimentView, asked_in: str) -> Iterator[Overlap]:
 
 def _came_first(other: ExperimentView, view: ExperimentView) -> bool:
     assert other.start and view.start
-    return (
-        other.start.seq < view.start.seq
-        if other.ledger == view.ledger
-        else other.start.time < view.start.time
-    )
+    is_here = other.ledger == view.ledger
+    return other.start.seq < view.start.seq if is_here else other.start.time < view.start.time

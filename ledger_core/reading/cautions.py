@@ -73,10 +73,6 @@ def _shown(value: Any) -> str:
     return f"“{text}”" if " " in text or not text else text
 
 
-def _weak_rule(view: ExperimentView) -> Iterator[str]:
-    return wording.weaknesses(view.plan)
-
-
 def _prices(view: ExperimentView) -> Iterator[str]:
     rule = view.plan.rule
     limits = {(each.arm, each.baseline): Fraction(1) for each in rule.crossing if each.measure == "price"}
@@ -188,7 +184,7 @@ def _rule_version(view: ExperimentView) -> Iterator[str]:
 
 def _replay(view: ExperimentView) -> Iterator[str]:
     for each in view.replays:
-        if each.flagged or not each.consistent:
+        if each.data.flagged or not each.data.consistent:
             yield f"A replay signed by {each.by} found replies that the named model would not give."
 
 
@@ -199,7 +195,7 @@ KINDS: dict[str, Callable[[ExperimentView], Iterator[str]]] = {
     "attempts": _attempts,
     "rehearsed": _rehearsed,
     "amended": _amended,
-    "weak-rule": _weak_rule,
+    "weak-rule": lambda view: wording.weaknesses(view.plan),
     "prices": _prices,
     "own-grader": _own_grader,
     "unanswered": _unanswered,

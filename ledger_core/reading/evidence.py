@@ -89,19 +89,17 @@ def _every_call(view: ExperimentView) -> Answer:
 
 
 def _replayed(view: ExperimentView) -> Answer:
-    if failed := next((each for each in view.replays if each.flagged or not each.consistent), None):
-        return (
-            "weak",
-            f"perhaps not: a replay flagged {counted(len(failed.flagged), 'call')}, says {failed.by}",
-        )
-    best = max(view.replays, key=lambda each: each.checked, default=None)
-    if best is None or not best.checked:
+    for each in view.replays:
+        if (flagged := each.data.flagged) or not each.data.consistent:
+            return "weak", f"perhaps not: a replay flagged {counted(len(flagged), 'call')}, says {each.by}"
+    signed = max(view.replays, key=lambda each: each.data.checked, default=None)
+    if signed is None or not (best := signed.data).checked:
         return _NOTHING
     weights = "its weights" if best.backend.endswith(ON_FROZEN_WEIGHTS) else "weights not held to the freeze"
     rest = f", and {best.calls - best.replayable:,} could not be" if best.replayable < best.calls else ""
     return "partial", (
         f"a sample replayed on {weights} ({best.checked:,} of {counted(best.calls, 'call')}{rest}), "
-        f"says {best.by}; not recomputed here"
+        f"says {signed.by}; not recomputed here"
     )
 
 

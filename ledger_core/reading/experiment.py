@@ -9,15 +9,14 @@ from ledger_core.audit.costs import ChargedCall, crossing
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.texts import Fetch, Texts
-from ledger_core.designs.base import Design
-from ledger_core.errors import BadInput
 from ledger_core.experiment import wording
 from ledger_core.experiment.progress import Stage
 from ledger_core.reading import steps
 from ledger_core.reading.asked import Asked
-from ledger_core.reading.figures import ArmView, Conduct, QuestionView
+from ledger_core.reading.figures import ArmView, Conduct
+from ledger_core.reading.steps import Step
+from ledger_core.schema import events
 from ledger_core.schema.codec import parse
-from ledger_core.schema.events import DataRecorded, Overlap
 from ledger_core.schema.fields import Label, Text
 from ledger_core.schema.findings import CheckResult, Findings, PredictionResult
 from ledger_core.schema.plan import Plan
@@ -38,9 +37,9 @@ class ScoredPrediction:
     sentence: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ExperimentView:
-    """A snapshot, which no later refresh of the library changes."""
+    """A snapshot, which no later refresh changes."""
 
     ledger: str
     name: str
@@ -50,23 +49,23 @@ class ExperimentView:
     plan: Plan
     """The current plan; before any preregistration, the one last rehearsed."""
     history: tuple[steps.PlanVersion, ...]
-    notes: tuple[steps.Note, ...]
-    withdrawal: steps.Note | None
+    notes: tuple[Step[events.NoteAdded], ...]
+    withdrawal: Step[events.Withdrawn] | None
     rehearsals: tuple[steps.Rehearsal, ...]
-    preflights: tuple[steps.Preflight, ...]
+    preflights: tuple[Step[events.PreflightRecorded], ...]
     request: steps.Request | None
-    data: DataRecorded | None = field(repr=False)
-    freeze: Freeze | None = field(repr=False)
+    data: events.DataRecorded | None
+    freeze: Freeze | None
     timestamp: datetime | None
     """The time that the freeze's token states. Its imprint is checked; its issuer is not."""
-    start: steps.Mark | None
-    end: steps.Mark | None
+    start: Step[events.RunStarted] | None
+    end: Step[events.RunEnded] | None
     last_time: str
-    readings: tuple[int, ...]
-    """The seqs of the run's `counters.read` events."""
-    arms: dict[str, ArmView] = field(repr=False)
+    readings: int
+    """Of the server's counters."""
+    arms: dict[str, ArmView]
     """Empty before the run."""
-    calls: tuple[ChargedCall, ...] = field(repr=False)
+    calls: tuple[ChargedCall, ...]
     findings: Findings | None
     """The audit's own, once there is a `report`. Show `label` and `checks`, not its own."""
     report: Report | None
@@ -74,21 +73,20 @@ class ExperimentView:
     label: Label | None
     """None until a checkpoint covers an audit."""
     analysed_label: Label | None
-    audits: tuple[steps.RecordedAudit, ...]
-    replays: tuple[steps.RecordedReplay, ...]
-    seqs: tuple[int, ...] = field(repr=False)
+    audits: tuple[Step[events.Audited], ...]
+    replays: tuple[Step[events.Replayed], ...]
+    """Their signers' word: no reader of the ledger runs the model again."""
+    seqs: tuple[int, ...]
     """Of all its events."""
-    fetch: Fetch = field(repr=False)
-    texts: Texts = field(repr=False)
-    designs: dict[str, Design] = field(repr=False)
-    """By arm."""
-    conduct: Conduct | None = field(repr=False)
-    asked: Asked = field(repr=False)
-    overlaps: tuple[Overlap, ...]
+    fetch: Fetch
+    texts: Texts
+    conduct: Conduct | None
+    asked: Asked
+    overlaps: tuple[events.Overlap, ...]
     """As its recorder declared them."""
     recorded_outcome: str
     """The ledger's last word on it, unchecked: a label, or else its stage."""
-    # The rest needs the whole library, which fills it in.
+    # The rest needs all the ledgers, so their set fills it in.
     links: tuple[steps.Link, ...] = ()
     other_attempts: tuple[steps.Attempt, ...] = ()
     rehearsed_in: dict[str, int] = field(default_factory=dict)
@@ -125,7 +123,7 @@ class ExperimentView:
     @property
     def recorded_label(self) -> Label | None:
         """A label on the ledger that is not the one shown. Show both."""
-        recorded = [*(audit.label for audit in reversed(self.audits)), self.analysed_label]
+        recorded = [*(audit.data.label for audit in reversed(self.audits)), self.analysed_label]
         return next((label for label in recorded if self.label and label != self.label), None)
 
     @property
@@ -172,10 +170,12 @@ class ExperimentView:
         return len(self.data.questions) if self.data else 0
 
     @property
-    def progress(self) -> tuple[int, int]:
-        """The answers given so far, and the answers due."""
-        due = self.questions * self.plan.samples * len(self.plan.arms)
-        return sum(len(arm.answers) for arm in self.arms.values()), due
+    def answers(self) -> int:
+        return sum(len(arm.answers) for arm in self.arms.values())
+
+    @property
+    def answers_due(self) -> int:
+        return self.questions * self.plan.samples * len(self.plan.arms)
 
     def is_overdue(self, today: date | None = None) -> bool:
         due = self.plan.report_by
@@ -196,30 +196,10 @@ class ExperimentView:
         ours, theirs = self.arms[arm].curves[measure], self.arms[baseline].curves[measure]
         return crossing(ours[: len(theirs)], theirs)
 
-    def has_gaps(self, *arms: str) -> bool:
-        """Whether the rule fills in costs of these arms, so that it may not agree with their curves."""
-        totals = (self.arms[name].totals for name in arms)
-        return bool(self.ended) and any(each.unanswered or each.lost_calls for each in totals)
-
     def ratio(self, arm: str, baseline: str) -> Fraction | None:
         """Of processed tokens, so far."""
         divisor = self.arms[baseline].totals.processed_tokens if self.arms else 0
         return Fraction(self.arms[arm].totals.processed_tokens, divisor) if divisor else None
-
-    def question(self, number: int) -> QuestionView:
-        if self.data is None or not 1 <= number <= self.questions:
-            raise BadInput(f"{self.id} has no question {number}")
-        question = self.data.questions[number - 1]
-        return QuestionView(
-            number,
-            self.texts.read(question.text),
-            self.texts.read(question.expected),
-            question.files,
-            [answer for arm in self.arms.values() for answer in arm.answers if answer.question == number],
-            [call for call in self.calls if call.question == number],
-            self.asked.ids[number - 1],
-            self.data.tags[number - 1] if self.data.tags else (),
-        )
 
     def text(self, seq: int | None, which: Literal["request", "reply", "answer"]) -> str | None:
         """Read from the folder now. None if it is private, or if there is none."""

@@ -31,7 +31,6 @@ class Tagged:
 
 @dataclass(frozen=True)
 class ArmView:
-    arm: Arm
     totals: ArmTotals
     reading_tokens: int
     """Uncached prompt tokens after the loading. With loading and generated, they sum to the processed."""
@@ -47,24 +46,6 @@ class ArmView:
     answers: tuple[Answer, ...]
     """One that does not stand, and is filled against the claim, has no score."""
     cut_replies: int
-
-    @property
-    def curve(self) -> tuple[int, ...]:
-        return self.curves["processed_tokens"]
-
-
-@dataclass(frozen=True)
-class QuestionView:
-    """A text is None where it is private."""
-
-    number: int
-    text: str | None
-    expected: str | None
-    files: list[int]
-    answers: list[Answer]
-    calls: list[ChargedCall]
-    id: str | None = None
-    tags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -125,7 +106,6 @@ def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
     measures: set[Measure] = {"processed_tokens", *(check.measure for check in cost_checks(run.plan))}
     cumulative = {measure: account.cumulative(measure) for measure in measures}
     return ArmView(
-        arm=arm,
         totals=totals,
         reading_tokens=totals.processed_tokens - totals.loading_tokens - generated,
         generated_tokens=generated,

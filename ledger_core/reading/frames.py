@@ -41,7 +41,7 @@ class PublishedExperiment:
     plan: Plan
     data: Dataset | None
     """None if none is recorded, or if it is private and not at hand."""
-    cautions: tuple[Caution, ...] = ()
+    cautions: tuple[Caution, ...]
 
 
 def read_experiment(name: str, path: Path | str = "events", *, private: bool = False) -> PublishedExperiment:
@@ -49,17 +49,10 @@ def read_experiment(name: str, path: Path | str = "events", *, private: bool = F
     path = next((each for each in shipped_beside(Path(path)) if name.startswith(f"{each.name}/")), path)
     with open_ledgers(path, only=name, private=private) as library:
         view = library.refresh().find(name)
-        return PublishedExperiment(
-            view.ledger,
-            view.name,
-            view.hash,
-            view.stage,
-            view.label,
-            view.reason,
-            view.plan,
-            _dataset(view),
-            view.cautions,
-        )
+        data = _dataset(view)
+    return PublishedExperiment(
+        view.ledger, view.name, view.hash, view.stage, view.label, view.reason, view.plan, data, view.cautions
+    )
 
 
 def calls_frame(
@@ -87,15 +80,6 @@ def open_ledgers(
     with ExitStack() as stack:
         at_hand = (lambda folder: _at_hand(folder, stack)) if private else None
         yield LedgerSet(path, only=only, at_hand=at_hand, witnesses=witnesses)
-
-
-def chosen(library: LedgerSet, experiment: str | None) -> list[ExperimentView]:
-    """One experiment, or all of them: a table with a ledger missing would mislead."""
-    if experiment is not None:
-        return [library.find(experiment)]
-    for failure in library.failures:
-        raise failure
-    return library.experiments
 
 
 def _at_hand(folder: Path, stack: ExitStack) -> AtHand:
@@ -129,7 +113,7 @@ def _frame(
     import pandas as pd
 
     with open_ledgers(path, only=experiment, private=private) as library:
-        table = make(chosen(library.refresh(), experiment))
+        table = make(library.refresh().chosen(experiment))
         frame = pd.DataFrame(list(table.rows), columns=list(table.columns), dtype=object)
     return frame.astype({column: _DTYPES[kind] for column, kind in table.columns.items()})
 

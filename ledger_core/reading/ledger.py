@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.event import Event
-from ledger_core.chain.folder import Place, file_name, read_event
+from ledger_core.chain.folder import Place, file_name, named, read_event, stamp
 from ledger_core.chain.verification import Verification
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import LedgerError
@@ -15,6 +15,7 @@ from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.history import History
 from ledger_core.schema.codec import parse
+from ledger_core.store.git import unmerged_files
 from ledger_core.store.reader import LedgerReader
 
 
@@ -51,28 +52,30 @@ class _Places:
         return read_event(self._folder, Place(file_name(file), line, offset, digest))
 
 
-class LedgerProjection:
-    """Not thread-safe. After a failure, or once stale, it is spent: make a new one."""
+class Follower:
+    """Reads each line of a ledger once. Not thread-safe."""
 
     def __init__(
-        self,
-        name: str,
-        folder: Path,
-        *,
-        only: str | None = None,
-        at_hand: AtHand | None = None,
-        witnesses: Sequence[str] = (),
+        self, folder: Path, only: str | None, at_hand: AtHand | None, witnesses: Sequence[str]
     ) -> None:
-        self._name, self._folder, self._only, self._at_hand = name, folder, only, at_hand
+        self._name, self._folder, self._only, self._at_hand = named(folder).name, folder, only, at_hand
+        self._files = _stamps(folder)
+        self._failed: LedgerView | None = None
         self._lifecycle = Lifecycle()
         self._reader = LedgerReader(folder, self._lifecycle, witnesses=witnesses)
         self._places = _Places(folder)
         self._histories: dict[str, History] = {}
 
-    def is_stale(self) -> bool:
-        return self._reader.is_stale()
+    def go_on(self, progress: Progress | None) -> LedgerView | None:
+        """None if the ledger must be read afresh: it was rewritten or mended, or a new line fails."""
+        if self._failed:
+            return self._failed if self._files == _stamps(self._folder) else None
+        if self._reader.is_stale():
+            return None
+        view = self.advance(progress)
+        return None if view.failure else view
 
-    def advance(self, progress: Progress | None = None) -> LedgerView:
+    def advance(self, progress: Progress | None) -> LedgerView:
         try:
             verification = self._reader.advance(self._take, progress)
             states = self._lifecycle.experiments
@@ -85,7 +88,9 @@ class LedgerProjection:
                 for name, history in self._histories.items()
             )
         except LedgerError as failure:
-            return LedgerView(self._name, self._folder, None, failure.with_traceback(None))
+            self._failed = LedgerView(self._name, self._folder, None, failure.with_traceback(None))
+            self._histories.clear()
+            return self._failed
         return LedgerView(self._name, self._folder, verification, None, experiments)
 
     def _take(self, event: Event, place: Place) -> None:
@@ -94,11 +99,13 @@ class LedgerProjection:
         if name is None:
             return
         if name not in self._histories:
-            self._histories[name] = History(
-                self._name,
-                name,
-                self._places.fetch,
-                self._at_hand,
-                is_shown=is_wanted(self._only, self._name, name),
-            )
+            is_shown = is_wanted(self._only, self._name, name)
+            self._histories[name] = History(self._name, name, self._places.fetch, self._at_hand, is_shown)
         self._histories[name].apply(event, parse(event))
+
+
+def _stamps(folder: Path) -> object:
+    try:
+        return {file.name: stamp(file.stat()) for file in folder.iterdir()}, unmerged_files(folder)
+    except OSError:
+        return object()  # equal to nothing, so the ledger is tried again

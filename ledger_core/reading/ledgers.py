@@ -1,19 +1,21 @@
 """Every ledger under a path."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, named, stamp
+from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
+from ledger_core.reading.cautions import cautions
+from ledger_core.reading.evidence import evidence
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.ledger import LedgerProjection, LedgerView
-from ledger_core.reading.linking import linked
-from ledger_core.store.git import unmerged_files
+from ledger_core.reading.ledger import Follower, LedgerView, is_wanted
 
 
 class LedgerSet:
@@ -38,8 +40,7 @@ class LedgerSet:
         self.absence: BadInput | None = None
         """Why there is no ledger, if there is none."""
         self._lock = threading.Lock()
-        self._sound: dict[Path, LedgerProjection] = {}
-        self._failed: dict[Path, tuple[object, LedgerView]] = {}
+        self._followers: dict[Path, Follower] = {}
 
     @property
     def experiments(self) -> list[ExperimentView]:
@@ -59,11 +60,10 @@ class LedgerSet:
                 folders, self.absence = [], absence
             # The runs on the other side of a fork are attempts too, even to a reader of this ledger alone.
             forks = forks_of(self.path) if folders == [self.path] else []
-            for known in (self._sound, self._failed):
-                for gone in known.keys() - {*folders, *forks}:
-                    del known[gone]
+            for gone in self._followers.keys() - {*folders, *forks}:
+                del self._followers[gone]
             ledgers = [self._advance(folder, progress) for folder in (*folders, *forks)]
-            self.ledgers = linked(ledgers, self._only)[: len(folders)]
+            self.ledgers = _linked(ledgers, self._only)[: len(folders)]
         return self
 
     def find(self, name: str, *, to_change: bool = False) -> ExperimentView:
@@ -72,6 +72,12 @@ class LedgerSet:
             raise self.absence
         return find_in(self.ledgers, name, self.path, to_change=to_change)
 
+    def chosen(self, name: str | None) -> list[ExperimentView]:
+        """One experiment, or all of them: a table with a ledger missing would mislead."""
+        if name is None and self.failures:
+            raise self.failures[0]
+        return self.experiments if name is None else [self.find(name)]
+
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
@@ -79,25 +85,13 @@ class LedgerSet:
         return find_ledgers(self.path)
 
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
-        if folder in self._sound:
-            projection = self._sound.pop(folder)
-            if not projection.is_stale() and (view := projection.advance(progress)).failure is None:
-                self._sound[folder] = projection
-                return view
-        files = _stamps(folder)
-        failed = self._failed.pop(folder, None)
-        if failed and failed[0] == files:
-            view = failed[1]
-        else:
+        # It is put back only once it has read, so that one which was interrupted is not used again.
+        follower = self._followers.pop(folder, None)
+        if not follower or not (view := follower.go_on(progress)):
             at_hand = self._at_hand(folder) if self._at_hand else None
-            projection = LedgerProjection(
-                named(folder).name, folder, only=self._only, at_hand=at_hand, witnesses=self._witnesses
-            )
-            view = projection.advance(progress)
-            if view.failure is None:
-                self._sound[folder] = projection
-                return view
-        self._failed[folder] = (files, view)
+            follower = Follower(folder, self._only, at_hand, self._witnesses)
+            view = follower.advance(progress)
+        self._followers[folder] = follower
         return view
 
 
@@ -123,8 +117,16 @@ def find_in(
     raise BadInput(f"no experiment {name} in {path}; `science-engine list {path}` names them")
 
 
-def _stamps(folder: Path) -> object:
-    try:
-        return {file.name: stamp(file.stat()) for file in folder.iterdir()}, unmerged_files(folder)
-    except OSError:
-        return object()  # equal to nothing, so the ledger is tried again
+def _linked(ledgers: Sequence[LedgerView], only: str | None) -> tuple[LedgerView, ...]:
+    """Completes each wanted experiment's view with what only all the ledgers can tell."""
+    every = [view for ledger in ledgers for view in ledger.experiments]
+    links = citations(every)
+
+    def completed(ledger: LedgerView) -> Iterator[ExperimentView]:
+        for view in ledger.experiments:
+            if ledger.verification and is_wanted(only, view.ledger, view.name):
+                view = replace(view, links=tuple(links[view.id]), rehearsed_in=rehearsed_in(view, every))
+                view = replace(view, other_attempts=tuple(other_attempts(view, every)))
+                yield replace(view, cautions=cautions(view), evidence=evidence(view, ledger.verification))
+
+    return tuple(replace(ledger, experiments=tuple(completed(ledger))) for ledger in ledgers)

@@ -15,9 +15,7 @@ from ledger_core.schema.plan import Plan
 def latest_rehearsal(plan: Plan, folder: Path) -> Tally | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
     library = LedgerSet(folder, only=plan.name).refresh()
-    for failure in library.failures:
-        raise failure
-    if all(view.name != plan.name for view in library.experiments):
+    if all(view.name != plan.name for view in library.chosen(None)):
         return None
     view = library.find(plan.name)
     compared = {arm for check in (*plan.rule.cost, *plan.rule.quality) for arm in (check.arm, check.baseline)}

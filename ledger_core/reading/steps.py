@@ -1,19 +1,27 @@
 """The parts of an experiment's view. `seq` is the event's; `time` is its signer's word."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
-from ledger_core.schema.fields import Label, Text
+from ledger_core.schema.events import EventData
+from ledger_core.schema.fields import Text
 from ledger_core.schema.plan import Plan
 
+D = TypeVar("D", bound=EventData)
 Strength = Literal["weak", "partial", "strong"]
 
 
 @dataclass(frozen=True)
-class Mark:
+class Step(Generic[D]):
     seq: int
     time: str
+    signer: str
     hash: str
+    data: D
+
+    @property
+    def by(self) -> str:
+        return f"the key {'+'.join(self.signer.split('+')[:2])}"
 
 
 @dataclass(frozen=True)
@@ -26,59 +34,12 @@ class PlanVersion:
 
 
 @dataclass(frozen=True)
-class Note:
-    seq: int
-    time: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Rehearsal:
     seq: int
     time: str
     questions: int
     asked: Text
-    ended: bool = False
     fault: str | None = None
-
-
-@dataclass(frozen=True)
-class Preflight:
-    seq: int
-    time: str
-    proved: list[str]
-    failure: str | None
-
-
-@dataclass(frozen=True)
-class RecordedAudit:
-    seq: int
-    time: str
-    signer: str
-    label: Label
-    disagreements: list[str]
-    checked: list[str]
-    not_checked: list[str]
-
-
-@dataclass(frozen=True)
-class RecordedReplay:
-    """Its signer's word: no reader of the ledger runs the model again."""
-
-    seq: int
-    time: str
-    signer: str
-    consistent: bool
-    checked: int
-    replayable: int
-    calls: int
-    flagged: list[int]
-    backend: str
-    threshold: str
-
-    @property
-    def by(self) -> str:
-        return f"the key {'+'.join(self.signer.split('+')[:2])}"
 
 
 @dataclass(frozen=True)
@@ -96,7 +57,7 @@ class Link:
     name: str
     """The other experiment, as the citing plan names it."""
     target: str | None
-    """Its id, if it is in this library."""
+    """Its id, if it is in these ledgers."""
 
 
 @dataclass(frozen=True)

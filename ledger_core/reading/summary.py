@@ -7,10 +7,10 @@ from typing import Any
 from ledger_core.experiment.checks import kind_of
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
+from ledger_core.reading.steps import Step
 
 
 def brief(view: ExperimentView) -> dict[str, Any]:
-    answered, due = view.progress
     return {
         "ledger": view.ledger,
         "experiment": view.name,
@@ -25,8 +25,8 @@ def brief(view: ExperimentView) -> dict[str, Any]:
         "overdue": view.is_overdue(),
         "queue_state": view.request.state if view.request else None,
         "queue_place": view.request.place if view.request else None,
-        "answers": answered,
-        "answers_due": due,
+        "answers": view.answers,
+        "answers_due": view.answers_due,
         "rehearsals": len(view.rehearsals),
         "repeats": [link.target or link.name for link in view.links if link.relation == "repeats"],
         "hash": view.hash,
@@ -60,10 +60,10 @@ def full(view: ExperimentView) -> dict[str, Any]:
         ],
         "plan": view.plan.model_dump(),
         "history": [{**asdict(version), "plan": version.plan.model_dump()} for version in view.history],
-        "notes": [asdict(note) for note in view.notes],
-        "withdrawal": view.withdrawal and asdict(view.withdrawal),
+        "notes": [_when(note) | {"text": note.data.note} for note in view.notes],
+        "withdrawal": view.withdrawal and _when(view.withdrawal) | {"text": view.withdrawal.data.reason},
         "links": [asdict(link) for link in view.links],
-        "preflights": [asdict(preflight) for preflight in view.preflights],
+        "preflights": [_when(each) | each.data.model_dump() for each in view.preflights],
         "freeze": view.freeze
         and {
             "seq": view.freeze.seq,
@@ -71,8 +71,8 @@ def full(view: ExperimentView) -> dict[str, Any]:
             "timestamp": view.timestamp and view.timestamp.isoformat(),
             **view.freeze.frozen.model_dump(include={"identity", "notes"}),
         },
-        "replays": [asdict(replay) for replay in view.replays],
-        "audits": [asdict(audit) for audit in view.audits],
+        "replays": [_when(each) | {"signer": each.signer} | each.data.model_dump() for each in view.replays],
+        "audits": [_when(each) | {"signer": each.signer} | each.data.model_dump() for each in view.audits],
     }
 
 
@@ -88,6 +88,10 @@ def receipt(view: ExperimentView) -> dict[str, Any]:
         "cautions": [asdict(caution) for caution in view.cautions],
         "evidence": [asdict(line) for line in view.evidence],
     }
+
+
+def _when(step: Step[Any]) -> dict[str, Any]:
+    return {"seq": step.seq, "time": step.time}
 
 
 def _arm(view: ArmView) -> dict[str, Any]:

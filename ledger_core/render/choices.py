@@ -1,40 +1,40 @@
-"""What the page puts first: the headline, the featured experiment, its kin, and its telling questions."""
+"""Which experiments and questions a reader is shown, and in what order."""
 
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ledger_core.reading.calibration import Shelf
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.shipped import SHIPPED
+from ledger_core.reading.shipped import SHIPPED, ShownLedgers
 from ledger_core.schema.plan import Arm
 
 OUR_HEADLINE = "Does splitting the reading across agents save tokens?"
 PLAIN_HEADLINE = "What did these experiments find?"
+NO_LABEL = "No label yet"
 
 
-def headline(shelf: Shelf) -> str:
+def headline(shown: ShownLedgers) -> str:
     stated = (
         ledger.verification.headline
-        for ledger in sorted(shelf.own.ledgers or shelf.ledgers, key=lambda ledger: ledger.name in SHIPPED)
+        for ledger in sorted(shown.own.ledgers or shown.ledgers, key=lambda ledger: ledger.name in SHIPPED)
         if ledger.verification
     )
-    own = shelf.own.experiments
+    own = shown.own.experiments
     is_ours = not own or any(arm.kind == "specialists" for view in own for arm in view.plan.arms)
     fallback = OUR_HEADLINE if is_ours else PLAIN_HEADLINE
     return os.environ.get("SCIENCE_ENGINE_HEADLINE") or next(filter(None, stated), fallback)
 
 
-def default_featured(shelf: Shelf) -> ExperimentView:
+def default_featured(shown: ShownLedgers) -> ExperimentView:
     """Raises BadInput if the setting names no experiment."""
     if named := os.environ.get("SCIENCE_ENGINE_FEATURED"):
-        return shelf.find(named)
+        return shown.find(named)
 
     def rank(view: ExperimentView) -> tuple[object, ...]:
         return view.label is not None, view.ledger not in SHIPPED, bool(view.arms), _last_step(view)
 
-    return max(shelf.experiments, key=rank)
+    return max(shown.experiments, key=rank)
 
 
 def newest_first(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
@@ -44,6 +44,39 @@ def newest_first(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
 def _last_step(view: ExperimentView) -> str:
     """A later note or audit does not make an old run new."""
     return view.ended or view.started or view.last_time
+
+
+def families(experiments: Sequence[ExperimentView]) -> list[list[ExperimentView]]:
+    """Each is an original, then its repeats and theirs. The one with the newest member comes first."""
+    unplaced = {view.id: view for view in newest_first(experiments)}
+    found = []
+    while unplaced:
+        family = [unplaced.pop(next(iter(unplaced)))]
+        for member in family:
+            kin = (link.target for link in member.links if link.relation in ("repeats", "repeated by"))
+            family.extend(unplaced.pop(other) for other in kin if other in unplaced)
+        found.append(sorted(family, key=lambda view: (_is_repeat(view), view.started or view.last_time)))
+    return found
+
+
+def _is_repeat(view: ExperimentView) -> bool:
+    return any(link.relation == "repeats" and link.target for link in view.links)
+
+
+def matching(
+    experiments: Sequence[ExperimentView], words: str, label: str | None, model: str | None
+) -> set[str]:
+    """The ids of those that have every word in their id, question, label or models."""
+
+    def has_words(view: ExperimentView) -> bool:
+        text = " ".join([view.id, view.plan.question, view.label or "", *view.plan.models]).casefold()
+        return all(word in text for word in words.casefold().split())
+
+    return {
+        view.id
+        for view in experiments
+        if label in (None, view.label or NO_LABEL) and model in (None, *view.plan.models) and has_words(view)
+    }
 
 
 def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) -> list[ExperimentView]:

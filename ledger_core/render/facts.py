@@ -54,7 +54,7 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
         "models": view.plan.models,
         "links": [asdict(link) for link in view.links],
         "request": view.request and asdict(view.request),
-        "withdrawal": view.withdrawal and asdict(view.withdrawal),
+        "withdrawn_for": view.withdrawal and view.withdrawal.data.reason,
         "pauses": view.conduct.pauses if view.conduct else [],
         "ended": view.ended,
         "last_time": view.last_time,
@@ -97,7 +97,7 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         ],
         "started": view.started,
         "calls": len(view.calls),
-        "readings": len(view.readings),
+        "readings": view.readings,
         "analysed_label": view.analysed_label,
         "checked": view.report.checked if view.report else [],
         "not_checked": view.report.not_checked if view.report else [],
@@ -107,9 +107,11 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
 
 def question(view: ExperimentView, number: int) -> Facts:
     """A text is None where it is private. An arm's mean is None until all its samples are scored or due."""
-    asked, samples, arms = view.question(number), view.plan.samples, []
+    assert view.data is not None
+    asked, samples, arms = view.data.questions[number - 1], view.plan.samples, []
     for arm in view.plan.arms:
-        given = sorted((each for each in asked.answers if each.arm == arm.name), key=lambda each: each.sample)
+        so_far = view.arms[arm.name].answers if view.arms else ()
+        given = sorted((each for each in so_far if each.question == number), key=lambda each: each.sample)
         scores = [each.score for each in given if each.score is not None]
         is_settled = scores and (view.ended or len(scores) == samples)
         answers = [
@@ -125,10 +127,10 @@ def question(view: ExperimentView, number: int) -> Facts:
         arms.append({"name": arm.name, "mean": mean, "answers": answers})
     return {
         "number": number,
-        "id": asked.id,
-        "tags": list(asked.tags),
-        "text": asked.text,
-        "expected": asked.expected,
+        "id": view.asked.ids[number - 1],
+        "tags": view.data.tags[number - 1] if view.data.tags else [],
+        "text": view.texts.read(asked.text),
+        "expected": view.texts.read(asked.expected),
         "arms": arms,
     }
 
@@ -184,7 +186,9 @@ def _charts(view: ExperimentView) -> Iterator[Facts]:
         unit = UNITS[measure]
         curves = {name: [cost / unit for cost in each.curves[measure]] for name, each in view.arms.items()}
         if any(curve[-1] for curve in curves.values()):
-            is_filled = view.has_gaps(arm, baseline)
+            # Where the rule fills in what is missing, it may not agree with the curves.
+            totals = (view.arms[name].totals for name in (arm, baseline))
+            is_filled = bool(view.ended) and any(each.unanswered or each.lost_calls for each in totals)
             yield {
                 "measure": measure,
                 "arm": arm,

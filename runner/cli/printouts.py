@@ -88,13 +88,12 @@ def _remarks(view: ExperimentView) -> Iterator[str]:
         kinds = [view.attempt if each.kind == "attempts" else each.kind for each in view.cautions]
         yield from [f"cautions: {', '.join(kinds)}"] * bool(kinds)
     if view.stage == "paused" and view.conduct:
-        yield "{:,} of {:,} answers, stopped because {}".format(*view.progress, view.conduct.pauses[-1])
+        yield f"{view.answers:,} of {view.answers_due:,} answers, stopped because {view.conduct.pauses[-1]}"
     if view.request and view.request.state in ("waiting", "claimed"):
         yield f"number {view.request.place} in the queue" if view.request.place else "claimed by a worker"
     if (silence := view.silent_for()) is not None:
-        answered, due = view.progress
         silent = f", silent for {elapsed(silence)}" if silence.total_seconds() >= 60 else ""
-        yield f"{answered:,} of {due:,} answers{silent}"
+        yield f"{view.answers:,} of {view.answers_due:,} answers{silent}"
     if view.is_overdue():
         yield f"overdue since {view.plan.report_by}"
     yield from (f"repeats {link.target or link.name}" for link in view.links if link.relation == "repeats")
@@ -144,18 +143,22 @@ def _steps(view: ExperimentView) -> Iterator[tuple[int, str, str]]:
     for rehearsal in view.rehearsals:
         yield rehearsal.seq, rehearsal.time, "rehearsed" + (f": {rehearsal.fault}" if rehearsal.fault else "")
     for preflight in view.preflights:
-        outcome = f"failed: {preflight.failure}" if preflight.failure else "passed"
+        outcome = f"failed: {preflight.data.failure}" if preflight.data.failure else "passed"
         yield preflight.seq, preflight.time, f"preflight {outcome}"
     if view.freeze:
         stamp = f"timestamped {view.timestamp.isoformat()}" if view.timestamp else "with no timestamp"
         yield view.freeze.seq, view.freeze.time, f"frozen, {stamp}"
     if view.withdrawal:
-        yield view.withdrawal.seq, view.withdrawal.time, f"withdrawn: {view.withdrawal.text}"
+        yield view.withdrawal.seq, view.withdrawal.time, f"withdrawn: {view.withdrawal.data.reason}"
     for replay in view.replays:
-        yield replay.seq, replay.time, f"replayed, with {len(replay.flagged):,} flagged, by {replay.signer}"
-    yield from ((note.seq, note.time, f"note: {note.text}") for note in view.notes)
+        yield (
+            replay.seq,
+            replay.time,
+            f"replayed, with {len(replay.data.flagged):,} flagged, by {replay.signer}",
+        )
+    yield from ((note.seq, note.time, f"note: {note.data.note}") for note in view.notes)
     yield from (
-        (audit.seq, audit.time, f"audited as {audit.label} by {audit.signer}") for audit in view.audits
+        (audit.seq, audit.time, f"audited as {audit.data.label} by {audit.signer}") for audit in view.audits
     )
 
 

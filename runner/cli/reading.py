@@ -110,10 +110,9 @@ def export(
 ) -> None:
     """Print calls, answers or experiments as CSV or JSON."""
     from ledger_core.reading import tables
-    from ledger_core.reading.frames import chosen
 
     with _read(path, only=None if table is TableName.experiments else experiment, private=private) as library:
-        views = chosen(library, experiment)
+        views = library.chosen(experiment)
         if table is TableName.calls:
             rows = tables.calls(views, texts=texts)
         else:

@@ -63,7 +63,7 @@ def test_an_honest_record_exits_0_whatever_its_label(command, tmp_path, wrong, l
     assert (audit.status, audit.json()["label"], audit.json()["disagreements"]) == (0, label, [])
     view = LedgerSet(tmp_path).refresh().find("pilot")
     [signed] = view.audits
-    assert (view.label, signed.seq, signed.checked) == (
+    assert (view.label, signed.seq, signed.data.checked) == (
         label,
         audit.json()["signed"],
         audit.json()["checked"],

@@ -4,6 +4,7 @@ import pytest
 
 from ledger_core import BadInput, NeedsNewerRelease, designs
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.render import facts
 from tests.support.ledgers import finished_experiment, small_plan
 
 ARMS = [{"name": name, "kind": "oracle", "cache": "nothing"} for name in ("base", "lean")]
@@ -29,6 +30,7 @@ def test_a_new_design_is_one_new_file(tmp_path, monkeypatch):
         patch.setattr(designs, "by_kind", designs.by_kind.__wrapped__)
         finished_experiment(tmp_path / "lab", small_plan(arms=ARMS), audit=False)
         view = LedgerSet(tmp_path / "lab").refresh().find("trial")
+        (_, lean) = facts.experiment(view, [])["designs"]
     del sys.modules["ledger_core.designs.oracle"]
-    assert (view.report.label, view.designs["lean"].describe(None)) == ("SUPPORTED", "It just knows.")
+    assert (view.report.label, lean["does"]) == ("SUPPORTED", "It just knows.")
     assert isinstance(LedgerSet(tmp_path / "lab").refresh().failures[0], NeedsNewerRelease)

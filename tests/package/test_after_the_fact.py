@@ -34,7 +34,7 @@ def test_s_and_g_differ_only_on_two_file_questions(pilots):
         ours, theirs = prompts(pilot, "S"), prompts(pilot, "G")
         assert len(ours) == pilot.questions
         for number, prompt in ours.items():
-            assert (prompt == theirs[number]) == (len(pilot.question(number).files) == 1)
+            assert (prompt == theirs[number]) == (len(pilot.data.questions[number - 1].files) == 1)
 
 
 def test_the_manual_gives_the_figures(pilots):

@@ -13,6 +13,7 @@ from ledger_core import Ledger, estimate, read_pasted, read_plan
 from ledger_core.page.drawing import asset
 from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.render import facts
 from ledger_core.render.report.checking import open_report
 from tests.page.browsing import serving
 from tests.page.drawn import ROOT
@@ -37,17 +38,17 @@ def test_from_the_front_page_down_to_a_reply(site, library, tab, expect):
     expect(tooltip).to_contain_text("Question")
     question = int(tooltip.locator("td.value").first.inner_text())
     assert tooltip.locator("td.value").all_inner_texts()[1:] == [
-        f"{arm.curve[question]:,}" for arm in view.arms.values()
+        f"{arm.curves['processed_tokens'][question]:,}" for arm in view.arms.values()
     ]
     expect(tab.get_by_text("Deploy")).to_have_count(0)
 
     tab.get_by_role("link", name="its receipts, and every call").click()
     expect(tab).to_have_url(f"{site}/?experiment=reference/pilot-010")
-    first = tab.locator("details.asked", has_text=view.question(1).text)
+    first = tab.locator("details.asked", has_text=facts.question(view, 1)["text"])
     first.locator("summary").first.click()
     first.locator("details.call > summary").first.click()
     expect(first.locator("details.call[open] > pre").last).to_contain_text(
-        view.question(1).expected.split()[0]
+        facts.question(view, 1)["expected"].split()[0]
     )
     assert all(address.startswith((site, "data:", "blob:")) for address in tab.asked)
 

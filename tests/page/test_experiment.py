@@ -1,6 +1,7 @@
 import pytest
 
 from ledger_core import Arm, Ledger
+from ledger_core.render import facts
 from ledger_core.render.chart import MOST_POINTS, datasets
 from tests.page.drawn import Drawn
 from tests.page.hostile import HOSTILE, NAME, hostile_ledger
@@ -21,11 +22,11 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     table = view.checks[1].result.paired
     assert f"S right {table.both} {table.only_arm} S wrong {table.only_baseline} {table.neither}" in page.text
 
-    last = view.question(40)
-    assert last.text not in page.text
+    last = facts.question(view, 40)["text"]
+    assert last not in page.text
     page = Drawn(monkeypatch, pilots, "reference/pilot-010", page="4")
-    assert last.text in page.text
-    for call in last.calls:
+    assert last in page.text
+    for call in (call for call in view.calls if call.question == 40):
         assert view.text(call.seq, "request") in page.exact
         assert view.text(call.end_seq, "reply") in page.exact
 

@@ -6,11 +6,10 @@ from concurrent.futures import wait
 import pytest
 
 from ledger_core.page.watch import Watch
-from ledger_core.reading.calibration import Shelf
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
-from ledger_core.render.choices import disagreeing
-from ledger_core.render.listing import NO_LABEL, families, matching
+from ledger_core.render.choices import NO_LABEL, disagreeing, families, matching
 from tests.page.drawn import ROOT, Drawn
 from tests.support.ledgers import finished_experiment, rule_values, small_plan
 
@@ -94,7 +93,7 @@ def test_the_list_and_its_search(views):
 @pytest.mark.slow
 def test_a_new_run_goes_where_the_page_would_show_it(lab, tmp_path):
     def place(path):
-        return Shelf(path).refresh().place_for_a_run()
+        return ShownLedgers(path).refresh().place_for_a_run()
 
     assert place(tmp_path) == tmp_path / "mine"
     assert place(lab / "west") == lab / "west"
@@ -104,13 +103,13 @@ def test_a_new_run_goes_where_the_page_would_show_it(lab, tmp_path):
 def test_visitors_share_one_reading_and_a_failed_one_is_tried_again(tmp_path, monkeypatch):
     may_end, readings = threading.Event(), []
 
-    def refresh(shelf, progress):
-        readings.append(shelf)
+    def refresh(shown, progress):
+        readings.append(shown)
         may_end.wait()
         if len(readings) == 1:
             raise OSError("the disk is away")
 
-    monkeypatch.setattr(Shelf, "refresh", refresh)
+    monkeypatch.setattr(ShownLedgers, "refresh", refresh)
     watch = Watch(str(tmp_path))
     first = watch.look()
     assert watch.look() is first

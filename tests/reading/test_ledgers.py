@@ -11,6 +11,7 @@ from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.figures import Score
 from ledger_core.reading.history import History
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.render import facts
 from ledger_core.schema import events as e
 from ledger_core.store.writer import Writer
 from tests.support.author import WIRE
@@ -35,37 +36,36 @@ def test_the_figures_of_a_finished_experiment(tmp_path):
     forge(tmp_path / "lab", wrong=[("S0", 4)])
     view = LedgerSet(tmp_path).refresh().find("pilot")
     generalist, specialists, control = view.arms.values()
-    assert (view.label, view.recorded_label, view.progress) == ("SUPPORTED", None, (36, 36))
+    assert (view.label, view.recorded_label, view.answers, view.answers_due) == ("SUPPORTED", None, 36, 36)
     # A file is 32 words, a question 3 or 5, and every reply 2 tokens.
-    assert specialists.curve[:3] == (102, 107, 112)
-    assert generalist.curve[:5] == (0, 37, 74, 111, 182)
+    assert specialists.curves["processed_tokens"][:3] == (102, 107, 112)
+    assert generalist.curves["processed_tokens"][:5] == (0, 37, 74, 111, 182)
     assert (specialists.totals.loading_tokens, specialists.reading_tokens, specialists.generated_tokens) == (
         102,
         45,
         30,
     )
     assert (view.crossing("S", "G"), view.crossing("G", "S")) == (4, None)
-    assert view.ratio("S", "G") == Fraction(specialists.curve[-1], generalist.curve[-1])
+    assert view.ratio("S", "G") == Fraction(
+        specialists.curves["processed_tokens"][-1], generalist.curves["processed_tokens"][-1]
+    )
     assert (control.one_file, control.two_file) == (Score(9, 9), Score(2, 3))
     assert [arm.held_tokens for arm in view.arms.values()] == [69, 3 * 37, 0]
     assert [scored.result.outcome for scored in view.checks] == ["pass"] * 5
     assert view.predictions[0].sentence.endswith("Met.")
 
-    question = view.question(4)
-    assert (question.expected, [answer.correct for answer in question.answers]) == (
-        "104 204",
-        [True, True, False],
-    )
-    assert [call.purpose for call in question.calls if call.arm == "S"] == ["record", "question"]
-    assert f"{MARKER}2r15, 215" in view.text(question.calls[0].seq, "request")
-    assert view.text(question.answers[2].seq, "answer") == f"{MARKER} 9999"
+    question, calls = facts.question(view, 4), [call for call in view.calls if call.question == 4]
+    assert (question["expected"], [arm["mean"] for arm in question["arms"]]) == ("104 204", ["1", "1", "0"])
+    assert [call.purpose for call in calls if call.arm == "S"] == ["record", "question"]
+    assert f"{MARKER}2r15, 215" in view.text(calls[0].seq, "request")
+    assert question["arms"][2]["answers"][0]["text"] == f"{MARKER} 9999"
 
 
 def test_private_texts_stay_out_until_disclosed(tmp_path):
     author = forge(tmp_path / "lab", LIES["wrong grade"], publish_texts=False)
     library = LedgerSet(tmp_path).refresh()
     before = library.find("pilot")
-    assert (before.question(1).text, before.text(before.calls[0].seq, "request")) == (None, None)
+    assert (facts.question(before, 1)["text"], before.text(before.calls[0].seq, "request")) == (None, None)
     with Writer(tmp_path / "lab", Lifecycle) as writer:
         for hidden in author.hidden:
             data = {"key": hidden.key.hex(), "text": hidden.text}
@@ -73,7 +73,7 @@ def test_private_texts_stay_out_until_disclosed(tmp_path):
     after = library.refresh().find("pilot")
     assert (before.label, before.arms["S"].totals.correct) == ("SUPPORTED", 12)
     assert (after.label, after.arms["S"].totals.correct) == ("NOT EVALUABLE", 11)
-    assert MARKER in after.question(1).text
+    assert MARKER in facts.question(after, 1)["text"]
 
 
 def test_a_run_grows_and_no_event_is_taken_twice(tmp_path, monkeypatch):
@@ -96,7 +96,11 @@ def test_a_run_grows_and_no_event_is_taken_twice(tmp_path, monkeypatch):
         with experiment.run() as run:
             answer_with_one_call(run, "base", 1)
             view = seen()
-            assert (view.stage, view.progress, view.arms["base"].curve) == ("running", (1, 8), (0, 105))
+            assert (
+                view.stage,
+                (view.answers, view.answers_due),
+                view.arms["base"].curves["processed_tokens"],
+            ) == ("running", (1, 8), (0, 105))
             assert view.silent_for(datetime.now(UTC) + timedelta(hours=1)) >= timedelta(hours=1)
         experiment.analyse()
     assert (seen().stage, seen().label, seen().reason, seen().checks) == ("analysed", None, None, [])
@@ -174,7 +178,7 @@ def test_history_queue_and_deadline(tmp_path):
     assert [view.is_overdue(date(2030, 2, 1)) for view in views] == [False, True, True, False]
     assert not views[1].is_overdue(date(2030, 1, 31))
     assert [version.reason for version in views[3].history] == [None, "Shorter"]
-    assert (views[3].plan.question, views[3].notes[0].text, views[0].withdrawal.text) == (
+    assert (views[3].plan.question, views[3].notes[0].data.note, views[0].withdrawal.data.reason) == (
         "Is it?",
         "Soon",
         "Not needed",
