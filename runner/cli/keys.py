@@ -1,12 +1,12 @@
 """Commands for a ledger's keys, and its seal. All but `key new` and `key list` need an owner's key."""
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ledger_core.chain.event import Role
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.keys import SigningKey
 from ledger_core.errors import LedgerError
@@ -14,18 +14,14 @@ from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.home import HeldKeys, home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
-from runner.cli.common import EVENTS, JsonOption, PathArgument
-from runner.cli.ledgers import finish, one_ledger, progress_of, writing
+from ledger_core.witness.witnesses import Witnesses
+from runner.cli.ledgers import finish, one_ledger, progress_of
+from runner.cli.options import EVENTS, JsonOption, PathArgument
+from runner.cli.stores import writing
 
 key = typer.Typer(help="Make, list, add, rotate and revoke keys.", no_args_is_help=True)
 
 KeyArgument = Annotated[str, typer.Argument(metavar="VKEY", help="A verifier key: name+keyid+base64.")]
-
-
-class RoleName(StrEnum):
-    OWNER = "owner"
-    WRITER = "writer"
-    AUDITOR = "auditor"
 
 
 @key.command()
@@ -62,12 +58,12 @@ def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
 @key.command()
 def add(
     key: KeyArgument,
-    role: Annotated[RoleName, typer.Option(help="The key's one role, for ever.")],
+    role: Annotated[Role, typer.Option(help="The key's one role, for ever.")],
     path: PathArgument = EVENTS,
 ) -> None:
     """Let a key sign in a role."""
     with writing(one_ledger(path)) as writer:
-        event = writer.add_key(key.strip(), role.value)
+        event = writer.add_key(key.strip(), role)
     say(f"Event {event.seq}: added {event.data['key']} as {role}.")
 
 
@@ -95,8 +91,6 @@ def revoke(key: KeyArgument, path: PathArgument = EVENTS) -> None:
 
 def seal(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
     """Close a ledger for good: nothing can be added after this."""
-    from ledger_core.witness.witnesses import Witnesses
-
     with writing(one_ledger(path)) as writer:
         event = writer.seal()
         Witnesses(writer).ask()

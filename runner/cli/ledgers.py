@@ -1,4 +1,4 @@
-"""What the commands on whole ledgers share."""
+"""What the verbs on whole ledgers share. It imports nothing heavy, since `verify` must start quickly."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,16 +10,14 @@ import typer
 
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.inputs.text import read_text
 from ledger_core.terminal import clean, progress_bar, say
 
 if TYPE_CHECKING:
-    from ledger_core.store.writer import Writer
+    from ledger_core.render.report.checking import CheckedReport
 
 
 def one_ledger(path: Path) -> Path:
-
     folders = find_ledgers(path)
     if len(folders) > 1 and folders[0] != path:
         raise BadInput(f"{path} holds several ledgers. Name one: {', '.join(map(str, folders))}")
@@ -35,16 +33,6 @@ def finish(failures: Sequence[LedgerError], status: int = 0) -> NoReturn:
     for failure in failures:
         say(str(failure), error=True)
     raise typer.Exit(exit_status([status, *(failure.exit_status for failure in failures)]))
-
-
-@contextmanager
-def writing(folder: Path, *, restore: bool = False) -> Iterator["Writer[Lifecycle]"]:
-    from ledger_core.store.writer import Writer
-
-    with progress_of(f"Opening {folder.name}") as progress:
-        writer = Writer(folder, Lifecycle, progress=progress, restore=restore)
-    with writer:
-        yield writer
 
 
 @contextmanager
@@ -76,3 +64,32 @@ def say_claims(report: dict[str, Any]) -> None:
 def read_small_file(path: Path, limit: int) -> bytes:
     """As UTF-8 with plain LF endings, however an editor or a shell saved it."""
     return "".join(line.rstrip() + "\n" for line in read_text(path, limit).strip().split("\n")).encode()
+
+
+@contextmanager
+def checked_report(file: Path, *, quiet: bool = False) -> Iterator["CheckedReport"]:
+    """A `quiet` caller must tell of the report's `differences` itself."""
+    from ledger_core.render.report.checking import open_report
+
+    with ExitStack() as stack:
+        with progress_of(f"Checking {file.name}") as progress:
+            opened = stack.enter_context(open_report(file, progress))
+        for difference in () if quiet else opened.differences:
+            say(f"{file}: not proved: {difference}", error=True)
+        yield opened
+
+
+@contextmanager
+def as_folder(path: Path, *, sign: bool = False) -> Iterator[Path]:
+    """`path`; or, if it is a report that passes its check, a temporary folder of its ledgers."""
+    if not path.is_file():
+        yield path
+        return
+    refuse_to_sign(path, sign)
+    with checked_report(path) as opened:
+        yield opened.library.path
+
+
+def refuse_to_sign(path: Path, sign: bool) -> None:
+    if sign and path.is_file():
+        raise BadInput(f"{path} is a file, and a report takes no new event: --sign needs the ledger's folder")

@@ -1,15 +1,34 @@
 """Commands on a preregistration: write one, check it, record it, amend it."""
 
+import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ledger_core.errors import BadInput, Refused
+from ledger_core import BadInput, Ledger, Refused, questions_of, read_plan
+from ledger_core.experiment.data import Dataset, clusters_of
+from ledger_core.experiment.dry_check import Outlook
+from ledger_core.reading.rehearsals import latest_rehearsal
+from ledger_core.recording.data import require_usable
 from ledger_core.terminal import say
-from runner.cli.common import LedgerOption
+from runner.cli.options import LedgerFolder, PlanFile
 
-PlanArgument = Annotated[Path, typer.Argument(help="The preregistration, a TOML file.", metavar="PLAN")]
+STARTER = Path(__file__).parent.parent / "starter"
+
+
+def init(folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path()) -> None:
+    """Write a plan and a question file that run as they are, on the embedded model."""
+    files = {source: folder / source.name for source in sorted(STARTER.iterdir())}
+    for target in files.values():
+        if target.exists():
+            raise Refused(f"{target} exists, so nothing was written: name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for source, target in files.items():
+        shutil.copyfile(source, target)
+    say(f"Wrote {' and '.join(map(str, files.values()))}. Edit them, or run them as they are:")
+    say(f"  science-engine run {shlex.quote(str(folder / 'plan.toml'))}")
 
 
 def template(
@@ -25,7 +44,7 @@ def template(
 
 
 def check(
-    file: PlanArgument,
+    file: PlanFile,
     questions: Annotated[
         int | None,
         typer.Option(min=1, max=40_000, help="How many there will be, in place of the plan's number."),
@@ -39,12 +58,6 @@ def check(
     ] = None,
 ) -> None:
     """Show a plan's rule in plain words, its power, and how many questions it needs. Writes nothing."""
-    from ledger_core.experiment.data import Dataset, clusters_of
-    from ledger_core.experiment.dry_check import Outlook
-    from ledger_core.reading.rehearsals import latest_rehearsal
-    from ledger_core.recording.data import require_usable
-    from ledger_core.recording.plans import questions_of, read_plan
-
     if difference is not None and not -1 <= difference <= 1:
         raise BadInput("--difference must be between -1 and 1 (write 5 points as 0.05)")
     plan, clusters = read_plan(file), []
@@ -59,10 +72,8 @@ def check(
         say(f"\nWarning: {ledger} has no rehearsal in which these arms all answered two questions or more.")
 
 
-def preregister(file: PlanArgument, ledger: LedgerOption = None) -> None:
+def preregister(file: PlanFile, ledger: LedgerFolder = None) -> None:
     """Record a plan. Freezing and running it can wait."""
-    from ledger_core import Ledger, read_plan
-
     plan = read_plan(file)
     with Ledger(ledger) as opened:
         experiment = opened.preregister(plan)
@@ -71,13 +82,11 @@ def preregister(file: PlanArgument, ledger: LedgerOption = None) -> None:
 
 
 def amend(
-    file: PlanArgument,
+    file: PlanFile,
     reason: Annotated[str, typer.Option(help="Why the plan changes.")],
-    ledger: LedgerOption = None,
+    ledger: LedgerFolder = None,
 ) -> None:
     """Replace a plan that is not yet frozen. Every earlier version stays on the ledger."""
-    from ledger_core import Ledger, read_plan
-
     plan = read_plan(file)
     with Ledger(ledger, create=False) as opened:
         opened.experiment(plan.name).amend(plan, reason)

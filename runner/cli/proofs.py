@@ -12,8 +12,8 @@ from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness import proofs
-from runner.cli.common import EVENTS, JsonOption, KeyOption, PathArgument
 from runner.cli.ledgers import one_ledger, progress_of, read_small_file, say_claims
+from runner.cli.options import EVENTS, JsonOption, KeyOption, PathArgument
 
 _SHOWN = ("seq", "time", "type", "experiment", "signer", "data", "hash")
 

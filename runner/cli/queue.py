@@ -2,9 +2,8 @@
 
 import secrets
 from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,19 +12,14 @@ from ledger_core.designs.specialists.pasted import what_was_read
 from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.terminal import say
 from runner.cli.options import AttestationFile, LedgerFolder, ServerUrl
+from runner.cli.repeat import citing_twins
 from runner.own_data import OwnFiles
-from runner.repeats import citing_twins
 from runner.submission import model_setting, require_fit, standard_plan, what_is_asked
 from runner.worker import Worker
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct@31b70e2e869a7173562077fd711b654946d38674"
 DEFAULT_QUESTIONS = 40
 TWO_FILE_SHARE = "0.25"
-
-
-class ServerKind(StrEnum):
-    vllm = "vllm"
-    embedded = "embedded"
 
 
 def submit(
@@ -40,7 +34,9 @@ def submit(
     model: Annotated[
         str, typer.Option(metavar="NAME@REVISION", help="The model to run it on.")
     ] = DEFAULT_MODEL,
-    kind: Annotated[ServerKind, typer.Option(help="The kind of server to run it on.")] = ServerKind.vllm,
+    kind: Annotated[
+        Literal["vllm", "embedded"], typer.Option(help="The kind of server to run it on.")
+    ] = "vllm",
     window: Annotated[int, typer.Option(min=1, help="The most tokens that one agent may hold.")] = 2048,
     name: Annotated[
         str | None, typer.Option(help="The experiment's public name.", show_default="random")
@@ -61,7 +57,7 @@ def submit(
     settings = {
         "name": name or f"request-{secrets.token_hex(4)}",
         "model": model_setting(model),
-        "server": {"kind": kind.value},
+        "server": {"kind": kind},
         "publish_texts": publish_texts,
     }
     expected, lines = _estimate(folder, own, data, window)
@@ -81,7 +77,7 @@ def submit(
             else "Its texts are private: they are in the store alone."
         )
         say(
-            f"A worker for {plan.model.name} ({kind.value}) will take it: "
+            f"A worker for {plan.model.name} ({kind}) will take it: "
             f"science-engine work --ledger {ledger.folder}"
         )
 

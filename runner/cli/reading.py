@@ -4,52 +4,35 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 import typer
 
 from ledger_core.errors import BadInput, Refused
 from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.reading import tables
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.frames import open_ledgers
+from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.schema.events import Audited
 from ledger_core.schema.fields import Label
-from ledger_core.terminal import clean, emit_json, progress_bar, say
-from runner.cli.common import (
-    EVENTS,
-    READ_HELP,
-    ExperimentArgument,
-    JsonOption,
-    ReadArgument,
-    WitnessOption,
-)
-from runner.cli.ledgers import finish
-from runner.cli.report import checked_report, refuse_to_sign
-
-if TYPE_CHECKING:
-    from ledger_core.reading.experiment import ExperimentView
-    from ledger_core.reading.ledgers import LedgerSet
-
-
-class TableName(StrEnum):
-    calls = "calls"
-    answers = "answers"
-    experiments = "experiments"
+from ledger_core.terminal import clean, emit_json, say
+from runner.cli import printouts
+from runner.cli.ledgers import checked_report, finish, progress_of, refuse_to_sign
+from runner.cli.options import EVENTS, READ_HELP, ExperimentArgument, JsonOption, ReadArgument, WitnessOption
 
 
 def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
     """List every experiment, with its stage and its recomputed label."""
-    from ledger_core.reading.summary import brief
-    from runner.cli import printouts
-
-    with _read(path) as library:
-        if library.absence:
-            raise library.absence
+    with _read(path) as ledgers:
+        views, failures = ledgers.experiments, ledgers.failures
     if as_json:
-        emit_json([brief(view) for view in library.experiments])
-    elif library.experiments or not library.failures:
-        printouts.say_lines(printouts.listing(library.experiments))
-    finish(library.failures)
+        emit_json([brief(view) for view in views])
+    elif views or not failures:
+        printouts.say_lines(printouts.listing(views))
+    finish(failures)
 
 
 def show(
@@ -59,11 +42,8 @@ def show(
     witness: WitnessOption = None,
 ) -> None:
     """Show one experiment: its label, arms, checks, predictions and history."""
-    from ledger_core.reading.summary import full
-    from runner.cli import printouts
-
-    with _read(path, only=experiment, witnesses=witness or ()) as library:
-        view = library.find(experiment)
+    with _read(path, only=experiment, witnesses=witness or ()) as ledgers:
+        view = ledgers.find(experiment)
     if as_json:
         emit_json(full(view))
     else:
@@ -74,10 +54,7 @@ def audit(
     experiment: Annotated[
         str | None, typer.Argument(help="Its name, or LEDGER/EXPERIMENT. Leave it out with --all.")
     ] = None,
-    path: Annotated[
-        Path | None,
-        typer.Argument(help=READ_HELP, show_default=str(EVENTS)),
-    ] = None,
+    path: Annotated[Path | None, typer.Argument(help=READ_HELP, show_default=str(EVENTS))] = None,
     sign: Annotated[bool, typer.Option("--sign", help="Append the receipt, under an auditor's key.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Audit every analysed experiment under PATH.")] = False,
     as_json: JsonOption = False,
@@ -99,7 +76,7 @@ def audit(
 
 
 def export(
-    table: Annotated[TableName, typer.Argument(help="What each row is.")],
+    table: Annotated[Literal["calls", "answers", "experiments"], typer.Argument(help="What each row is.")],
     path: ReadArgument = EVENTS,
     experiment: Annotated[
         str | None, typer.Option(help="Only this one: its name, or LEDGER/EXPERIMENT.")
@@ -109,14 +86,12 @@ def export(
     as_json: Annotated[bool, typer.Option("--json/--csv", help="The format.", show_default="csv")] = False,
 ) -> None:
     """Print calls, answers or experiments as CSV or JSON."""
-    from ledger_core.reading import tables
-
-    with _read(path, only=None if table is TableName.experiments else experiment, private=private) as library:
-        views = library.chosen(experiment)
-        if table is TableName.calls:
+    with _read(path, only=None if table == "experiments" else experiment, private=private) as ledgers:
+        views = ledgers.chosen(experiment)
+        if table == "calls":
             rows = tables.calls(views, texts=texts)
         else:
-            rows = tables.answers(views) if table is TableName.answers else tables.experiments(views)
+            rows = tables.answers(views) if table == "answers" else tables.experiments(views)
         if as_json:
             emit_json(rows.records())
         elif sys.stdout.isatty():
@@ -128,18 +103,17 @@ def export(
 @contextmanager
 def _read(
     path: Path, *, only: str | None = None, private: bool = True, witnesses: Sequence[str] = ()
-) -> Iterator["LedgerSet"]:
-    from ledger_core.reading.frames import open_ledgers
-
+) -> Iterator[LedgerSet]:
     if path.is_file():
         with checked_report(path) as report:
             yield report.trusting(witnesses)
         return
-    with open_ledgers(path, only=only, private=private, witnesses=witnesses) as library:
-        with progress_bar() as bar:
-            task = bar.add_task("Verifying and auditing", total=None)
-            library.refresh(lambda done, total: bar.update(task, completed=done, total=total))
-        yield library
+    with open_ledgers(path, only=only, private=private, witnesses=witnesses) as ledgers:
+        with progress_of("Verifying and auditing") as progress:
+            ledgers.refresh(progress)
+        if ledgers.absence:
+            raise ledgers.absence
+        yield ledgers
 
 
 def _label(written: str) -> str:
@@ -149,7 +123,7 @@ def _label(written: str) -> str:
     return label
 
 
-def _misses(label: str, views: Sequence["ExperimentView"]) -> bool:
+def _misses(label: str, views: Sequence[ExperimentView]) -> bool:
     """Says where the label is another, and whether it anywhere is."""
     misses = [] if views else [f"No experiment has run, so none is {label}."]
     for view in views:
@@ -165,17 +139,14 @@ def _misses(label: str, views: Sequence["ExperimentView"]) -> bool:
 def _audit_one(
     name: str, path: Path, sign: bool, as_json: bool, required: str | None, witnesses: Sequence[str]
 ) -> None:
-    from ledger_core.reading.summary import receipt
-    from runner.cli import printouts
-
     refuse_to_sign(path, sign)
-    with _read(path, only=name, witnesses=witnesses) as library:
-        view = library.find(name)
+    with _read(path, only=name, witnesses=witnesses) as ledgers:
+        view = ledgers.find(name)
     if view.report is None:
         if view.stage == "analysed":
             raise Refused(f"{view.id}: no checkpoint covers its analysis yet, so it cannot be audited")
         raise Refused(f"{view.id} is {view.stage}: an audit needs a run that has been analysed")
-    signed = _sign(view, library) if sign else None
+    signed = _sign(view, ledgers) if sign else None
     if as_json:
         emit_json({**receipt(view), "signed": signed})
     else:
@@ -185,13 +156,12 @@ def _audit_one(
         raise typer.Exit(1)
 
 
-def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
-
+def _sign(view: ExperimentView, ledgers: LedgerSet) -> int:
     from ledger_core.store.writer import Writer
     from ledger_core.witness.witnesses import Witnesses
 
     assert view.report is not None
-    folder = library.folder_of(view)
+    folder = ledgers.folder_of(view)
     last_read = view.fetch(view.seqs[-1])
     with Writer(folder, Lifecycle) as writer:
         if writer.event(last_read.seq).hash != last_read.hash:
@@ -202,19 +172,13 @@ def _sign(view: "ExperimentView", library: "LedgerSet") -> int:
 
 
 def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Sequence[str]) -> None:
-    from ledger_core.reading.summary import receipt
-    from runner.cli import printouts
-
-    with _read(path, witnesses=witnesses) as library:
-        if library.absence:
-            raise library.absence
-    audited = [view for view in library.experiments if view.report]
+    with _read(path, witnesses=witnesses) as ledgers:
+        views, failures = ledgers.experiments, ledgers.failures
+    audited = [view for view in views if view.report]
     if as_json:
         emit_json([receipt(view) for view in audited])
     else:
-        printouts.say_lines(printouts.audits(library.experiments))
+        printouts.say_lines(printouts.audits(views))
     is_disputed = any(view.report and view.report.disagreements for view in audited)
-    is_missed = required is not None and _misses(
-        required, [view for view in library.experiments if view.start]
-    )
-    finish(library.failures, int(is_disputed or is_missed))
+    is_missed = required is not None and _misses(required, [view for view in views if view.start])
+    finish(failures, int(is_disputed or is_missed))

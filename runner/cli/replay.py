@@ -9,8 +9,8 @@ import typer
 from ledger_core import Ledger, LedgerError
 from ledger_core.schema.events import Replayed
 from ledger_core.terminal import emit_json, say
-from runner.cli.common import EVENTS, ExperimentArgument, JsonOption, ReadArgument
-from runner.cli.report import as_folder
+from runner.cli.ledgers import as_folder
+from runner.cli.options import EVENTS, ExperimentArgument, JsonOption, ReadArgument
 from runner.replay import sample as sampling
 from runner.replay.judging import THRESHOLD
 from runner.replay.record import CannotReplay, Record, open_record

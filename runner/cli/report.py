@@ -1,21 +1,21 @@
-"""The command that writes a report, and what lets other commands take one as their PATH."""
+"""`report`."""
 
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ledger_core.chain.folder import find_ledgers, is_ledger, named
 from ledger_core.errors import BadInput
+from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.render.report.container import is_report
+from ledger_core.render.report.writing import write_report
 from ledger_core.terminal import say
-from runner.cli.common import EVENTS, ExperimentArgument, ReadArgument
-from runner.cli.ledgers import progress_of
-
-if TYPE_CHECKING:
-    from ledger_core.render.report.checking import CheckedReport
+from runner.cli.ledgers import as_folder, progress_of
+from runner.cli.options import EVENTS, ExperimentArgument, ReadArgument
 
 
 def report(
@@ -29,9 +29,6 @@ def report(
     ] = False,
 ) -> None:
     """Write an experiment up as one file, which carries the signed events that check it."""
-    from ledger_core.reading.ledgers import LedgerSet
-    from ledger_core.render.report.writing import write_report
-
     if html is None and not markdown:
         raise BadInput("give --html FILE for the report, or --markdown for a few lines")
     if html is not None:
@@ -63,36 +60,5 @@ def _in_and_beside(path: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _require_replaceable(file: Path) -> None:
-    from ledger_core.render.report.container import is_report
-
     if file.is_file() and file.stat().st_size and not is_report(file):
         raise BadInput(f"{file} exists and is no report, so it is left alone: name another file")
-
-
-@contextmanager
-def checked_report(file: Path, *, quiet: bool = False) -> Iterator["CheckedReport"]:
-    """A `quiet` caller must tell of the report's `differences` itself."""
-    from ledger_core.render.report.checking import open_report
-
-    with ExitStack() as stack:
-        with progress_of(f"Checking {file.name}") as progress:
-            opened = stack.enter_context(open_report(file, progress))
-        for difference in () if quiet else opened.differences:
-            say(f"{file}: not proved: {difference}", error=True)
-        yield opened
-
-
-@contextmanager
-def as_folder(path: Path, *, sign: bool = False) -> Iterator[Path]:
-    """`path`; or, if it is a report that passes its check, a temporary folder of its ledgers."""
-    if not path.is_file():
-        yield path
-        return
-    refuse_to_sign(path, sign)
-    with checked_report(path) as opened:
-        yield opened.library.path
-
-
-def refuse_to_sign(path: Path, sign: bool) -> None:
-    if sign and path.is_file():
-        raise BadInput(f"{path} is a file, and a report takes no new event: --sign needs the ledger's folder")

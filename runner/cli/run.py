@@ -11,8 +11,8 @@ from ledger_core import BadInput, Experiment, Ledger, Plan, Refused, designs, re
 from ledger_core.terminal import say
 from runner import prompts, refusals, specialists, steps
 from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
+from runner.cli.repeat import citing_twins
 from runner.plan_data import PlanData
-from runner.repeats import citing_twins
 from runner.steps import Setting
 
 DEMO_PLAN = Path(__file__).parent.parent / "demo.toml"

@@ -16,10 +16,12 @@ from ledger_core.schema.events import Frozen
 from ledger_core.store.home import HeldKeys, home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
+from ledger_core.witness.author import SETTINGS, log_freeze, use_log
 from ledger_core.witness.policy import Head, Policy, check_proof
 from ledger_core.witness.sigsum import entries, read_head
-from runner.cli.common import EVENTS, JsonOption, PathArgument
-from runner.cli.ledgers import progress_of, read_small_file, say_claims, writing
+from runner.cli.ledgers import progress_of, read_small_file, say_claims
+from runner.cli.options import EVENTS, JsonOption, PathArgument
+from runner.cli.stores import writing
 
 sigsum_ = typer.Typer(
     help="Log every freeze in public, so that a discarded ledger shows.", no_args_is_help=True
@@ -37,16 +39,12 @@ def use(
     token: Annotated[str | None, typer.Option(help="'DOMAIN HEX', for a log with a rate limit.")] = None,
 ) -> None:
     """Submit every later freeze, on any ledger, to the policy's first log. Prints your author key."""
-    from ledger_core.witness.author import use_log
-
     say(use_log(home(), read_small_file(policy, _MAX_FILE_BYTES).decode(), token))
 
 
 @sigsum_.command()
 def submit(path: PathArgument = EVENTS) -> None:
     """Submit the freezes that this machine signed and that have no proof yet, and wait for their proofs."""
-    from ledger_core.witness.author import SETTINGS, log_freeze
-
     if not (home() / SETTINGS).exists():
         raise Refused("no Sigsum log is set on this machine: `sigsum use` sets one")
     for folder in find_ledgers(path):

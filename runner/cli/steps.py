@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ledger_core import Experiment, Ledger
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.terminal import say
-from runner.cli.common import EVENTS, ExperimentArgument, PathArgument
-
-if TYPE_CHECKING:
-    from ledger_core import Experiment
+from runner.cli.options import EVENTS, ExperimentArgument, PathArgument
 
 
 def annotate(
@@ -50,10 +49,7 @@ def disclose(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> Non
 
 
 @contextmanager
-def _opened(name: str, path: Path) -> Iterator["Experiment"]:
-    from ledger_core import Ledger
-    from ledger_core.reading.ledgers import LedgerSet
-
+def _opened(name: str, path: Path) -> Iterator[Experiment]:
     library = LedgerSet(path, only=name).refresh()
     view = library.find(name, to_change=True)
     with Ledger(library.folder_of(view), create=False) as ledger:

@@ -1,5 +1,7 @@
 """Commands that keep a ledger's folder and its store in step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +10,13 @@ import typer
 from ledger_core.chain.folder import find_ledgers, is_kept_side
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.store import rebuild as rebuilding
 from ledger_core.store.git import unmerged_files
+from ledger_core.store.opening import Site
+from ledger_core.store.writer import Writer
 from ledger_core.terminal import emit_json, say
-from runner.cli.common import EVENTS, JsonOption, PathArgument
-from runner.cli.ledgers import finish, one_ledger, progress_of, writing
+from runner.cli.ledgers import finish, one_ledger, progress_of
+from runner.cli.options import EVENTS, JsonOption, PathArgument
 
 
 def publish(path: PathArgument = EVENTS) -> None:
@@ -31,8 +36,6 @@ def publish(path: PathArgument = EVENTS) -> None:
 
 def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) -> None:
     """Go on from the folder after a fork, a merge conflict or a damaged store. Keeps the other side."""
-    from ledger_core.store import rebuild as rebuilding
-
     folder = one_ledger(path)
     with progress_of(f"Rebuilding {folder.name}") as progress:
         rebuilt = rebuilding.rebuild(folder, Lifecycle, progress)
@@ -48,8 +51,6 @@ def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) 
 
 def store(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
     """Print where a ledger's store, private texts and keys are, for backups."""
-    from ledger_core.store.opening import Site
-
     rows = [{"ledger": str(folder), **Site(folder).locations()} for folder in _folders(path)]
     if json:
         emit_json(rows)
@@ -65,3 +66,11 @@ def _folders(path: Path) -> list[Path]:
         return find_ledgers(path)
     except BadInput:  # The folder may be gone while its store is not.
         return [path]
+
+
+@contextmanager
+def writing(folder: Path, *, restore: bool = False) -> Iterator[Writer[Lifecycle]]:
+    with progress_of(f"Opening {folder.name}") as progress:
+        writer = Writer(folder, Lifecycle, progress=progress, restore=restore)
+    with writer:
+        yield writer

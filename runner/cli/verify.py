@@ -16,9 +16,8 @@ from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
-from runner.cli.common import EVENTS, JsonOption, KeyOption, ReadArgument
-from runner.cli.ledgers import exit_status, progress_of, read_small_file, say_claims
-from runner.cli.report import checked_report
+from runner.cli.ledgers import checked_report, exit_status, progress_of, read_small_file, say_claims
+from runner.cli.options import EVENTS, JsonOption, KeyOption, ReadArgument
 from runner.cli.timestamps import FreezeTimes, read_root
 
 

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+import ledger_core
+from ledger_core.designs.specialists.pasted import what_was_read
 from ledger_core.terminal import emit_json, say
-from runner.cli.common import EVENTS, JsonOption, PathArgument
+from runner.cli.options import EVENTS, JsonOption, PathArgument
 
 
 def estimate(
@@ -28,9 +30,6 @@ def estimate(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate what each arm would process on your files. No model is called."""
-    import ledger_core
-    from ledger_core.designs.specialists.pasted import what_was_read
-
     files = ledger_core.read_files(file)
     read = what_was_read(file, files)
     result = ledger_core.estimate(

@@ -1,21 +1,21 @@
 """Commands for a ledger's witnesses."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ledger_core.chain.cosignature import witness_key
 from ledger_core.errors import Refused
 from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.recording.ledger import own_ledger
+from ledger_core.store.writer import Writer
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.remote import checked_url
-from runner.cli.common import JsonOption
-from runner.cli.ledgers import one_ledger, writing
-
-if TYPE_CHECKING:
-    from ledger_core.store.writer import Writer
-    from ledger_core.witness.witnesses import Witnesses
+from ledger_core.witness.witnesses import Witnesses
+from runner.cli.ledgers import one_ledger
+from runner.cli.options import JsonOption
+from runner.cli.stores import writing
 
 witness = typer.Typer(
     help="Have witnesses cosign a ledger, so that it cannot be forked.", no_args_is_help=True
@@ -34,11 +34,9 @@ def add(
     path: LedgerArgument = None,
 ) -> None:
     """Ask this witness at each freeze, run, audit and seal. Makes the ledger if it is new."""
-    from ledger_core.store.writer import Writer
-
     key, url = witness_key(key).text, checked_url(url)  # Before a new ledger is made.
-    with Writer(path or _own(), Lifecycle, create=True) as writer:
-        (witnesses := _witnesses_of(writer)).add(key, url)
+    with Writer(path or own_ledger(), Lifecycle, create=True) as writer:
+        (witnesses := Witnesses(writer)).add(key, url)
         _describe(witnesses)
     say("Give the origin and the key to the witness's operator. Then `witness ask` tries it.")
 
@@ -46,16 +44,16 @@ def add(
 @witness.command()
 def remove(key: WitnessArgument, path: LedgerArgument = None) -> None:
     """Stop asking a witness. Its cosignatures stay."""
-    with writing(one_ledger(path or _own())) as writer:
-        (witnesses := _witnesses_of(writer)).remove(key)
+    with writing(one_ledger(path or own_ledger())) as writer:
+        (witnesses := Witnesses(writer)).remove(key)
         _describe(witnesses)
 
 
 @witness.command("list")
 def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> None:
     """Print the origin and the key that a witness's operator needs, and the ledger's witnesses."""
-    with writing(one_ledger(path or _own())) as writer:
-        found = _witnesses_of(writer)
+    with writing(one_ledger(path or own_ledger())) as writer:
+        found = Witnesses(writer)
         if json:
             emit_json({"origin": found.origin, "key": found.ledger_key(), "witnesses": found.configured()})
         else:
@@ -65,8 +63,8 @@ def list_witnesses(path: LedgerArgument = None, json: JsonOption = False) -> Non
 @witness.command()
 def ask(path: LedgerArgument = None) -> None:
     """Ask every witness to cosign the ledger as it is now. Exits 1 unless they all do."""
-    with writing(one_ledger(path or _own())) as writer:
-        witnesses = _witnesses_of(writer)
+    with writing(one_ledger(path or own_ledger())) as writer:
+        witnesses = Witnesses(writer)
         wanted, cosigned = witnesses.configured(), witnesses.ask()
     if not wanted:
         raise Refused(f"{writer.folder} has no witness: `witness add` names one")
@@ -75,19 +73,7 @@ def ask(path: LedgerArgument = None) -> None:
     raise typer.Exit(int(len(cosigned) < len(wanted)))
 
 
-def _own() -> Path:
-    from ledger_core.recording.ledger import own_ledger
-
-    return own_ledger()
-
-
-def _witnesses_of(writer: "Writer[Lifecycle]") -> "Witnesses":
-    from ledger_core.witness.witnesses import Witnesses
-
-    return Witnesses(writer)
-
-
-def _describe(witnesses: "Witnesses") -> None:
+def _describe(witnesses: Witnesses) -> None:
     say(f"Origin: {witnesses.origin}\nKey: {witnesses.ledger_key() or 'none until `witness add`'}")
     for key in witnesses.configured():
         say(f"Witness: {key}")
