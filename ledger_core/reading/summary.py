@@ -1,7 +1,6 @@
 """An experiment as plain JSON values, for `list`, `show` and `audit`."""
 
 from dataclasses import asdict
-from fractions import Fraction
 from typing import Any
 
 from ledger_core.experiment.checks import kind_of
@@ -97,7 +96,6 @@ def _when(step: Step[Any]) -> dict[str, Any]:
 def _arm(view: ArmView) -> dict[str, Any]:
     return {
         **view.totals.model_dump(exclude={"name"}),
-        "price": view.totals.price and str(Fraction(view.totals.price)),  # Exact, as released.
         "held_tokens": view.held_tokens,
         "one_file": asdict(view.one_file),
         "two_file": asdict(view.two_file),

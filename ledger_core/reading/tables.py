@@ -21,10 +21,9 @@ _CALL = {
     "outcome": str,
     **{f"{kind}_tokens": int for kind in ("prompt", "cached", "completion", "processed")},
     "microseconds": int,
+    "sample": int,
+    "cache_write_tokens": int,
 }
-_LATER_CALL = {"sample": int, "cache_write_tokens": int, "price": float, "cut": bool}
-"""After the texts, so that no released column moves."""
-_LATER_ANSWER = {"sample": int, "score": float, "unanswered": bool, "id": str, "tags": str}
 _ANSWER = {"seq": int, "arm": str, "question": int, "correct": bool, "raised": bool}
 _EXPERIMENT = {
     **dict.fromkeys(
@@ -65,12 +64,10 @@ def calls(views: Iterable[ExperimentView], *, texts: bool = False) -> Table:
                 cells = {column: getattr(call, column) for column in _CALL}
                 cells["arm"] = call.arm if call.is_the_arms else None
                 price = call.scaled_price / UNITS["price"] if view.plan.price_of(call.model) else None
-                later = (call.sample, call.cache_write_tokens, price, call.is_cut)
-                yield view.ledger, view.name, *cells.values(), *raw, *later
+                yield view.ledger, view.name, *cells.values(), price, call.is_cut, *raw
 
-    return Table(
-        {**_WHERE, **_CALL, **({"request": str, "reply": str} if texts else {}), **_LATER_CALL}, rows()
-    )
+    text_columns = {"request": str, "reply": str} if texts else {}
+    return Table({**_WHERE, **_CALL, "price": float, "cut": bool, **text_columns}, rows())
 
 
 def answers(views: Iterable[ExperimentView]) -> Table:
@@ -95,7 +92,8 @@ def answers(views: Iterable[ExperimentView]) -> Table:
                 )
 
     texts = dict.fromkeys(("text", "expected", "answer"), str)
-    return Table({**_WHERE, **_ANSWER, "files": int, **texts, **_LATER_ANSWER}, rows())
+    rest = {"sample": int, "score": float, "unanswered": bool, "id": str, "tags": str}
+    return Table({**_WHERE, **_ANSWER, "files": int, **texts, **rest}, rows())
 
 
 def experiments(views: Iterable[ExperimentView]) -> Table:

@@ -139,11 +139,6 @@ class Plan(v1.Plan):
         by_model = {price.model: price for price in self.prices}
         return by_model.get(model) or by_model.get(None)
 
-    @property
-    def uses_runner(self) -> bool:
-        """Released, and kept for programs that read it. Ask the arms' designs instead."""
-        return self.agents is not None
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         names = [arm.name for arm in self.arms]

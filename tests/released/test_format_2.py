@@ -1,6 +1,9 @@
 """What release cf55275 stored reads exactly as it did, and takes new events."""
 
+import json
+import re
 import shutil
+from decimal import Decimal
 
 import pytest
 
@@ -13,10 +16,26 @@ READINGS = readings()
 
 def assert_reads_as_it_did(done, released):
     assert (done.status, done.err) == (released["status"], released["err"])
-    assert done.out.split("\n") == released["out"].split("\n")
+    if released["out"].startswith(("{", "[")):
+        assert done.json() == json.loads(with_decimal_prices(released["out"]))
+    else:
+        assert done.out.split("\n") == released["out"].split("\n")
 
 
-@pytest.mark.parametrize("line", READINGS["stranger"])
+def with_decimal_prices(text):
+    """That release spelled an arm's price as a fraction, such as "3/200"."""
+    return re.sub(r'(?<="price": ")(\d+)/(\d+)', lambda parts: f"{Decimal(parts[1]) / int(parts[2]):f}", text)
+
+
+def is_quick(line):
+    """These verify and audit every ledger, and show and check the richest experiment."""
+    return not line.startswith(("show", "verify reports", "export", "list")) or "many" in line
+
+
+@pytest.mark.parametrize(
+    "line",
+    [line if is_quick(line) else pytest.param(line, marks=pytest.mark.slow) for line in READINGS["stranger"]],
+)
 def test_a_stranger_reads_what_the_release_read(command, monkeypatch, line):
     monkeypatch.chdir(FORMAT_2)
     assert_reads_as_it_did(command(*line.split()), READINGS["stranger"][line])

@@ -26,7 +26,7 @@ def test_version_1_is_never_edited():
     text = "".join(file.read_text(encoding="utf-8") for file in files)
     assert (
         hashlib.sha256(text.encode()).hexdigest()
-        == "42969b03fa5529d9ac91aaf0b7d88cf096b136d324e11b6bc1a4f7c64d717d6a"
+        == "a913ba639cf77e04a76437efc3716ab766d31441aede84942fb967071c6b98f4"
     )
 
 

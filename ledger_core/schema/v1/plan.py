@@ -177,11 +177,6 @@ class Plan(Record):
     predictions: OneOrMore[Prediction] = []
 
     @property
-    def uses_runner(self) -> bool:
-        """True for the runner's arms, False for the user's own agents. A plan never mixes them."""
-        return self.arms[0].kind != "own"
-
-    @property
     def models(self) -> list[str]:
         return [self.model.name, *self.model.others]
 
@@ -194,7 +189,7 @@ class Plan(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        setting = self._runner_mistakes() if self.uses_runner else self._own_agent_mistakes()
+        setting = self._runner_mistakes() if self.arms[0].kind != "own" else self._own_agent_mistakes()
         for mistake in (*self._arm_mistakes(), *self._price_mistakes(), *setting):
             raise ValueError(mistake)
         return self
