@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ledger_core import paired_interval
 from ledger_core.audit.costs import ChargedCall
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.frames import open_ledgers
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.terminal import say, table
 from ledger_core.wire.registry import format_of_reply
 from runner.servers.base import Limits
@@ -88,9 +88,9 @@ def report(first: ExperimentView, second: ExperimentView) -> Iterator[str]:
 
 
 def main() -> None:
-    with open_ledgers(LEDGER) as library:
-        library.refresh()
-        say("\n".join(report(library.find("pilot-010"), library.find("pilot-011"))))
+    with LedgerSet(LEDGER) as ledgers:
+        ledgers.refresh()
+        say("\n".join(report(ledgers.find("pilot-010"), ledgers.find("pilot-011"))))
 
 
 if __name__ == "__main__":

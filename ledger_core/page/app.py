@@ -14,7 +14,6 @@ from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
 from ledger_core.page.questions import question_page
 from ledger_core.page.watch import Watch
-from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.markup import source
 
@@ -82,11 +81,9 @@ def _state(shown: ShownLedgers, wanted: str | None) -> Hashable:
         )
         for ledger in shown.ledgers
     )
-    return ledgers, tuple(
-        _progress(view) for view in shown.experiments if wanted in (None, view.id, view.name)
+    runs = tuple(
+        (len(view.seqs), view.is_overdue(), elapsed(view.silent_for() or timedelta()))
+        for view in shown.experiments
+        if wanted in (None, view.id, view.name)
     )
-
-
-def _progress(view: ExperimentView) -> Hashable:
-    silence = view.silent_for()
-    return len(view.seqs), view.is_overdue(), elapsed(silence or timedelta())
+    return ledgers, runs

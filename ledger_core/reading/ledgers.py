@@ -1,14 +1,18 @@
 """Every ledger under a path."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
 from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side
+from ledger_core.chain.texts import hmac_hex
 from ledger_core.chain.verify import Progress
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
@@ -16,6 +20,9 @@ from ledger_core.reading.cautions import cautions
 from ledger_core.reading.evidence import evidence
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import Follower, LedgerView, is_wanted
+from ledger_core.store.private import Lookup, open_private_texts
+
+_log = logging.getLogger(__name__)
 
 
 class LedgerSet:
@@ -26,14 +33,15 @@ class LedgerSet:
         path: Path | str = "events",
         *,
         only: str | None = None,
-        at_hand: Callable[[Path], AtHand] | None = None,
+        private: bool = False,
         witnesses: Sequence[str] = (),
+        find: Callable[[Path], list[Path]] = find_ledgers,
     ) -> None:
-        """`only` names the one experiment wanted. `at_hand` gives private texts: never on a page.
+        """`only` names the one experiment wanted. Only the cosignatures of `witnesses` count as evidence.
 
-        Only the cosignatures of `witnesses` count as evidence.
+        `private` reads the private texts at hand, from stores that `with` closes. Never set it for a page.
         """
-        self._only, self._at_hand = only, at_hand
+        self._only, self._private, self._find, self._stores = only, private, find, ExitStack()
         self._witnesses = [witness_key(each).text for each in witnesses]
         self.path = Path(path)
         self.ledgers: tuple[LedgerView, ...] = ()
@@ -41,6 +49,12 @@ class LedgerSet:
         """Why there is no ledger, if there is none."""
         self._lock = threading.Lock()
         self._followers: dict[Path, Follower] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stores.close()
 
     @property
     def experiments(self) -> list[ExperimentView]:
@@ -55,7 +69,7 @@ class LedgerSet:
         """Reads and verifies what is new. Any thread may call it, while others read."""
         with self._lock:
             try:
-                folders, self.absence = self._folders(), None
+                folders, self.absence = self._find(self.path), None
             except BadInput as absence:
                 folders, self.absence = [], absence
             # The runs on the other side of a fork are attempts too, even to a reader of this ledger alone.
@@ -81,14 +95,11 @@ class LedgerSet:
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
-    def _folders(self) -> list[Path]:
-        return find_ledgers(self.path)
-
     def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
         # It is put back only once it has read, so that one which was interrupted is not used again.
         follower = self._followers.pop(folder, None)
         if not follower or not (view := follower.go_on(progress)):
-            at_hand = self._at_hand(folder) if self._at_hand else None
+            at_hand = _at_hand(folder, self._stores) if self._private else None
             follower = Follower(folder, self._only, at_hand, self._witnesses)
             view = follower.advance(progress)
         self._followers[folder] = follower
@@ -130,3 +141,25 @@ def _linked(ledgers: Sequence[LedgerView], only: str | None) -> tuple[LedgerView
                 yield replace(view, cautions=cautions(view), evidence=evidence(view, ledger.verification))
 
     return tuple(replace(ledger, experiments=tuple(completed(ledger))) for ledger in ledgers)
+
+
+def _at_hand(folder: Path, stack: ExitStack) -> AtHand:
+    """Opens the store at the first private text. A reader needs only the folder, so the store may fail."""
+    lookup: Lookup | None = None
+    failed = False
+
+    @lru_cache(maxsize=128)
+    def at_hand(digest: str) -> str | None:
+        nonlocal lookup, failed
+        if failed:
+            return None
+        try:
+            lookup = lookup or stack.enter_context(open_private_texts(folder))
+            found = lookup(digest)
+        except LedgerError as error:
+            failed = True
+            _log.warning("Going on without the private texts: %s", error)
+            return None
+        return found.text if found and hmac_hex(found.key, found.text) == digest else None
+
+    return at_hand

@@ -25,19 +25,13 @@ def shipped_beside(path: Path) -> list[Path]:
     return [home / name for name in wanted if (home / name).is_dir()] if home else []
 
 
-class _ShippedBeside(LedgerSet):
-    """One set, so that an experiment in one shipped ledger is linked to those in another."""
-
-    def _folders(self) -> list[Path]:
-        return shipped_beside(self.path)
-
-
 class ShownLedgers:
     """The ledgers under a path, and the shipped ones: always at hand, but shown only if there is no other."""
 
     def __init__(self, path: Path | str = "events", *, only: str | None = None) -> None:
         self.own = LedgerSet(path, only=only)
-        self._shipped = _ShippedBeside(path, only=only)
+        # One set, so that an experiment in one shipped ledger is linked to those in another.
+        self._shipped = LedgerSet(path, only=only, find=shipped_beside)
         self.ledgers: tuple[LedgerView, ...] = ()
         self.at_hand: tuple[LedgerView, ...] = ()
 

@@ -87,7 +87,7 @@ def as_folder(path: Path, *, sign: bool = False) -> Iterator[Path]:
         return
     refuse_to_sign(path, sign)
     with checked_report(path) as opened:
-        yield opened.library.path
+        yield opened.carried.path
 
 
 def refuse_to_sign(path: Path, sign: bool) -> None:

@@ -13,7 +13,6 @@ from ledger_core.errors import BadInput, Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading import tables
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.frames import open_ledgers
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.schema.events import Audited
@@ -108,7 +107,7 @@ def _read(
         with checked_report(path) as report:
             yield report.trusting(witnesses)
         return
-    with open_ledgers(path, only=only, private=private, witnesses=witnesses) as ledgers:
+    with LedgerSet(path, only=only, private=private, witnesses=witnesses) as ledgers:
         with progress_of("Verifying and auditing") as progress:
             ledgers.refresh(progress)
         if ledgers.absence:

@@ -115,7 +115,7 @@ def _verify_file(
             opened = stack.enter_context(checked_report(file, quiet=True))
         except LedgerError as error:
             return [_failure(file, error)]
-        own = opened.library.folder_of(opened.view)
+        own = opened.carried.folder_of(opened.view)
         kept = _kept_checkpoints(checkpoint, [own])[own] if checkpoint else None
         first = _verify_one(own, key, kept, root, witnesses)
         if first["ok"]:
@@ -129,7 +129,7 @@ def _verify_file(
                 *opened.not_proved,
                 *(gap for gap in first["not_proved"] if gap != UNAUDITED),
             ]
-        others = [each.folder for each in opened.library.ledgers if each.folder != own]
+        others = [each.folder for each in opened.carried.ledgers if each.folder != own]
         reports = [first, *(_verify_one(folder, None, None, None, []) for folder in others)]
     return [
         each | {name: opened.named(each[name]) for name in {"ledger", "error"} & each.keys()}

@@ -9,7 +9,7 @@ from typing import Any
 from ledger_core import BadInput, IdentityItem
 from ledger_core.audit.costs import ChargedCall
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.frames import open_ledgers
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import CallFinished, EventData, RunStarted
 from ledger_core.wire.base import Message, Reply
@@ -73,7 +73,7 @@ class Record:
 
 @contextmanager
 def open_record(name: str, path: Path) -> Iterator[Record]:
-    with open_ledgers(path, only=name, private=True) as library:
+    with LedgerSet(path, only=name, private=True) as library:
         view = library.refresh().find(name)
         if view.freeze is None or view.stage not in ("ended", "analysed", "audited"):
             raise CannotReplay(f"it is {view.stage}, and a replay needs a run that has ended")

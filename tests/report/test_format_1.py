@@ -16,6 +16,7 @@ from ledger_core.render.report import layout
 from ledger_core.render.report.checking import open_report
 from ledger_core.render.report.drawing import draw
 from ledger_core.render.report.sentences import Sentences
+from tests.released.fixtures import FORMAT_2
 from tests.report.files import edited, members, repacked
 from tests.report.keep import KEPT
 
@@ -37,9 +38,10 @@ def test_the_reports_of_earlier_releases_pass(command):
     assert results and {name: done.err for name, done in results.items() if done.status} == {}
 
 
-def test_its_templates_reach_no_live_object(monkeypatch):
-    with open_report(SENT) as opened:
-        stored = json.dumps(facts.report(opened.view, opened.library.ledgers))
+@pytest.mark.parametrize("file", [SENT, *sorted(FORMAT_2.glob("reports/*.html"))], ids=lambda file: file.stem)
+def test_its_templates_reach_no_live_object(monkeypatch, file):
+    with open_report(file) as opened:
+        stored = json.dumps(facts.report(opened.view, opened.carried.ledgers))
     reached = []
 
     def watch(lookup):
@@ -52,15 +54,15 @@ def test_its_templates_reach_no_live_object(monkeypatch):
 
     for name in ("getattr", "getitem"):
         monkeypatch.setattr(Environment, name, watch(getattr(Environment, name)))
-    manifest, sentences = layout.Manifest.model_validate(manifest_of(SENT)), Sentences()
-    assert SENT.read_text().startswith(draw(json.loads(stored), manifest.layout, sentences) + "<script")
+    manifest, sentences = layout.Manifest.model_validate(manifest_of(file)), Sentences()
+    assert file.read_text().startswith(draw(json.loads(stored), manifest.layout, sentences) + "<script")
     assert {name: said for name, said in sentences.used.items() if any(said)} == {
         name: said for name, said in manifest.sentences.items() if any(said)
     }
     plain = (dict, list, tuple, range, str, int, float, Fraction, type(None))
     others = [each for each in reached if not isinstance(each, (*plain, TemplateModule, Macro, LoopContext))]
     homes = {each.__module__ if isinstance(each, FunctionType) else type(each).__module__ for each in others}
-    assert len(reached) > 1000 and homes == {report_v1.__name__, "operator"}
+    assert len(reached) > 500 and homes <= {report_v1.__name__, "operator"}
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from ledger_core.render import facts
 from ledger_core.render.report import container
 from ledger_core.render.report.container import ReportFailed
 from ledger_core.render.report.drawing import draw
-from ledger_core.render.report.layout import Manifest, Stated, is_known
+from ledger_core.render.report.layout import Manifest, is_known
 from ledger_core.render.report.sentences import Sentences
 
 _CONTEXT_BYTES = 50
@@ -27,8 +27,8 @@ _CONTEXT_BYTES = 50
 @dataclass(frozen=True)
 class CheckedReport:
     file: Path
-    library: LedgerSet
-    """Of the ledgers that it carries, in a temporary folder."""
+    carried: LedgerSet
+    """Its ledgers, in a temporary folder."""
     view: ExperimentView
     release: str
     differences: list[str]
@@ -36,11 +36,11 @@ class CheckedReport:
 
     def trusting(self, witnesses: Sequence[str]) -> LedgerSet:
         """The file is drawn as if no witness were trusted, since only a reader can choose one."""
-        return LedgerSet(self.library.path, witnesses=witnesses).refresh() if witnesses else self.library
+        return LedgerSet(self.carried.path, witnesses=witnesses).refresh() if witnesses else self.carried
 
     def named(self, text: str) -> str:
         """With the file's name in place of the temporary folder's."""
-        return text.replace(str(self.library.path), str(self.file))
+        return text.replace(str(self.carried.path), str(self.file))
 
     @property
     def proved(self) -> list[str]:
@@ -77,16 +77,16 @@ def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedRepor
     shown, raw_manifest = container.unpack(file, scratch)
     manifest = _read_manifest(raw_manifest)
     layout = manifest.layout
-    library = LedgerSet(scratch).refresh(progress)
-    for failure in library.failures:
-        raise ReportFailed("it carries no ledger") if library.absence else failure
-    if stray := {each.name for each in scratch.iterdir()} - {ledger.name for ledger in library.ledgers}:
+    carried = LedgerSet(scratch).refresh(progress)
+    for failure in carried.failures:
+        raise ReportFailed("it carries no ledger") if carried.absence else failure
+    if stray := {each.name for each in scratch.iterdir()} - {ledger.name for ledger in carried.ledgers}:
         raise ReportFailed(f"its archive holds {min(stray)!a}, which is no ledger")
-    view = next((each for each in library.experiments if each.id == manifest.experiment), None)
+    view = next((each for each in carried.experiments if each.id == manifest.experiment), None)
     if view is None or view.label is None:
         raise ReportFailed(f"its ledgers hold no audited experiment {manifest.experiment[:200]!a}")
     sentences = Sentences(manifest.sentences if layout.wording != facts.WORDING else None)
-    _compare(shown, draw(facts.report(view, library.ledgers), layout, sentences).encode())
+    _compare(shown, draw(facts.report(view, carried.ledgers), layout, sentences).encode())
     differences = [
         *(f"That the file's older wording means the same: {each}." for each in sentences.reworded),
         *(
@@ -95,16 +95,17 @@ def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedRepor
             if each.kind not in layout.cautions
         ),
     ]
-    return CheckedReport(file, library, view, layout.release, differences)
+    return CheckedReport(file, carried, view, layout.release, differences)
 
 
 def _read_manifest(raw: bytes) -> Manifest:
     try:
-        if (stated := Stated.model_validate_json(raw).format) not in (1, facts.VERSION):
-            raise NeedsNewerRelease(f"it is a report of format {stated}, which needs a newer release")
         manifest = Manifest.model_validate_json(raw)
     except ValidationError as error:
         first = error.errors()[0]
+        if (first["loc"], first["type"]) == (("format",), "less_than_equal"):
+            newer = f"it is a report of format {first['input']}, which needs a newer release"
+            raise NeedsNewerRelease(newer) from None
         raise ReportFailed(f"its report.json is damaged, at {first['loc']!a:.100}: {first['msg']}") from None
     if manifest.layout.format != manifest.format or not is_known(manifest.layout):
         raise BadInput(

@@ -8,7 +8,7 @@ import json
 from functools import cache
 
 from jinja2 import Environment, meta
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from ledger_core import release
 from ledger_core.reading.cautions import KINDS
@@ -36,13 +36,10 @@ class Layout(BaseModel):
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
-class Stated(BaseModel):
+class Manifest(BaseModel):
     model_config = ConfigDict(strict=True)
 
-    format: int
-
-
-class Manifest(Stated):
+    format: int = Field(le=facts.VERSION)
     experiment: str
     """LEDGER/EXPERIMENT."""
     layout: Layout

@@ -37,31 +37,31 @@ def write_report(view: ExperimentView, folders: Iterable[tuple[str, Path]]) -> W
             container.copy_ledgers(named, Path(scratch))
         except VerificationFailed as failure:
             raise Refused(f"{_BROKEN}: {failure}") from None
-        library = LedgerSet(scratch).refresh()
-        for ledger in library.ledgers:
+        carried = LedgerSet(scratch).refresh()
+        for ledger in carried.ledgers:
             if ledger.failure:
                 cause = str(ledger.failure).replace(str(ledger.folder), str(named[ledger.name]))
                 raise Refused(f"{_BROKEN}: {cause}")
-        for ledger in _unrelated(library, library.find(view.id)):
+        for ledger in _unrelated(carried, carried.find(view.id)):
             shutil.rmtree(ledger.folder)
-        view = library.refresh().find(view.id)
+        view = carried.refresh().find(view.id)
         if view.label is None:
             raise Refused(f"{view.id} is {view.stage}: a report needs an experiment that has been audited")
         sentences, drawn_with = Sentences(), layout.current()
-        shown = draw(facts.report(view, library.ledgers), drawn_with, sentences)
+        shown = draw(facts.report(view, carried.ledgers), drawn_with, sentences)
         manifest = layout.Manifest(
             format=facts.VERSION, experiment=view.id, layout=drawn_with, sentences=sentences.used
         )
         return WrittenReport(
             container.pack(shown, manifest.model_dump_json().encode(), Path(scratch)),
             markdown(view),
-            [each.id for each in library.experiments if each.id != view.id],
+            [each.id for each in carried.experiments if each.id != view.id],
         )
 
 
-def _unrelated(library: LedgerSet, view: ExperimentView) -> list[LedgerView]:
+def _unrelated(carried: LedgerSet, view: ExperimentView) -> list[LedgerView]:
     """All but its ledger, the forks, and those with a run or rehearsal of its questions, or a link."""
-    origins = {each.name: each.verification.origin for each in library.ledgers if each.verification}
+    origins = {each.name: each.verification.origin for each in carried.ledgers if each.verification}
     related = {
         *(link.target for link in view.links),
         *(each.id for each in view.other_attempts),
@@ -69,7 +69,7 @@ def _unrelated(library: LedgerSet, view: ExperimentView) -> list[LedgerView]:
     }
     return [
         ledger
-        for ledger in library.ledgers
+        for ledger in carried.ledgers
         if origins[ledger.name] != origins[view.ledger]
         and not any(each.id in related for each in ledger.experiments)
     ]
