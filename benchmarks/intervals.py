@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.measure import Row, interleaved, timed
 from ledger_core import ratio_interval, score_interval
-from ledger_core.experiment.dirichlet import tail
+from ledger_core.rules.dirichlet import tail
 
 ALPHA = 0.05
 RUNS, SIZES = 10_000, (20, 40, 100)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger_core import paired_interval
-from ledger_core.audit.costs import ChargedCall
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.terminal import say, table
 from ledger_core.wire.registry import format_of_reply
 from runner.servers.base import Limits

@@ -17,9 +17,6 @@ from .errors import StorageFailed as StorageFailed
 from .experiment.data import DataFile as DataFile
 from .experiment.data import Dataset as Dataset
 from .experiment.data import Question as Question
-from .experiment.dirichlet import ratio_interval as ratio_interval
-from .experiment.dirichlet import score_interval as score_interval
-from .experiment.statistics import paired_interval as paired_interval
 from .inputs.questions import read_questions as read_questions
 from .reading.calibration import find_calibration as find_calibration
 from .reading.frames import PublishedExperiment as PublishedExperiment
@@ -40,6 +37,9 @@ from .recording.plans import read_plan as read_plan
 from .recording.run import Run as Run
 from .recording.run_journal import Monitor as Monitor
 from .recording.verdict import Verdict as Verdict
+from .rules.dirichlet import ratio_interval as ratio_interval
+from .rules.dirichlet import score_interval as score_interval
+from .rules.tango import paired_interval as paired_interval
 from .schema.events import Counters as Counters
 from .schema.events import IdentityItem as IdentityItem
 from .schema.findings import ArmTotals as ArmTotals

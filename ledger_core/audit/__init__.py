@@ -1,4 +1,1 @@
-"""A second implementation of the sums, intervals, faults and rule in docs/events.md.
-
-It shares with the analysis only the chain, the schema, the wire formats and the graders of version 2.
-"""
+"""Takes again from the raw texts what a run's events state, and feeds that to the fold in `rules`."""

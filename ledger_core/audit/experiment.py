@@ -6,8 +6,8 @@ from datetime import datetime
 
 from ledger_core.audit import receipt
 from ledger_core.audit.comparison import differences
-from ledger_core.audit.complaints import Complaints
 from ledger_core.audit.freeze import Freeze
+from ledger_core.audit.inquiry import Disagreements
 from ledger_core.audit.run import RunAudit
 from ledger_core.audit.texts import AtHand, Fetch, Texts
 from ledger_core.chain.event import Event
@@ -50,7 +50,7 @@ class ExperimentAudit:
         self._run: RunAudit | None = None
         self._journal = array("q")
         self._disclosures_seen: int | None = 0 if is_eager else None
-        self._disagreements = Complaints()
+        self._disagreements = Disagreements()
 
     def apply(self, event: Event, data: events.EventData) -> None:
         if type(data) is events.RunStarted:
@@ -78,9 +78,9 @@ class ExperimentAudit:
         disagreements = self._disagreements.sentences()
         if run is None or run.findings is None:
             return Report("NOT EVALUABLE", disagreements or ["The analysis is of no finished run."], [], [])
-        disagreements += [*run.disagreements.sentences(), *differences(self.analysis, run.findings)]
+        disagreements += [*run.inquiry.disagreements.sentences(), *differences(self.analysis, run.findings)]
         label = "NOT EVALUABLE" if disagreements else run.findings.label
-        others = Complaints()
+        others = Disagreements()
         for event, audit in self.audits:
             if audit.label != label:
                 others.add(

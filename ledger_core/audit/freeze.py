@@ -1,25 +1,25 @@
 """What the freeze fixed, and whether it is what the ledger recorded."""
 
 import base64
-import hashlib
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ledger_core.audit.complaints import Complaints
 from ledger_core.audit.texts import Texts
-from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.chain.timestamp import claimed_time
 from ledger_core.errors import Refused
-from ledger_core.schema.events import DataRecorded, Frozen, IdentityItem, RecordedFile
+from ledger_core.experiment.data import plain
+from ledger_core.experiment.lifecycle import digest
+from ledger_core.rules.faults.identity import value_in
+from ledger_core.schema.events import DataRecorded, Frozen, RecordedFile, RecordedQuestion
 from ledger_core.schema.fields import Private
-from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.terms import PlannedCall, TermsByArm
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.terms import TermsByArm
 
-_MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
+Disagreement = tuple[str, str]
+"""Its kind, and its sentence."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,11 @@ class Freeze:
     def is_fixed(self) -> bool:
         return all(each.is_fixed for each in self.terms.values())
 
-    def planned_calls(self, arm: Arm) -> list[PlannedCall] | None:
-        stream = [question.files for question in self.data.questions]
-        return self.terms[arm.name].calls(arm, len(self.data.files), stream)
+    def question(self, number: int | None) -> RecordedQuestion:
+        return self.data.questions[(number or 0) - 1]
 
     def value(self, subject: str, name: str) -> str | None:
-        items = self.frozen.identity
-        return next((item.value for item in items if (item.subject, item.name) == (subject, name)), None)
+        return value_in(self.frozen.identity, subject, name)
 
     @property
     def block_size(self) -> int | None:
@@ -54,10 +52,6 @@ class Freeze:
     def keeps_only_previous(self) -> bool:
         return self.value("server", "cache keeps") == "previous"
 
-    def unhashed(self, subject: str) -> list[str]:
-        hashed = {i.name for i in self.frozen.identity if i.subject == subject and i.basis == "hashed"}
-        return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
-
     def stamped_at(self, token: str) -> datetime | None:
         """The time that a token states, or None if it is no timestamp of this freeze."""
         try:
@@ -66,71 +60,59 @@ class Freeze:
             return None
 
 
-def _digest_of(value: Any) -> str:
-    return hashlib.sha256(canonical(value)).hexdigest()
+def true_clusters(data: DataRecorded, texts: Texts) -> list[int]:
+    """The recorded ones, with any questions of one text put together."""
+    first_with: dict[object, int] = {}
+    clusters = []
+    for question, cluster in zip(data.questions, _recorded_clusters(data), strict=True):
+        text = texts.read(question.text)
+        clusters.append(first_with.setdefault(tuple(question.text) if text is None else plain(text), cluster))
+    return clusters
 
 
-def check_identity(freeze: Freeze, faults: Complaints) -> None:
-    plan = freeze.plan
-    for subject, name, planned in (
-        ("model", "name", plan.model.name),
-        ("model", "revision", plan.model.revision),
-        ("server", "kind", plan.server.kind),
-    ):
-        if planned is not None and freeze.value(subject, name) != planned:
-            faults.add(f"{subject} {name}", f"The frozen {subject} {name} is not the plan's.")
-    for subject in plan.require_hashed:
-        if missing := freeze.unhashed(subject):
-            sentence = f"The plan requires a hashed {subject}; not hashed: {', '.join(missing)}."
-            faults.add(f"unhashed {subject}", sentence)
-
-
-def check_contents(freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:
-    frozen, data = freeze.frozen, freeze.data
+def disagreements_in(freeze: Freeze, texts: Texts, clusters: list[int]) -> Iterator[Disagreement]:
+    plan, data = freeze.plan, freeze.data
     stated: dict[tuple[str, str], str] = {}
-    for item in frozen.identity:
+    for item in freeze.frozen.identity:
         if stated.setdefault((item.subject, item.name), item.value) != item.value:
-            disagreements.add("twice", f"The freeze states two values for one item of the {item.subject}.")
-    for arm in freeze.plan.arms:
-        if any(freeze.terms[arm.name].mistakes(freeze.plan, arm)):
-            disagreements.add("design", f"The plan is not one that the design of {arm.name} accepts.")
-    corpus = freeze.plan.corpus
-    if corpus and (len(data.files), len(data.questions)) != (corpus.files, corpus.questions):
-        disagreements.add(
+            yield "twice", f"The freeze states two values for one item of the {item.subject}."
+    for arm in plan.arms:
+        if any(freeze.terms[arm.name].mistakes(plan, arm)):
+            yield "design", f"The plan is not one that the design of {arm.name} accepts."
+    if (corpus := plan.corpus) and (len(data.files), len(data.questions)) != (corpus.files, corpus.questions):
+        yield (
             "shape",
             f"The plan has {corpus.files:,} files and {corpus.questions:,} questions, "
             f"and the frozen data {len(data.files):,} and {len(data.questions):,}.",
         )
+    yield from _in_the_digests(data, texts, stated)
+    if _has_another_design(freeze, texts):
+        yield "design", "The frozen design is not that of the arms and data, so a repeat would not show."
+    for number, (true, recorded) in enumerate(zip(clusters, _recorded_clusters(data), strict=True), 1):
+        if true != recorded and data.clusters is not None:
+            yield "cluster", f"Question {number} repeats an earlier one, but is counted as independent."
+
+
+def _recorded_clusters(data: DataRecorded) -> Sequence[int]:
+    return data.clusters or range(1, len(data.questions) + 1)
+
+
+def _in_the_digests(
+    data: DataRecorded, texts: Texts, stated: dict[tuple[str, str], str]
+) -> Iterator[Disagreement]:
     questions = data.model_dump(include={"questions"})["questions"]
     digests: dict[str, str | None] = {
-        "questions": _digest_of([question["text"] for question in questions]),
-        "expected answers": _digest_of([question["expected"] for question in questions]),
+        "questions": digest([question["text"] for question in questions]),
+        "expected answers": digest([question["expected"] for question in questions]),
     }
     for number, file in enumerate(data.files, 1):
         content = texts.read(file.content)
         digests[f"file {number}"] = _file_digest(file, content)
         if content is not None and len(content.encode()) != file.bytes:
-            disagreements.add("size", f"File {number} does not have its recorded size.")
-    for name, digest in digests.items():
-        if digest is not None and stated.get(("data", name)) != digest:
-            disagreements.add("digest", f"The frozen digest of {name} is not that of the recorded data.")
-
-
-def check_design(freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:
-    """A made-up design would let a repeat pass as a first run."""
-    contents = [texts.read(file.content) for file in freeze.data.files]
-    pairs = [[texts.read(each.text), texts.read(each.expected)] for each in freeze.data.questions]
-    if None in contents or any(None in pair for pair in pairs):
-        return
-    arms = [[arm.kind, arm.cache, "" if freeze.is_fixed else arm.name] for arm in freeze.plan.arms]
-    lists: list[list[Any]] = [arms, contents, pairs]
-    stated = texts.read(freeze.frozen.design)
-    if stated is None and not freeze.plan.publish_texts:
-        return
-    if stated != _digest_of([sorted(each) for each in lists]):
-        disagreements.add(
-            "design", "The frozen design is not that of the arms and data, so a repeat would not show."
-        )
+            yield "size", f"File {number} does not have its recorded size."
+    for name, value in digests.items():
+        if value is not None and stated.get(("data", name)) != value:
+            yield "digest", f"The frozen digest of {name} is not that of the recorded data."
 
 
 def _file_digest(file: RecordedFile, content: str | None) -> str | None:
@@ -139,27 +121,17 @@ def _file_digest(file: RecordedFile, content: str | None) -> str | None:
     return None if content is None else sha256_hex(content)
 
 
-def differing(frozen: Iterable[IdentityItem], now: Iterable[IdentityItem]) -> str:
-    """Names the items that are not the same. Empty if there is none."""
-    names = sorted({f"{item.subject} {item.name}" for item in set(frozen) ^ set(now)})
-    return f"it differs in {', '.join(names)}" if names else ""
-
-
-def clusters_of(freeze: Freeze, texts: Texts, disagreements: Complaints) -> list[int]:
-    """The recorded ones, with any questions of one text put together."""
-    data, first_with = freeze.data, dict[object, int]()
-    clusters = list(data.clusters or range(1, len(data.questions) + 1))
-    for place, question in enumerate(data.questions):
-        text = texts.read(question.text)
-        same = (
-            tuple(question.text)
-            if text is None
-            else " ".join(unicodedata.normalize("NFC", text).casefold().split())
-        )
-        if (cluster := first_with.setdefault(same, clusters[place])) != clusters[place]:
-            clusters[place] = cluster
-            if data.clusters is not None:
-                disagreements.add(
-                    "cluster", f"Question {place + 1} repeats an earlier one, but is counted as independent."
-                )
-    return clusters
+def _has_another_design(freeze: Freeze, texts: Texts) -> bool:
+    """A made-up design would let a repeat pass as a first run."""
+    contents = [texts.read(file.content) for file in freeze.data.files]
+    pairs = [[texts.read(each.text), texts.read(each.expected)] for each in freeze.data.questions]
+    stated = texts.read(freeze.frozen.design)
+    if (
+        None in contents
+        or any(None in pair for pair in pairs)
+        or (stated is None and not freeze.plan.publish_texts)
+    ):
+        return False
+    arms = [[arm.kind, arm.cache, freeze.terms[arm.name].name_in_design(arm)] for arm in freeze.plan.arms]
+    lists: list[list[Any]] = [arms, contents, pairs]
+    return stated != digest([sorted(each) for each in lists])

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ledger_core.audit.run import RunAudit
+from ledger_core.rules.faults.identity import unhashed
 
 
 def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
-    plan, tally = run.plan, run.evidence.tally
+    plan, tally = run.plan, run.inquiry.tally
     yield "The chain: every line's form, link, signature and place in the lifecycle, and the checkpoint."
     yield "The freeze against the recorded plan and data, and the identity at both ends of the run."
     if (releases := list(dict.fromkeys(run.releases))) != [run.freeze.frozen.release]:
@@ -27,20 +28,20 @@ def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
         ),
         (tally["regraded"], "Grades, given again against the frozen key", "answer"),
         (
-            run.evidence.script.traced,
+            tally["traced"],
             "Whether each answer is the reply to the frozen question, asked as planned",
             "answer",
         ),
         (
-            run.judging.tally["read"],
+            tally["verdicts read"],
             "The judge's scores, taken again from its raw replies, and its requests against the "
             "frozen rubric",
             "answer",
         ),
-        (run.reuse.recomputed, "Expected reuse, recomputed from the prompts' token ids", "call"),
-        (run.reuse.salted, "Cached tokens against each arm's policy and salts", "call"),
+        (tally["reuse recomputed"], "Expected reuse, recomputed from the prompts' token ids", "call"),
+        (tally["salted"], "Cached tokens against each arm's policy and salts", "call"),
     )
-    if run.evidence.script.unloaded:
+    if run.script.unloaded:
         yield "Whether each arm was charged for all the loading that its design plans."
     if plan.server.counters_bind:
         yield "The server's counters against the journal's sums."
@@ -48,28 +49,24 @@ def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
 
 
 def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
-    plan, tally = run.plan, run.evidence.tally
+    plan, tally = run.plan, run.inquiry.tally
     yield from _counted(
         (tally["answers private"], "Grades: the audit could not regrade private texts", "answer"),
-        (run.judging.tally["private"], "The judge's scores and requests: they are private", "answer"),
-        (
-            run.counters.unconfirmed if run.counters else 0,
-            "The server's counters, across a restart or a pause",
-            "call",
-        ),
+        (tally["verdicts private"], "The judge's scores and requests: they are private", "answer"),
+        (run.fold.counters.unconfirmed, "The server's counters, across a restart or a pause", "call"),
         (tally["replies private"], "Token counts: the raw replies are private", "call"),
         (tally["requests private"], "What was asked: the requests are private", "call"),
-        (run.reuse.not_recomputed, "Expected reuse: without token ids it was only held to a ceiling", "call"),
+        (tally["reuse bounded"], "Expected reuse: without token ids it was only held to a ceiling", "call"),
         (tally["counted by caller"], "Token counts that the caller supplied", "call"),
         (tally["never sent"], "That calls recorded as never sent did not reach the server", "call"),
-        (run.reuse.unsalted, "Reuse: with no salts, arms and runs may have shared the cache", "call"),
+        (tally["unsalted"], "Reuse: with no salts, arms and runs may have shared the cache", "call"),
         (tally["salts unseen"], "That the recorded salt was sent: the request does not show it", "call"),
     )
     if plan.grader == "own/1":
         yield "Grades: they come from the author's own grader, and were not recomputed."
     if not plan.publish_texts:
         yield "That it is no unnamed repeat: the designs of data that is not published cannot be compared."
-    if len(run.evidence.script.arms) < len(plan.arms):
+    if len(run.script.arms) < len(plan.arms):
         yield "That the agents' answers follow from their calls: the agents are the author's own code."
     if plan.server.shared:
         yield "The server's counters: the server is shared, so a call left out of the journal would not show."
@@ -78,7 +75,7 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     if not plan.server.cache_report:
         yield "Cached tokens: the server has no cache report, so unreported reuse counts as processed."
     for subject in ("model", "server"):
-        if run.freeze.unhashed(subject):
+        if unhashed(run.freeze.frozen.identity, subject):
             yield f"The identity of the {subject}: it is claimed, not hashed."
     if timestamped:
         yield "Who issued the timestamp: that needs the authority's root certificate."

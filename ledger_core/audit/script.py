@@ -4,10 +4,8 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ledger_core.audit.complaints import Complaints
-from ledger_core.audit.costs import Cell, ChargedCall
-from ledger_core.audit.freeze import Freeze
-from ledger_core.audit.texts import Texts
+from ledger_core.audit.inquiry import Inquiry
+from ledger_core.rules.costs import Cell, ChargedCall
 from ledger_core.schema.events import AnswerRecorded
 from ledger_core.schema.terms import PlannedCall
 from ledger_core.wire.base import Format, Reply
@@ -24,12 +22,14 @@ class _LastCall(NamedTuple):
 
 
 class Script:
-    def __init__(self, freeze: Freeze, texts: Texts, disagreements: Complaints) -> None:
-        self._freeze, self._texts, self._disagreements = freeze, texts, disagreements
+    def __init__(self, inquiry: Inquiry) -> None:
+        freeze, texts = inquiry.freeze, inquiry.texts
+        self._inquiry, self._freeze, self._texts = inquiry, freeze, texts
         self._file = lru_cache(maxsize=64)(lambda position: texts.read(freeze.data.files[position].content))
         self._planned: dict[tuple[str, int | None], list[PlannedCall]] = defaultdict(list)
+        stream = [question.files for question in freeze.data.questions]
         for arm in freeze.plan.arms:
-            for call in freeze.planned_calls(arm) or ():
+            for call in freeze.terms[arm.name].calls(arm, len(freeze.data.files), stream) or ():
                 self._planned[arm.name, call.question].append(call)
         self.arms = {arm.name: arm for arm in freeze.plan.arms if (arm.name, 1) in self._planned}
         self.unloaded = {
@@ -37,7 +37,6 @@ class Script:
             for (arm, question), calls in self._planned.items()
             if question is None
         }
-        self.traced = 0
         self._code = {item.name: item.value for item in freeze.frozen.identity if item.subject == "code"}
         self._last: dict[Cell, _LastCall] = {}
         self._loading: dict[int, list[int]] = {}
@@ -76,9 +75,9 @@ class Script:
         if reply and (last := self._last.get(call.cell)) and last.seq == call.seq:
             self._last[call.cell] = last._replace(content=reply.text)
 
-    def answered(self, seq: int, data: AnswerRecorded, answer: str | None, *, may_raise: bool) -> None:
+    def answered(self, seq: int, data: AnswerRecorded, answer: str | None) -> None:
         last, problem = self._last.pop((data.arm, data.question, data.sample), None), None
-        if data.arm not in self.arms or (data.raised and may_raise):  # It is then filled against the claim.
+        if data.arm not in self.arms or (data.raised and self._inquiry.rule.planned_arms_may_raise):
             return
         if data.raised:
             problem = "is recorded as an exception, which the runner's arms never give"
@@ -94,9 +93,9 @@ class Script:
             return
         elif answer.strip() != last.content.encode(errors="backslashreplace").decode().strip():
             problem = "is not what its last call replied"
-        self.traced += 1
+        self._inquiry.tally["traced"] += 1
         if problem:
-            self._disagreements.add(
+            self._inquiry.disagree(
                 problem, f"{data.arm}'s answer to question {data.question} (event {seq}) {problem}."
             )
 
@@ -106,36 +105,34 @@ class Script:
             due[arm] += len(calls) * (self._freeze.plan.samples if question else 1)
         for arm in self.arms:
             if (made := self._finished[arm]) > due[arm]:
-                self._disagreements.add(
+                self._inquiry.disagree(
                     f"padded {arm}",
                     f"{arm} was charged for {made:,} calls, and its design makes {due[arm]:,}.",
                 )
         for arm, unloaded in self.unloaded.items():
             if (missing := len(unloaded) - self._unread_loads[arm]) > 0:
                 files = len(self._freeze.data.files)
-                self._disagreements.add(
+                self._inquiry.disagree(
                     f"load {arm}", f"{arm} was not charged for loading {missing} of the {files} files."
                 )
 
     def _has_its_rows(self, arm: str, call: PlannedCall, message: str) -> bool | None:
-        """A row too few would spoil the arm's answers, and a row too many would pad its cost."""
+        """For a call that quotes no file whole, though its question needs some."""
         freeze = self._freeze
-        asked = freeze.data.questions[(call.question or 0) - 1]
+        asked = freeze.question(call.question)
         if call.files or not asked.files:
             return True
         question, contents = self._texts.read(asked.text), [self._file(file) for file in asked.files]
         known = [content for content in contents if content is not None]
         if question is None or len(known) < len(contents):
             return None
-        rows = freeze.terms[arm].rows_given(self.arms[arm], question, known)
-        lines = message.rpartition(question)[0].split("\n")
-        return rows is None or [line for line in lines if ", " in line] == rows
+        return freeze.terms[arm].was_given_its_rows(self.arms[arm], message, question, known)
 
     def _is_as_planned(
         self, arm: str, call: PlannedCall, request: dict[str, Any] | None, prompt: str | None
     ) -> bool | None:
         freeze = self._freeze
-        question = self._texts.read(freeze.data.questions[(call.question or 0) - 1].text)
+        question = self._texts.read(freeze.question(call.question).text)
         files = [self._file(position) for position in call.files[:1]]
         if request is None or prompt is None or question is None or None in files:
             return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from ledger_core.audit.costs import ChargedCall
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.terms import Terms
 

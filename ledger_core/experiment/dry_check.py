@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from ledger_core.experiment import power, wording
 from ledger_core.experiment.figures import counted
-from ledger_core.experiment.power import ENOUGH, Spread
-from ledger_core.experiment.tally import Tally
+from ledger_core.experiment.power import ENOUGH, Rehearsed, Spread
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 from ledger_core.schema.rule import CostCheck, QualityCheck
 
@@ -50,7 +49,7 @@ class Outlook:
     """Of the question file. With another number of `questions`, the rest are taken to be like them."""
     difference: float | None = None
     """In mean score, that the author expects."""
-    rehearsal: Tally | None = None
+    rehearsal: Rehearsed | None = None
 
     def lines(self) -> list[str]:
         plan = self.plan
@@ -151,7 +150,7 @@ class Outlook:
                 power.quality_power, check, spread=Spread(delta, sigma), alpha=alpha, size_ratio=size_ratio
             )
 
-        if self.rehearsal and (sigma := power.quality_spread(check, self.rehearsal).sigma):
+        if self.rehearsal and (sigma := self.rehearsal.quality_spread(check).sigma):
             # A rehearsal records no clusters, so suppose the worst: that a cluster's questions go together.
             widening = math.sqrt(fmean(size**2 for size in self._sizes)) / self._mean_size
             share = min(1, max(abs(delta), sigma**2 + delta**2))
@@ -163,8 +162,8 @@ class Outlook:
         return [(f"σ is {sigma}", by_dirichlet(sigma)) for sigma in _SIGMAS]
 
     def _takes_tango(self, check: QualityCheck) -> bool:
-        plan, seen = self.plan, self.rehearsal.tasks.values() if self.rehearsal else ()
-        has_scores = plan.judge or any(task.score not in (None, 0, 1) for task in seen)
+        plan = self.plan
+        has_scores = plan.judge or (self.rehearsal and self.rehearsal.has_fractions)
         return not (has_scores or plan.samples > 1 or self.clusters or check.method == "dirichlet/1")
 
     def _cost(self, check: CostCheck) -> Forecast:
@@ -172,7 +171,7 @@ class Outlook:
         if rehearsal:
 
             def chance(n: int) -> float:
-                return power.power(n, power.cost_spread(check, rehearsal, n, self._mean_size), 0, alpha)
+                return power.power(n, rehearsal.cost_spread(check, n, self._mean_size), 0, alpha)
 
             cases = [self._case(f"costs are {self._rehearsed(check)}", chance)]
             return Forecast("cost", check, "supposing the questions share no cache", cases)
@@ -205,10 +204,10 @@ class Outlook:
         if self.rehearsal:
             yield from self._doubts_of(self.rehearsal)
 
-    def _doubts_of(self, rehearsal: Tally) -> Iterator[str]:
+    def _doubts_of(self, rehearsal: Rehearsed) -> Iterator[str]:
         then, now = rehearsal.plan.model_dump(), self.plan.model_dump()
         if changed := [key for key in _WHAT_MOVES_THE_SPREAD if then[key] != now[key]]:
             yield f"the plan's {', '.join(changed)} changed after the rehearsal, so its spread may not hold."
         for check in self.plan.rule.quality:
-            if not power.quality_spread(check, rehearsal).sigma:
+            if not rehearsal.quality_spread(check).sigma:
                 yield f"{check.arm}'s rehearsed lead over {check.baseline} never varied, so it gives no σ."

@@ -2,13 +2,15 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from ledger_core.experiment.dirichlet import GRID, MOST_UNITS
-from ledger_core.experiment.statistics import chance_of_passing
-from ledger_core.experiment.tally import Tally
+from ledger_core.rules import tango
+from ledger_core.rules.costs import UNITS
+from ledger_core.rules.dirichlet import GRID, MOST_UNITS
+from ledger_core.rules.run import RunFold
 from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.schema.rule import CostCheck, QualityCheck
 
@@ -58,6 +60,30 @@ def tango_power(check: QualityCheck, n: int, difference: float, disagreement: fl
     return quality_power(check, n, spread, alpha, 1 / math.ceil(n / MOST_UNITS))  # Tango's pools nothing.
 
 
+def chance_of_passing(
+    n: int,
+    disagreement: float,
+    margin: float,
+    confidence: float,
+    difference: float = 0,
+    *,
+    is_two_sided: bool = False,
+) -> float:
+    """That Tango's interval lies above −margin, and if two-sided under +margin, at this true difference."""
+    wins = (1 + difference / disagreement) / 2
+    z_squared = tango.squared_critical_value((1 - confidence) / 2)
+    boundary, total = math.floor(round(-margin * tango.GRID, 3)) + 1, 0.0
+    for split, weight in _binomial(n, disagreement):
+
+        def passes(b: int, split: int = split) -> bool:
+            return tango.rules_out(boundary, b, split - b, n, z_squared)
+
+        fewest = bisect_left(range(split + 1), True, key=passes)
+        most = split - fewest if is_two_sided else split
+        total += weight * sum(chance for b, chance in _binomial(split, wins) if fewest <= b <= most)
+    return total
+
+
 def units_needed(chance: Callable[[int], float], at_hand: int = 0) -> int | None:
     """Where the power comes to be enough, if it can. An exact sum wavers, so `at_hand` is tried first."""
     too_few = 1
@@ -69,21 +95,38 @@ def units_needed(chance: Callable[[int], float], at_hand: int = 0) -> int | None
     return None
 
 
-def quality_spread(check: QualityCheck, rehearsal: Tally) -> Spread:
-    ours, theirs = (rehearsal.scores(arm, "least") for arm in (check.arm, check.baseline))
-    answered = rehearsal.answered_by((check.arm, check.baseline))
-    return _spread([float(ours[number - 1] - theirs[number - 1]) for number in answered])
+class Rehearsed:
+    """What a rehearsal says of the arms' spread."""
 
+    def __init__(self, run: RunFold) -> None:
+        self.plan, self._accounts = run.plan, run.books()[1]
+        self.has_fractions = any(task.score not in (None, 0, 1) for task in run.tasks.values())
 
-def cost_spread(check: CostCheck, rehearsal: Tally, units: int, unit_size: float = 1) -> Spread:
-    """Of what a unit saves against the threshold, as a share of the cap: the bound is then a score's."""
-    answered = rehearsal.answered_by((check.arm, check.baseline))
-    ours, theirs = (
-        [float(costs[number]) * unit_size + float(costs[0]) / units for number in answered]
-        for costs in (rehearsal.costs(arm, check.measure, "least") for arm in (check.arm, check.baseline))
-    )
-    cap = max(float(check.cap or 0), *ours, *theirs) or 1
-    return _spread([(float(check.pass_at_most) * b - a) / cap for a, b in zip(ours, theirs, strict=True)])
+    def answered_by(self, arms: Collection[str]) -> list[int]:
+        """The questions of which every sample stands, in each of these arms."""
+        if not self._accounts.keys() >= set(arms):
+            return []
+        standing = Counter(question for arm in arms for question, _ in self._accounts[arm].standing)
+        return sorted(number for number, count in standing.items() if count == len(arms) * self.plan.samples)
+
+    def quality_spread(self, check: QualityCheck) -> Spread:
+        ours, theirs = (self._accounts[arm].scores(0) for arm in (check.arm, check.baseline))
+        answered = self.answered_by((check.arm, check.baseline))
+        return _spread([float(ours[number - 1] - theirs[number - 1]) for number in answered])
+
+    def cost_spread(self, check: CostCheck, units: int, unit_size: float) -> Spread:
+        """Of what a unit saves against the threshold, as a share of the cap: the bound is then a score's."""
+        answered = self.answered_by((check.arm, check.baseline))
+
+        def unit_costs(arm: str) -> list[float]:
+            costs = [
+                float(each / UNITS[check.measure]) for each in self._accounts[arm].least_costs(check.measure)
+            ]
+            return [costs[number] * unit_size + costs[0] / units for number in answered]
+
+        ours, theirs = unit_costs(check.arm), unit_costs(check.baseline)
+        cap = max(float(check.cap or 0), *ours, *theirs) or 1
+        return _spread([(float(check.pass_at_most) * b - a) / cap for a, b in zip(ours, theirs, strict=True)])
 
 
 def _margin(check: QualityCheck) -> float:
@@ -92,3 +135,14 @@ def _margin(check: QualityCheck) -> float:
 
 def _spread(values: Sequence[float]) -> Spread:
     return Spread(fmean(values), stdev(values))
+
+
+def _binomial(n: int, p: float) -> Iterator[tuple[int, float]]:
+    """Each count and its chance, less the tails that could not show in a percentage."""
+    if not 0 < p < 1:
+        yield n * (p >= 1), 1.0
+        return
+    reach = 6 * math.sqrt(n * p * (1 - p)) + 6
+    for k in range(max(0, int(n * p - reach)), min(n, int(n * p + reach)) + 1):
+        ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+        yield k, math.exp(ways + k * math.log(p) + (n - k) * math.log1p(-p))

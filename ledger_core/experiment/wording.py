@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from ledger_core.experiment.checks import Cost, Quality, kind_of
-from ledger_core.experiment.decision import outcomes_by_arm
 from ledger_core.experiment.figures import MEASURES, counted, hundredths, rounded
+from ledger_core.rules.checks import outcomes_by_arm
 from ledger_core.schema.findings import ArmTotals, CheckResult, Findings, PredictionResult
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Check, CostCheck, Prediction, QualityCheck, Rule

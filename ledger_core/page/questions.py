@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from ledger_core.audit.costs import ChargedCall
 from ledger_core.errors import BadInput
 from ledger_core.page.drawing import PAGE, as_filter, draw, now, one_of, one_page, show
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
 from ledger_core.render.choices import disagreeing
 from ledger_core.render.markup import render
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.wire.documents import json_object
 from ledger_core.wire.registry import FORMATS
 

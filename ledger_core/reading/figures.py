@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ledger_core import designs
-from ledger_core.audit.costs import Account, Answer, ChargedCall
 from ledger_core.audit.run import RunAudit
+from ledger_core.rules.accounts import Account
+from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.state import Answer
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals
 from ledger_core.schema.plan import Arm, Plan
@@ -73,21 +75,21 @@ class Conduct:
 
 
 def conduct(run: RunAudit, calls: Sequence[ChargedCall]) -> Conduct:
-    counters = run.counters
+    fold, counters, tally = run.fold, run.fold.counters, run.inquiry.tally
     return Conduct(
-        pauses=[pause.cause for pause in run.pauses],
-        resumptions=run.resumptions,
-        mended=list(run.mended),
+        pauses=[pause.cause for pause in fold.pauses],
+        resumptions=len(fold.pauses) - fold.is_paused,
+        mended=list(fold.mended),
         unrecorded=dict(run.unrecorded),
         is_interleaved=_is_interleaved(run, calls),
         label_today=run.label_today,
-        counted_calls=counters.confirmed if counters else 0,
-        uncounted_calls=counters.unconfirmed if counters else 0,
-        has_unread_calls=bool(counters and counters.has_unread_calls),
-        counters_have_a_gap=bool(counters and counters.has_a_gap),
-        counters_differ=bool(counters and counters.is_contradicted),
-        checks=run.evidence.tally + Counter({"answers private": run.judging.tally["private"]}),
-        traces_answers=len(run.evidence.script.arms) == len(run.plan.arms),
+        counted_calls=counters.confirmed,
+        uncounted_calls=counters.unconfirmed,
+        has_unread_calls=counters.binds and (counters.has_unread_calls or counters.last_reading is None),
+        counters_have_a_gap=counters.has_a_gap,
+        counters_differ=counters.is_contradicted,
+        checks=tally + Counter({"answers private": tally["verdicts private"]}),
+        traces_answers=len(run.script.arms) == len(run.plan.arms),
     )
 
 
@@ -97,7 +99,7 @@ def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:
 
 
 def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
-    totals, calls = account.totals(has_ended=run.findings is not None), account.calls
+    totals, calls = account.totals(), account.calls
     answers = [
         each._replace(score=account.standing.get((each.question, each.sample))) for each in account.answers
     ]

@@ -73,7 +73,7 @@ class History:
         run, plan = audit.run() if self._is_shown else None, audit.plan or self._rehearsed
         assert plan is not None  # the lifecycle admits no other first event
         report = audit.report() if analysed else None
-        calls, accounts = run.books() if run else ([], {})
+        calls, accounts = run.fold.books() if run else ([], {})
         if self._asked_of != (asked_of := (progress.data_seq or 0, audit.texts.disclosures)):
             self._asked, self._asked_of = Asked(audit.data, audit.texts), asked_of
         audits = self._all(events.Audited)

@@ -3,32 +3,34 @@
 from pathlib import Path
 
 from ledger_core import designs
-from ledger_core.experiment.analysis import Analysis
-from ledger_core.experiment.tally import Tally
+from ledger_core.experiment.power import Rehearsed
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.rules.run import RunFold
 from ledger_core.schema import events
 from ledger_core.schema.codec import parse
 from ledger_core.schema.plan import Plan
 
 
-def latest_rehearsal(plan: Plan, folder: Path) -> Tally | None:
+def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
     library = LedgerSet(folder, only=plan.name).refresh()
     if all(view.name != plan.name for view in library.chosen(None)):
         return None
     view = library.find(plan.name)
     compared = {arm for check in (*plan.rule.cost, *plan.rule.quality) for arm in (check.arm, check.baseline)}
-    tallies = (_tally(view, each.seq, plan) for each in reversed(view.rehearsals) if each.questions > 1)
-    return next((tally for tally in tallies if len(tally.answered_by(compared)) > 1), None)
+    newest_first = (
+        _rehearsed(view, each.seq, plan) for each in reversed(view.rehearsals) if each.questions > 1
+    )
+    return next((each for each in newest_first if len(each.answered_by(compared)) > 1), None)
 
 
-def _tally(view: ExperimentView, first: int, today: Plan) -> Tally:
+def _rehearsed(view: ExperimentView, first: int, today: Plan) -> Rehearsed:
     journal = ((seq, parse(view.fetch(seq))) for seq in view.seqs if seq >= first)
     _, start = next(journal)
     assert isinstance(start, events.RehearsalStarted)
     plan = start.plan.model_copy(update={"prices": today.prices})
-    analysis = Analysis(plan, designs.of(plan), start.questions)
+    fold = RunFold(plan, designs.of(plan), start.questions)
     preflight_calls = set()
     for seq, data in journal:
         if isinstance(data, events.RehearsalEnded):
@@ -36,5 +38,5 @@ def _tally(view: ExperimentView, first: int, today: Plan) -> Tally:
         if isinstance(data, events.CallStarted) and data.purpose == "preflight":
             preflight_calls.add(seq)
         elif getattr(data, "call", None) not in preflight_calls:
-            analysis.add(seq, data)
-    return analysis.tally
+            fold.apply(seq, data)
+    return Rehearsed(fold)

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ledger_core.audit.costs import UNITS
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.summary import brief
+from ledger_core.rules.costs import UNITS
 
 _WHERE = {"ledger": str, "experiment": str}
 _CALL = {

@@ -8,12 +8,12 @@ from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 
-from ledger_core.experiment.call_checks import TaskKey
 from ledger_core.experiment.data import Question
 from ledger_core.experiment.graders import grade
 from ledger_core.recording.log import recordable
 from ledger_core.recording.pausing import Pause
 from ledger_core.recording.run_journal import RunJournal
+from ledger_core.rules.costs import Cell
 from ledger_core.schema import events as e
 from ledger_core.schema.findings import amount
 
@@ -54,11 +54,11 @@ class Answers:
                 self._pause_for_no_call(arm, answer, went_round=went_round)
             self.held[task] = (text, raised, score)
             self._watch_set_up(arm, failure)
-            state = journal.analysis.tally.task(*task)
             if arm in journal.set_up.settled:
                 self.release(arm)
-            elif state.has_reached_the_model:
+            elif journal.fold.task(*task).has_reached_the_model:
                 self._append(task)
+            state = journal.fold.task(*task)
             is_whole = state.finished and not (raised or state.met_an_outage)
         if raised:
             self._warn(arm, question, type(answer).__name__)
@@ -108,13 +108,13 @@ class Answers:
             cause = "agent answered, but made no call through the recorder"
         raise self._journal.want_pause(Pause(f"{arm}'s {cause}", arm))
 
-    def _failure(self, task: TaskKey, answer: str | Exception) -> str | None:
+    def _failure(self, task: Cell, answer: str | Exception) -> str | None:
         """In words that can be public."""
         last = self._journal.last_failure.pop(task, None)
         if isinstance(answer, Exception):
             return f"it raised {type(answer).__name__}" + (f" after {last.cause}" if last else "")
         is_turned_away = (
-            last and last.status in _SET_UP_STATUSES and not self._journal.analysis.tally.task(*task).finished
+            last and last.status in _SET_UP_STATUSES and not self._journal.fold.task(*task).finished
         )
         return last.cause if last and is_turned_away else None
 

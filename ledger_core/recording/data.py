@@ -132,10 +132,7 @@ def data_identity(log: Log, seq: int) -> list[e.IdentityItem]:
 def design_digest(plan: Plan, data: Dataset) -> str:
     """Equal for the same arms and data, however the runner's arms and the files are named or ordered."""
     design = [
-        sorted(
-            [arm.kind, arm.cache, "" if designs.of(plan)[arm.name].is_fixed else arm.name]
-            for arm in plan.arms
-        ),
+        sorted([arm.kind, arm.cache, designs.of(plan)[arm.name].name_in_design(arm)] for arm in plan.arms),
         sorted(file.content for file in data.files),
         sorted([question.text, question.expected] for question in data.questions),
     ]

@@ -33,6 +33,7 @@ from ledger_core.schema.findings import Findings
 from ledger_core.schema.lifts import as_first_read
 from ledger_core.schema.plan import Plan
 from ledger_core.store.home import home, write_private
+from ledger_core.wording.faults import to_author
 
 _log = logging.getLogger(__name__)
 
@@ -220,10 +221,10 @@ class Experiment:
         state = self._log.progress
         if state.stage != "ended":
             raise Refused(f"{self.name} is {state.stage}: a run is analysed once, after it has ended")
-        analysis = sitting.analysis_of(self._log)
+        fold = sitting.fold_of(self._log)
         for event in self._log.events(state.run_seq):
-            analysis.add(event.seq, parse(event))
-        findings = analysis.findings()
+            fold.apply(event.seq, parse(event))
+        findings = fold.findings(to_author)
         self._log.append(e.Analysed(findings=findings))
         return findings
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
-from ledger_core.experiment.identity import departures_from_plan
 from ledger_core.recording.apparatus import Apparatus
 from ledger_core.recording.data import data_identity, design_text, read_data
 from ledger_core.recording.links import count_rehearsed, require_named
@@ -16,6 +15,7 @@ from ledger_core.schema import events as e
 from ledger_core.witness.author import log_freeze
 from ledger_core.witness.timestamp import request_token
 from ledger_core.witness.witnesses import Witnesses
+from ledger_core.wording.faults import departures
 
 
 def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
@@ -27,8 +27,8 @@ def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
     if state.freeze_seq is None:
         require_named(log.writer, plan, data)
     identity = apparatus.identifier(plan)() + data_identity(log, data_seq)
-    if departures := list(departures_from_plan(plan, identity)):
-        raise Refused(f"{log.name} cannot be frozen: {'; '.join(departures)}")
+    if unplanned := departures(plan, identity):
+        raise Refused(f"{log.name} cannot be frozen: {'; '.join(unplanned)}")
     hidden: list[PrivateText] = []
     design = design_text(log, plan, data, None if plan.publish_texts else hidden)
     if rehearsed := count_rehearsed(log, data):

@@ -36,8 +36,8 @@ class Intent:
     repeats: int | None = None
 
     @property
-    def task(self) -> tuple[str | None, int | None, int]:
-        return self.arm, self.question, self.sample
+    def task(self) -> tuple[str, int | None, int]:
+        return self.arm or "", self.question, self.sample
 
 
 class Journal:

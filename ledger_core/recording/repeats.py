@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from ledger_core.experiment.call_checks import TaskKey
+from ledger_core.rules.costs import Cell
 from ledger_core.schema.events import Copied
 
 SHORTEST_REQUEST = 2000
@@ -28,7 +28,7 @@ class RecentRequests:
         self._documents: dict[str, Source] = {}
         """Older ones that brought a long new text, such as a file, each by a piece from its middle."""
 
-    def shortened(self, request: str, task: TaskKey) -> list[str | Copied]:
+    def shortened(self, request: str, task: Cell) -> list[str | Copied]:
         with self._lock:
             sources = dict(source for key in (task, task[0], None) for source in self._latest.get(key, ()))
             documents = list(self._documents.items())
@@ -37,7 +37,7 @@ class RecentRequests:
         older = dict(source for piece, source in documents if any(piece in part for part in new))
         return without_repeats(request, list((sources | older).items())) if older else parts
 
-    def add(self, source: Source, task: TaskKey, new: Sequence[str]) -> None:
+    def add(self, source: Source, task: Cell, new: Sequence[str]) -> None:
         """`new` is what it did not copy."""
         longest = max(new, key=len, default="")
         with self._lock:
@@ -52,7 +52,7 @@ class RecentRequests:
             ):
                 del self._documents[next(iter(self._documents))]
 
-    def forget(self, task: TaskKey) -> None:
+    def forget(self, task: Cell) -> None:
         with self._lock:
             self._latest.pop(task, None)
 

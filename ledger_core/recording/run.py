@@ -54,7 +54,7 @@ class Run:
 
     def totals(self) -> list[ArmTotals]:
         with self._journal.lock:
-            return self._journal.analysis.totals()
+            return self._journal.fold.totals()
 
     def left(self, arm: str) -> list[int]:
         """The questions that the arm has yet to be asked, each once for every sample that is left."""
@@ -206,12 +206,12 @@ class Run:
     def _left(self, arms: list[str]) -> list[Task]:
         if not arms:
             raise BadInput("give an agent for each arm, by its name")
-        tally = self._journal.analysis.tally
+        fold = self._journal.fold
         with self._journal.lock:
             for arm in arms:
                 self._journal.require_left(arm, None, 1)
             tasks = interleaved(arms, len(self.questions), self.plan.samples)
-            return [task for task in tasks if tally.task(*task).is_left and task not in self._answers.held]
+            return [task for task in tasks if fold.task(*task).is_left and task not in self._answers.held]
 
     def _put(self, agents: Mapping[str, Agent], threads: int) -> None:
         tasks = self._left(list(agents))
@@ -237,9 +237,9 @@ class Run:
     def _samples_left(self, arm: str, question: int | None) -> list[int]:
         """Ends with one too many, which is refused with its reason."""
         self._journal.require_left(arm, None, 1)
-        tally, samples = self._journal.analysis.tally, range(1, self.plan.samples + 1)
+        fold, samples = self._journal.fold, range(1, self.plan.samples + 1)
         known = samples if question is None or question in range(1, len(self.questions) + 1) else ()
-        left = (each for each in known if tally.task(arm, question, each).is_left)
+        left = (each for each in known if fold.task(arm, question, each).is_left)
         return [*(each for each in left if (arm, question, each) not in self._answers.held), len(samples) + 1]
 
     def _next_sample(self, arm: str, question: int) -> Task:
@@ -259,7 +259,7 @@ class Run:
             return self._samples_left(arm, question)[0]
 
     def _require_retries(self, task: tuple[str, int | None, int]) -> None:
-        if self._journal.analysis.call_checks.retries_are_spent(task):
+        if self._journal.fold.retries_are_spent(task):
             raise Refused(f"the plan allows {self.plan.faults.retries} retries, and they are spent")
 
     def _answer(self, arm: str, question: int, sample: int, agent: Agent) -> bool:
@@ -295,7 +295,7 @@ class Run:
             )
         if self.plan.judge and standing is not None:
             self._bench.judge(arm, question, sample, self.questions[question - 1], standing)
-        return self._journal.analysis.tally.task(arm, question, sample).score == 1
+        return self._journal.fold.task(arm, question, sample).score == 1
 
 
 def _in_a_thread(agent: Agent) -> AsyncAgent:

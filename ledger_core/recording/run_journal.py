@@ -9,13 +9,14 @@ from typing import NoReturn, Protocol
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, LedgerError, Paused, Refused, RunBroken
-from ledger_core.experiment.analysis import Analysis
-from ledger_core.experiment.call_checks import TaskKey
 from ledger_core.recording.journal import Intent, Journal, public_cause
 from ledger_core.recording.log import Log
 from ledger_core.recording.pausing import LOST_IN_A_ROW, Budget, Outage, Pause, SetUp, gentle_interrupts
+from ledger_core.rules.costs import Cell
+from ledger_core.rules.run import RunFold
 from ledger_core.schema import events as e
 from ledger_core.schema.rule import Measure
+from ledger_core.wording.faults import to_author
 
 _COUNTER_POLLS_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 
@@ -31,58 +32,57 @@ class Monitor(Protocol):
 
 class RunJournal(Journal):
     def __init__(
-        self, log: Log, analysis: Analysis, monitor: Monitor | None, *, is_rehearsal: bool = False
+        self, log: Log, fold: RunFold, monitor: Monitor | None, *, is_rehearsal: bool = False
     ) -> None:
-        super().__init__(log, plan := analysis.tally.plan)
-        self.analysis, self.is_rehearsal = analysis, is_rehearsal
+        super().__init__(log, plan := fold.plan)
+        self.fold, self.is_rehearsal = fold, is_rehearsal
         self.measure: Measure = "price" if plan.prices else "processed_tokens"
         self.budget = Budget(Fraction(plan.run.budget) if plan.run.budget else None)
         self.patience = float(plan.run.wait)
         self.set_up = SetUp([])
         self.pause: Pause | None = None
         """Set once the run is to pause, while the open questions finish."""
-        self.open_tasks: set[TaskKey] = set()
-        self.calls_for: dict[TaskKey, list[int]] = defaultdict(list)
-        self.last_failure: dict[TaskKey, e.CallFailed] = {}
+        self.open_tasks: set[Cell] = set()
+        self.calls_for: dict[Cell, list[int]] = defaultdict(list)
+        self.last_failure: dict[Cell, e.CallFailed] = {}
         self.read_at = time.monotonic()
         self.is_over = self.has_a_hole = False
         self._monitor = monitor if plan.server.counters_bind and not is_rehearsal else None
         self._stopped_by: str | None = None
-        self._starts: dict[int, tuple[TaskKey, str]] = {}
+        self._starts: dict[int, Cell] = {}
         self._arms_since_reading: set[str | None] = set()
         self._lost_in_a_row = 0
 
     @property
     def fault(self) -> str | None:
         """Why the run cannot carry its claim, as soon as that is certain."""
-        faults = self.analysis.faults
-        return self._stopped_by or (faults[0] if faults else None)
+        faults = self.fold.faults
+        return self._stopped_by or (to_author(faults)[0] if faults else None)
 
     def observe(self, seq: int, data: e.EventData) -> None:
         """Takes in an event of the run, new or from an earlier sitting."""
-        self.analysis.add(seq, data)
+        self.fold.apply(seq, data)
         match data:
             case e.CallStarted():
-                task = (data.arm, data.question, data.sample)
-                self._starts[seq] = (task, data.model)
+                task = (str(data.arm), data.question, data.sample)
+                self._starts[seq] = task
                 self._arms_since_reading.add(data.arm)
                 if data.purpose in ("question", "record"):
                     self.calls_for[task].append(seq)
             case e.CallFinished():
-                task, model = self._starts.pop(data.call)
-                spend = self.analysis.tally.spend(model, data.prompt_tokens, data.completion_tokens, data)
-                self.budget.add(task, spend.of(self.measure))
+                cost = self.fold.call(data.call).spend(self.measure)
+                self.budget.add(self._starts.pop(data.call), cost)
                 self._lost_in_a_row = 0
             case e.CallFailed():
-                task, _ = self._starts.pop(data.call)
+                task = self._starts.pop(data.call)
                 self.last_failure[task] = data
                 if data.outcome == "lost":
                     self.budget.add(task, self.budget.dearest_call)
                     self._lost_in_a_row += 1
             case e.RunPaused():
-                self.set_up = SetUp([pause.arm for pause in self.analysis.pauses])
+                self.set_up = SetUp([pause.arm for pause in self.fold.pauses])
                 while self._starts:
-                    self.budget.add(self._starts.popitem()[1][0], self.budget.dearest_call)
+                    self.budget.add(self._starts.popitem()[1], self.budget.dearest_call)
                 self.calls_for.clear()
                 self.last_failure.clear()
                 self._lost_in_a_row = 0
@@ -116,12 +116,12 @@ class RunJournal(Journal):
 
     def require_left(self, arm: str, question: int | None, sample: int) -> None:
         self.raise_if_broken()
-        names, count = [each.name for each in self.plan.arms], self.analysis.tally.questions
+        names, count = [each.name for each in self.plan.arms], self.fold.questions
         if arm not in names:
             raise BadInput(f"no arm is named {arm} (the arms are {', '.join(names)})")
         if question is not None and question not in range(1, count + 1):
             raise BadInput(f"questions are numbered from 1 to {count}; got {question!r}")
-        if sample > self.plan.samples or not self.analysis.tally.task(arm, question, sample).is_left:
+        if sample > self.plan.samples or not self.fold.task(arm, question, sample).is_left:
             raise Refused(f"{arm} has already answered question {question}, or was asked it before a pause")
 
     def admit(self, intent: Intent) -> None:
@@ -159,7 +159,7 @@ class RunJournal(Journal):
         if self._monitor is None:
             return
         with self.lock:
-            if if_at_hand and (self.open_calls or not self.analysis.counters.has_unread_calls):
+            if if_at_hand and (self.open_calls or not self.fold.counters.has_unread_calls):
                 return
             self.read_at = time.monotonic()
             try:
@@ -207,7 +207,7 @@ class RunJournal(Journal):
             self.raise_if_broken()
             self.raise_if_pausing()
             self.abandon_open_calls("its reply was never read to the end")
-            if self.analysis.counters.has_unread_calls:
+            if self.fold.counters.has_unread_calls:
                 self.read_counters()
             identity = self._identity_at_end(identify)
         except RunBroken as error:
@@ -224,7 +224,7 @@ class RunJournal(Journal):
     def _settled_counters(self, monitor: Monitor) -> e.Counters:
         reading = monitor.counters()
         for pause in _COUNTER_POLLS_S:
-            if not self.analysis.counters.trails(reading):
+            if not self.fold.counters.trails(reading):
                 break
             time.sleep(pause)
             reading = monitor.counters()

@@ -7,9 +7,7 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.errors import BadInput, LedgerError, Refused
-from ledger_core.experiment.analysis import Analysis
 from ledger_core.experiment.data import Dataset, Question, plain
-from ledger_core.experiment.identity import changes
 from ledger_core.recording import traffic
 from ledger_core.recording.answers import Answers
 from ledger_core.recording.apparatus import Apparatus
@@ -23,27 +21,29 @@ from ledger_core.recording.run import Run
 from ledger_core.recording.run_journal import RunJournal
 from ledger_core.recording.turns import Turns
 from ledger_core.release import RELEASE
+from ledger_core.rules.run import RunFold
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.terms import authors_items
+from ledger_core.wording.faults import changes
 
 Identify = Callable[[], list[e.IdentityItem]]
 _TRIALS_PATIENCE_S = 10
 
 
-def analysis_of(log: Log) -> Analysis:
+def fold_of(log: Log) -> RunFold:
     """For the experiment's run, before any of its events."""
     state, plan = log.progress, log.plan
     frozen = log.read(state.freeze_seq, e.Frozen)
-    return Analysis(
+    return RunFold(
         plan,
         designs.of(plan),
         state.questions,
         frozen,
         clusters=log.read(frozen.data, e.DataRecorded).clusters or (),
         rule_version=1 if state.rule_version == 1 else 2,
-        preflighted=state.preflight_passed,
+        preflight_passed=state.preflight_passed,
     )
 
 
@@ -82,7 +82,7 @@ def first_sitting(log: Log, apparatus: Apparatus) -> Iterator[Run]:
                 f"{log.name} requires a witness, and none cosigned its freeze. Add one with "
                 "`science-engine witness add`, or wait for it, and try again: nothing is used up."
             )
-        journal = RunJournal(log, analysis_of(log), apparatus.monitor)
+        journal = RunJournal(log, fold_of(log), apparatus.monitor)
         journal.append(
             e.RunStarted(identity=identity, release=RELEASE, rule_version=2, overlaps=overlaps(log, data))
         )
@@ -96,25 +96,18 @@ def later_sitting(log: Log, apparatus: Apparatus, budget: Fraction | None) -> It
         if (stage := log.progress.stage) != "paused":
             raise Refused(f"{log.name} is {stage}: only a paused run can be resumed")
         data, identify = read_data(log, log.progress.data_seq), identifier(log, apparatus)
-        journal = RunJournal(log, analysis_of(log), apparatus.monitor)
+        journal = RunJournal(log, fold_of(log), apparatus.monitor)
         for event in log.events(log.progress.run_seq):
             journal.observe(event.seq, parse(event))
         journal.budget.limit = journal.budget.limit if budget is None else budget
-        require_unchanged(log, journal.analysis.changes_on_resuming(identity := identify()))
+        require_unchanged(log, changes(*journal.fold.compared_on_resuming(identity := identify())))
         _require_server(log.plan, apparatus)
         journal.append(e.RunResumed(identity=identity, release=RELEASE, overlaps=overlaps(log, data)))
         with _seated(journal, data, apparatus, identify) as (run, _, bench):
-            for (arm, number, sample), task in (
-                list(journal.analysis.tally.tasks.items()) if log.plan.judge else ()
-            ):
-                if (
-                    task.answer_seq
-                    and task.finished
-                    and not (task.is_judged or task.raised or task.met_an_outage)
-                ):
-                    with suppress(TextsLost):
-                        answer = log.resolve(log.read(task.answer_seq, e.AnswerRecorded).answer)
-                        bench.judge(arm, number, sample, data.questions[number - 1], answer)
+            for seq, arm, number, sample, *_ in journal.fold.unjudged():
+                with suppress(TextsLost):
+                    answer = log.resolve(log.read(seq, e.AnswerRecorded).answer)
+                    bench.judge(arm, number, sample, data.questions[number - 1], answer)
             yield run
 
 
@@ -123,8 +116,8 @@ def rehearsal(
     log: Log, plan: Plan, data: Dataset, apparatus: Apparatus
 ) -> Iterator[tuple[Run, Answers, RunJournal]]:
     require_not_run(log)
-    analysis = Analysis(plan, designs.of(plan), len(data.questions))
-    journal = RunJournal(log, analysis, apparatus.monitor, is_rehearsal=True)
+    fold = RunFold(plan, designs.of(plan), len(data.questions))
+    journal = RunJournal(log, fold, apparatus.monitor, is_rehearsal=True)
     with Liveness(log).alone():
         start_rehearsal(log, plan, data)
         with _seated(journal, data, apparatus, None) as (run, answers, _):
@@ -150,7 +143,7 @@ def trial(log: Log, plan: Plan, real: Dataset, apparatus: Apparatus) -> None:
     if journal.pause and not problems:
         problems.append(f"{journal.pause.cause}. {journal.pause.detail}")
     for task, failed in journal.last_failure.items() if plan.judge and not problems else ():
-        if journal.analysis.tally.task(*task).score is None:
+        if journal.fold.task(*task).score is None:
             problems.append(f"the judge, on {task[0]}'s answer: {failed.cause}")
     for arm in run.totals() if not problems else ():
         if not arm.calls and arm.questions:

@@ -11,7 +11,6 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core import designs
-from ledger_core.audit.costs import UNITS
 from ledger_core.experiment import wording
 from ledger_core.experiment.checks import kind_of
 from ledger_core.reading import summary
@@ -21,6 +20,7 @@ from ledger_core.reading.ledger import LedgerView
 from ledger_core.recording.plans import plan_toml
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots
+from ledger_core.rules.costs import UNITS
 from ledger_core.schema.rule import Measure
 
 VERSION = 2

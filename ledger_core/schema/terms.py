@@ -23,6 +23,20 @@ class Terms:
 
     is_fixed = False
     """Whether this project makes each call and predicts its reuse, leaving nothing to the author's code."""
+    predicts_reuse = False
+    """Each call has a salt and states how many cached tokens it must have, and its reply lists token ids."""
+    may_warm_the_cache = False
+    """After a pause it may send an earlier prompt again, at nobody's charge."""
+    is_journalled_verbatim = False
+    """Each request is recorded as it was sent, with its model and salt, and the counts are its reply's."""
+    retried_under_rule_1 = True
+    """If not, a refusal is a fault under that rule."""
+    our_code: tuple[str, ...] = ("recorder and graders",)
+    """The code items of a first release's freeze that are this project's, and not the author's."""
+
+    def name_in_design(self, arm: Arm) -> str:
+        """What tells the arm from others of its kind and cache, in deciding whether a plan is a repeat."""
+        return arm.name
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterable[str]:
         """Each starts with the key at fault."""
@@ -32,9 +46,9 @@ class Terms:
         """Every call that the arm makes, if the plan settles them."""
         return None
 
-    def rows_given(self, arm: Arm, question: str, contents: Sequence[str]) -> list[str] | None:
-        """If the arm reads only some rows of the question's files, those."""
-        return None
+    def was_given_its_rows(self, arm: Arm, message: str, question: str, contents: Sequence[str]) -> bool:
+        """If the arm reads only some rows of the question's files, whether the message has just those."""
+        return True
 
     def is_as_planned(
         self, plan: Plan, arm: Arm, request: dict[str, Any], question: str, frozen: Mapping[str, str]
@@ -49,6 +63,5 @@ TermsOf = Callable[[Plan], TermsByArm]
 
 def authors_items(identity: Iterable[IdentityItem], terms: TermsByArm) -> list[IdentityItem]:
     """Less the digests of this project's own code, which its first release froze too."""
-    is_all_ours = all(each.is_fixed for each in terms.values())
-    ours = ("recorder and graders", "agents") if is_all_ours else ("recorder and graders",)
+    ours = set.intersection(*(set(each.our_code) for each in terms.values()))
     return [item for item in identity if item.subject != "code" or item.name not in ours]

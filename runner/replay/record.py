@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core import BadInput, IdentityItem
-from ledger_core.audit.costs import ChargedCall
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import CallFinished, EventData, RunStarted
 from ledger_core.wire.base import Message, Reply

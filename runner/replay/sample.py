@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ledger_core import LedgerError
-from ledger_core.audit.costs import ChargedCall
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.terminal import progress_bar
 from runner.replay.judging import THRESHOLD, Flagged, largest_gap, tokens_of
 from runner.replay.model import open_model

@@ -1,4 +1,4 @@
-"""The audit and the analysis share no arithmetic, and must reach the same findings on any journal."""
+"""The product and the oracle, which signs the analysis here, must reach the same findings on any journal."""
 
 import json
 import random
@@ -9,6 +9,7 @@ import pytest
 
 from ledger_core import Ledger
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.wording.faults import to_author
 from tests.audit.memory import MemoryLedger
 from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents, run_rivals
 from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
@@ -47,7 +48,7 @@ FAULTS = {
     "foreign call": "not its own",
     "method": "neither right nor wrong",
 }
-"""How each is told, by the audit and by the analysis."""
+"""How each is told, by the audit and by the oracle."""
 _OF_RIVALS = {"judge", "verdict", "method"}
 _OF_THE_RUNNER = {"no salt", "second salt", "no expectation", "eviction", "uncited", "swap"}
 _AUDIT_ADDS = {
@@ -55,8 +56,8 @@ _AUDIT_ADDS = {
     "abandoned": {"unanswered", "changed at the end"},
     "restart": {"preemption", "miscount"},
 }
-"""After these the analysis looks no further."""
-_ANALYSIS_ADDS = {
+"""After these the oracle looks no further."""
+_ORACLE_ADDS = {
     "shared salt": {"second salt"},
     "no salt": {"eviction", "too much reuse", "no expectation"},
 }
@@ -77,8 +78,11 @@ def _compare(ledger, seed):
     found, expected = set(_kinds(ours.faults)), set(_kinds(theirs.faults))
     context = (seed, ours.faults, theirs.faults)
     assert bool(found) == bool(expected), context
-    assert expected - {"abandoned", "unanswered"} <= _allowed(found, _ANALYSIS_ADDS), context
+    assert expected - {"abandoned", "unanswered"} <= _allowed(found, _ORACLE_ADDS), context
     assert found <= _allowed(expected, _AUDIT_ADDS) or len(theirs.faults) >= 20, context
+    told = ledger.audit.run().fold.findings(to_author).faults
+    assert told[:1] == theirs.faults[:1], (seed, told, theirs.faults)
+    assert set(told) <= set(theirs.faults) or len(theirs.faults) >= 20, (seed, told, theirs.faults)
     return [ours.label, *(found & expected)]
 
 

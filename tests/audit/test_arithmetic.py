@@ -1,15 +1,15 @@
 import json
 import random
-from decimal import Decimal
+from fractions import Fraction
 
 import pytest
 
-from ledger_core import Usage
-from ledger_core.audit.grading import regrade
-from ledger_core.audit.interval import in_places, millionths
+from ledger_core import Usage, paired_interval
 from ledger_core.experiment.graders import grade
-from ledger_core.experiment.statistics import rounded_ends
+from ledger_core.rules import tango
 from ledger_core.wire.first import FORMAT
+from tests.oracle.graders import regrade
+from tests.oracle.statistics import rounded_ends
 
 
 @pytest.mark.parametrize(
@@ -17,21 +17,21 @@ from ledger_core.wire.first import FORMAT
     [((4, 9, 3, 16), "0.95", (-0.027, 0.390)), ((43, 0, 1, 0), "0.9", (-0.096, 0.037))],
 )
 def test_tangos_published_intervals(table, confidence, published):
-    ends = millionths(table[1], table[2], sum(table), confidence)
-    assert tuple(round(end / 10**6, 3) for end in ends) == published
+    ends = paired_interval(*table, float(confidence))
+    assert tuple(round(end, 3) for end in ends) == published
 
 
 def test_ends_are_rounded_outward():
     # With no discordant pair the ends are ±z² / (n + z²) = ±0.06335344…
-    assert tuple(map(in_places, millionths(0, 0, 40, "0.9"))) == ("-0.063354", "0.063354")
+    assert paired_interval(40, 0, 0, 0) == (-0.063354, 0.063354)
 
 
 def test_an_arm_that_always_wins_or_loses_reaches_one():
-    assert in_places(millionths(5, 0, 5, "0.9")[1]) == "1.000000"
-    assert in_places(millionths(0, 5, 5, "0.9")[0]) == "-1.000000"
+    assert paired_interval(0, 5, 0, 0)[1] == 1
+    assert paired_interval(0, 0, 5, 0)[0] == -1
 
 
-def test_the_interval_agrees_with_the_analysis():
+def test_the_interval_agrees_with_the_oracle():
     chance = random.Random(5)
     tables = [(b, c, n) for n in (1, 2, 5) for b in range(n + 1) for c in range(n - b + 1)]
     for n in (chance.choice((12, 40, 1000, 40_000)) for _ in range(100)):
@@ -39,8 +39,9 @@ def test_the_interval_agrees_with_the_analysis():
         tables.append((b, chance.randint(0, (n - b) // chance.choice((1, 10))), n))
     for b, c, n in tables:
         confidence = chance.choice(("0.5", "0.9", "0.95", "0.9999"))
-        ours = tuple(Decimal(in_places(end)) for end in millionths(b, c, n, confidence))
-        assert ours == rounded_ends(b, c, n, float(confidence)), (b, c, n, confidence)
+        alpha = (1 - Fraction(confidence)) / 2
+        ours = tango.lower(b, c, n, alpha), -tango.lower(c, b, n, alpha)
+        assert ours == tuple(map(Fraction, rounded_ends(b, c, n, float(confidence)))), (b, c, n, confidence)
 
 
 @pytest.mark.parametrize(
@@ -66,11 +67,11 @@ def test_the_interval_agrees_with_the_analysis():
     ],
 )
 def test_graders(grader, answer, expected, right):
-    assert regrade(grader, answer, expected) is right
+    assert grade(grader, answer, expected) is regrade(grader, answer, expected) is right
 
 
 @pytest.mark.parametrize("grader", ["exact/1", "numbers/1", "contains/1"])
-def test_graders_agree_with_the_recorders(grader):
+def test_graders_agree_with_the_oracles(grader):
     chance = random.Random(7)
     pieces = [*"01 ,,.-−aB_\n\r\té٣²\x0b\u2028", "e\u0301", "234", "000", "ß", "SS", "1,234"]
     right = 0

@@ -94,8 +94,8 @@ def test_a_stranger_audits_a_read_only_copy_with_no_key(tmp_path, become_strange
     done = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["label"] == "SUPPORTED"
     assert (contents(tmp_path / "clone"), home.exists()) == (before, False)
-    assert "ledger_core.audit.scoring" in done.stderr
-    assert "ledger_core.experiment.analysis" not in done.stderr
+    assert "ledger_core.audit.run" in done.stderr
+    assert "ledger_core.recording" not in done.stderr
 
 
 def test_signing_needs_an_auditors_key(command, tmp_path, become_stranger):

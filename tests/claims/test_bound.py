@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from benchmarks.intervals import WORLDS, error_rates, rules_out, totals
 from ledger_core import ratio_interval, score_interval
-from ledger_core.audit import bound
-from ledger_core.experiment import dirichlet
+from ledger_core.rules import dirichlet
+from tests.oracle import dirichlet as oracle
 
 ALPHA = Fraction(1, 20)
 
@@ -66,20 +66,20 @@ def test_bad_input_is_named(call, message):
 def _assert_both_agree(costs):
     units = [(Fraction(a, 7), Fraction(b, 3)) for a, b in costs]
     scores, cap = [(a - b, a + b) for a, b in units], Fraction(9)
-    assert dirichlet.score_lower(scores, ALPHA) * bound.STEPS == bound.least_difference(scores, ALPHA)
-    for end, upper in ((dirichlet.ratio_lower, False), (dirichlet.ratio_upper, True)):
-        assert end(units, cap, ALPHA) * bound.STEPS == bound.ratio_end(units, cap, ALPHA, upper=upper)
+    assert dirichlet.score_lower(scores, ALPHA) == oracle.score_lower(scores, ALPHA)
+    assert dirichlet.ratio_lower(units, cap, ALPHA) == oracle.ratio_lower(units, cap, ALPHA)
+    assert dirichlet.ratio_upper(units, cap, ALPHA) == oracle.ratio_upper(units, cap, ALPHA)
 
 
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.integers(0, 99), st.integers(1, 99)), min_size=1, max_size=20))
-def test_the_audit_finds_the_same_ends(costs):
+def test_the_oracle_finds_the_same_ends(costs):
     _assert_both_agree(costs)
 
 
 def test_unit_i_goes_into_pool_i_modulo_the_pools(monkeypatch):
     monkeypatch.setattr(dirichlet, "MOST_UNITS", 10)
-    monkeypatch.setattr(bound, "_POOLS", 10)
+    monkeypatch.setattr(oracle, "MOST_UNITS", 10)
     arm, baseline = [n * n % 17 for n in range(25)], [20 + n % 7 for n in range(25)]
     pooled = ([sum(costs[first::10]) for first in range(10)] for costs in (arm, baseline))
     assert ratio_interval(arm, baseline, 40) == ratio_interval(*pooled, 3 * 40)

@@ -216,13 +216,14 @@ def test_the_audit_catches_an_author_whose_recorder_cheats(start, folder, cheat,
 
 
 def test_the_audit_catches_a_dropped_sample(start, folder, monkeypatch):
-    monkeypatch.setattr("ledger_core.experiment.analysis.Analysis._unasked", lambda _: ())
     experiment = start(samples=3)
     with experiment.run() as run:
         left = run._left
         run._left = lambda arms: [task for task in left(arms) if task != ("lean", 5, 3)]
         run.compare()
-    assert experiment.analyse().label == "SUPPORTED"
+    with monkeypatch.context() as cheat:
+        cheat.setattr("ledger_core.rules.run.unfinished", lambda _: [])
+        assert experiment.analyse().label == "SUPPORTED"
     view = audited(folder)
     assert view.report.label == "NOT EVALUABLE"
     assert view.report.disagreements

@@ -1,12 +1,14 @@
-from fractions import Fraction
+from itertools import count
 
 import pytest
 
+from ledger_core import designs
 from ledger_core.experiment import wording
-from ledger_core.experiment.checks import kind_of
-from ledger_core.experiment.decision import label_of, score_prediction
-from ledger_core.experiment.tally import Tally
-from ledger_core.schema.events import CallFinished, CallStarted
+from ledger_core.rules.checks import label_of, score_prediction
+from ledger_core.rules.checks import score as score_check
+from ledger_core.rules.comparison import Comparison
+from ledger_core.rules.run import RunFold
+from ledger_core.schema.events import AnswerRecorded, CallFinished, CallStarted
 from ledger_core.schema.rule import (
     CostCheck,
     CrossingCheck,
@@ -15,39 +17,39 @@ from ledger_core.schema.rule import (
     Prediction,
     QualityCheck,
 )
+from tests.support.author import PLAIN_ENDING, WIRE
 from tests.support.ledgers import MODEL, small_plan
 
 PAIR = {"arm": "lean", "baseline": "base"}
+SEQS = count(1)
 
 
-def score_check(check, tally):
-    return kind_of(check).score(tally)
+def fold_of(plan, questions):
+    return RunFold(plan, designs.of(plan), questions)
 
 
-def charge(tally, arm, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
-    tally.add_finished(
-        CallStarted.model_construct(arm=arm, question=question, sample=1, model=model),
-        CallFinished.model_construct(
-            call=0,
-            cache_write_tokens=0,
-            cache_write_1h_tokens=0,
-            prompt_tokens=prompt,
-            cached_tokens=cached,
-            completion_tokens=completion,
-            microseconds=microseconds,
-        ),
+def charge(fold, arm, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
+    seq = next(SEQS)
+    purpose = "question" if question else "load"
+    place = {"arm": arm, "slot": 0, "question": question, "sample": 1, "purpose": purpose}
+    fold.apply(seq, CallStarted(**place, model=model, salt_sha256=None, request=[], wire=WIRE, repeats=None))
+    counts = {"prompt_tokens": prompt, "cached_tokens": cached, "completion_tokens": completion}
+    reply = {"reply": [], "model": model, "counted_by": "reply", "expected_cached_tokens": None}
+    fold.apply(
+        next(SEQS), CallFinished(call=seq, microseconds=microseconds, **counts, **reply, **PLAIN_ENDING)
     )
+    return seq
 
 
 def arms(lean, base, loading=0, lean_wrong=0, base_wrong=0):
-    tally = Tally(small_plan(), len(base))
-    charge(tally, "lean", None, loading)
+    fold = fold_of(small_plan(), len(base))
+    charge(fold, "lean", None, loading)
     for name, costs, wrong in (("lean", lean, lean_wrong), ("base", base, base_wrong)):
         for number, cost in enumerate(costs, 1):
-            charge(tally, name, number, cost)
-            task = tally.task(name, number)
-            task.answer_seq, task.score = number, Fraction(number > wrong)
-    return tally
+            given = {"answer": [], "raised": False, "score": str(int(number > wrong))}
+            calls = [charge(fold, name, number, cost)]
+            fold.apply(next(SEQS), AnswerRecorded(arm=name, question=number, sample=1, calls=calls, **given))
+    return Comparison(fold.plan, fold.books()[1], range(1, len(base) + 1))
 
 
 @pytest.mark.parametrize(("lean", "outcome"), [(30, "pass"), (31, "between"), (70, "between"), (71, "fail")])
@@ -89,11 +91,11 @@ def test_quality(wrong, outcome):
 
 
 def test_a_missed_floor_or_isolation_is_uninformative_unless_something_failed():
-    tally = arms([1] * 10, [2] * 10, base_wrong=3)
-    met = score_check(FloorCheck(arm="base", at_least=0.7), tally)
-    missed = score_check(FloorCheck(arm="base", at_least=0.71), tally)
-    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), tally)
-    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), tally)
+    compared = arms([1] * 10, [2] * 10, base_wrong=3)
+    met = score_check(FloorCheck(arm="base", at_least=0.7), compared)
+    missed = score_check(FloorCheck(arm="base", at_least=0.71), compared)
+    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), compared)
+    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), compared)
     rule = small_plan().rule
     assert label_of(rule, [met, met, met]) == "SUPPORTED"
     assert label_of(rule, [met, met, missed]) == label_of(rule, [met, leaked, met]) == "UNINFORMATIVE"
@@ -105,11 +107,11 @@ def test_prices_differ_by_model_and_time_is_in_seconds():
         {"input": 2, "cached_input": 0.5, "output": 10},
         {"model": "small", "input": 0.1, "cached_input": 0, "output": 0.3},
     ]
-    tally = Tally(small_plan(model={"name": MODEL, "others": ["small"]}, prices=prices), 1)
-    charge(tally, "lean", 1, 1000, cached=600, completion=10, microseconds=1_500_000)
-    charge(tally, "lean", 1, 1000, completion=100, model="small")
-    assert tally.spent("lean").of("price") * 10**6 == 800 + 300 + 100 + 100 + 30
-    assert tally.spent("lean").of("time") == 1.5
+    fold = fold_of(small_plan(model={"name": MODEL, "others": ["small"]}, prices=prices), 1)
+    charge(fold, "lean", 1, 1000, cached=600, completion=10, microseconds=1_500_000)
+    charge(fold, "lean", 1, 1000, completion=100, model="small")
+    assert fold.books()[1]["lean"].total("price") * 10**6 == 800 + 300 + 100 + 100 + 30
+    assert fold.books()[1]["lean"].total("time") == 1.5
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import json
 from ledger_core import designs
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import PrivateText, sha256_hex
-from ledger_core.experiment.analysis import Analysis
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
+from tests.oracle.analysis import Analysis
 
 MODEL = "simulated/model"
 MARKER = "xyzzy"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from ledger_core.audit.costs import ChargedCall
 from ledger_core.designs.base import Design
 from ledger_core.designs.specialists.calls import held_tokens, plan_calls
 from ledger_core.designs.specialists.catalogue import matching_rows
+from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.plan import Arm, Plan, Server
 from ledger_core.schema.terms import PlannedCall, Stream
 
@@ -15,6 +15,9 @@ _KEEPS = {"previous": "only its previous call", "everything": "all that it has r
 class Specialists(Design):
     kinds = ("generalist", "lookup", "specialists")
     is_fixed = True
+    predicts_reuse = may_warm_the_cache = is_journalled_verbatim = True
+    retried_under_rule_1 = False
+    our_code = (*Design.our_code, "agents")
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)
@@ -43,8 +46,13 @@ class Specialists(Design):
     def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
         return plan_calls(arm, file_count, stream)
 
-    def rows_given(self, arm: Arm, question: str, contents: Sequence[str]) -> list[str] | None:
-        return matching_rows(question, contents) if arm.kind == "lookup" else None
+    def name_in_design(self, arm: Arm) -> str:
+        return ""  # Its kind and cache settle all that it does.
+
+    def was_given_its_rows(self, arm: Arm, message: str, question: str, contents: Sequence[str]) -> bool:
+        """A row too few would spoil the arm's answers, and a row too many would pad its cost."""
+        given = [line for line in message.rpartition(question)[0].split("\n") if ", " in line]
+        return arm.kind != "lookup" or given == matching_rows(question, contents)
 
     def describe(self, arm: Arm) -> str:
         if arm.kind == "lookup":

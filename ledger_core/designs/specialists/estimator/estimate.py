@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ledger_core.audit.costs import crossing
 from ledger_core.designs.specialists.estimator.arms import (
     ARMS,
     ArmEstimate,
@@ -22,6 +21,7 @@ from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileS
 from ledger_core.designs.specialists.prompts import marker_letters
 from ledger_core.errors import BadInput
 from ledger_core.experiment.figures import counted, money
+from ledger_core.rules.costs import crossing
 from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.schema.rule import Measure
 from ledger_core.schema.terms import Stream

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ledger_core.experiment.tally import Tally
 from ledger_core.schema.events import AnswerJudged, CallFailed, CallFinished, CallStarted
-from ledger_core.schema.terms import TermsByArm
+from tests.oracle.tally import Tally
 
 TaskKey = tuple[str | None, int | None, int]
+_SPECIALISTS_KINDS = ("generalist", "lookup", "specialists")
 
 
 class CallChecks:
-    def __init__(self, tally: Tally, terms: TermsByArm) -> None:
+    def __init__(self, tally: Tally) -> None:
         self.saw_cache_report = False
         self._tally, self._plan = tally, tally.plan
-        self._is_fixed = all(each.is_fixed for each in terms.values())
+        self._is_fixed = all(arm.kind in _SPECIALISTS_KINDS for arm in tally.plan.arms)
         self._policies: dict[str | None, str] = {arm.name: arm.cache for arm in tally.plan.arms}
         self._served: dict[str, str] = {}
         self._salt_owners: dict[str, str | None] = {}

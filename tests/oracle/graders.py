@@ -1,11 +1,9 @@
-"""Version 1 of the graders, a second time. Version 2 is shared, and held to outside cases instead."""
+"""Version 1 of the graders, a second time. Version 2 is held to outside cases instead."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
-
-from ledger_core.experiment.grading import GRADERS
 
 _DECIMALS = r"(?:\.[0-9]+)?"
 _READINGS = (
@@ -15,8 +13,6 @@ _READINGS = (
 
 
 def regrade(grader: str, answer: str, expected: str) -> bool:
-    if grader in GRADERS:
-        return GRADERS[grader](answer, expected)
     return _GRADERS[grader](unicodedata.normalize("NFC", answer), unicodedata.normalize("NFC", expected))
 
 

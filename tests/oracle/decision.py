@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ledger_core.experiment.checks import accuracy, crossing, ratio
-from ledger_core.experiment.tally import Tally
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import CheckResult, PredictionResult
 from ledger_core.schema.rule import Prediction, Rule
+from tests.oracle.checks import accuracy, crossing, ratio
+from tests.oracle.tally import Tally
 
 _LABELS: dict[str, Label] = {"fail": "NOT SUPPORTED", "between": "UNINFORMATIVE", "pass": "SUPPORTED"}
 _RANK = list(_LABELS).index

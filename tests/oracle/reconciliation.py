@@ -44,12 +44,6 @@ class Reconciliation:
         """The server may have restarted or served others meanwhile, so the next reading is a new start."""
         self._follows_a_pause = True
 
-    def trails(self, reading: Counters) -> bool:
-        """Whether the server may not have counted its latest replies yet."""
-        if self._last is None or self._follows_a_pause or reading.process_start != self._last.process_start:
-            return False
-        return any(counted < self._journalled[figure] for figure, counted in self._changes(reading))
-
     def add_reading(self, reading: Counters) -> list[str]:
         """Returns what does not add up since the last reading."""
         mismatches = [] if self._is_a_new_start(reading) else list(self._settle(reading))

@@ -4,9 +4,9 @@ It adds one unit as bad for the claim as a unit can be, and asks how often a ran
 would still favour the claim. It draws no random number, so every machine gives the same ends.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from math import lcm
 from typing import SupportsFloat
 
 GRID = 10_000
@@ -76,27 +76,32 @@ def ratio_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fracti
 
 
 def tail(values: Iterable[Fraction | float]) -> float:
-    """The chance that the values, each times a standard exponential of its own, sum to at most 0."""
+    """The chance that the values, each times a standard exponential of its own, sum to at most 0.
+
+    The order of its floating-point steps is part of the format.
+    """
     ordered = sorted(map(float, values))
     gains = [value for value in ordered if value > 0]
-    row = [1.0] + [0.0] * len(gains)
+    chances = [0.0] * len(gains)
     for loss in (-value for value in ordered if value < 0):
-        for k, gain in enumerate(gains, 1):
-            row[k] = (gain * row[k] + loss * row[k - 1]) / (loss + gain)
-    return row[-1]
+        left = 1.0
+        chances = [
+            left := (gain * chance + loss * left) / (loss + gain)
+            for gain, chance in zip(gains, chances, strict=True)
+        ]
+    return chances[-1] if gains else 1.0
 
 
 def _lower(units: Sequence[Unit], low: int, high: int, alpha: Fraction) -> Fraction:
-    # Whole numbers divide to the same double as fractions do, and far sooner.
-    ratios = [
-        (x.numerator * w.denominator, w.numerator * x.denominator, x.denominator * w.denominator)
-        for x, w in units
-    ]
-
-    def is_plausible(step: int) -> bool:
-        return tail((x * GRID - step * w) / (common * GRID) for x, w, common in ratios) > float(alpha)
-
-    return low + Fraction(bisect_left(range(low * GRID + 1, high * GRID + 1), True, key=is_plausible), GRID)
+    # In whole numbers, whose division rounds just as a fraction's does, and far sooner.
+    scale = lcm(*(part.denominator for unit in units for part in unit))
+    whole = [(int(total * scale) * GRID, int(weight * scale)) for total, weight in units]
+    low, high = low * GRID, high * GRID
+    while low < high:
+        middle = (low + high + 1) // 2
+        chance = tail((total - weight * middle) / (scale * GRID) for total, weight in whole)
+        low, high = (middle, high) if chance <= float(alpha) else (low, middle - 1)
+    return Fraction(low, GRID)
 
 
 def _pooled(units: Sequence[Unit]) -> list[Unit]:

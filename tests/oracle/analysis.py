@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-from ledger_core.experiment.call_checks import CallChecks
-from ledger_core.experiment.checks import kind_of
-from ledger_core.experiment.decision import label_of, score_prediction
-from ledger_core.experiment.identity import changes, departures_from_plan
-from ledger_core.experiment.reconciliation import Reconciliation
-from ledger_core.experiment.tally import Tally
 from ledger_core.schema import events as e
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.terms import TermsByArm, authors_items
+from tests.oracle.call_checks import CallChecks
+from tests.oracle.checks import kind_of
+from tests.oracle.decision import label_of, score_prediction
+from tests.oracle.identity import changes, departures_from_plan
+from tests.oracle.reconciliation import Reconciliation
+from tests.oracle.tally import Tally
 
 _MOST_FAULTS = 20
 
@@ -34,7 +34,7 @@ class Analysis:
     ) -> None:
         self.faults: list[str] = []
         self.tally = Tally(plan, questions, rule_version, clusters)
-        self.call_checks = CallChecks(self.tally, terms)
+        self.call_checks = CallChecks(self.tally)
         self.counters = Reconciliation(plan.faults.worst_case, rule_version)
         self.pauses: list[e.RunPaused] = []
         self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()

@@ -1,7 +1,7 @@
 """What each arm spent and scored, and the least and most that whatever is missing could have come to."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -164,13 +164,6 @@ class Tally:
         return [
             Fraction(cost(self.task(arm, None))),
             *(Fraction(sum(map(filled, tasks)), len(tasks)) for tasks in questions),
-        ]
-
-    def answered_by(self, arms: Collection[str]) -> list[int]:
-        """The questions of which every sample stands, in each of these arms."""
-        by_question = enumerate(zip(*map(self._by_question, arms), strict=True), 1)
-        return [
-            n for n, by_arm in by_question if all(self.stands(task) for tasks in by_arm for task in tasks)
         ]
 
     def shares_a_cache(self, arm: str) -> bool:

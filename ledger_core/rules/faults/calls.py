@@ -1,0 +1,73 @@
+"""Calls that the plan does not allow."""
+
+from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.faults.base import Watch
+from ledger_core.schema import events as e
+
+
+class UnplannedModel(Watch):
+    def prepare(self) -> None:
+        self._models = set(self.run.plan.models)
+
+    def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
+        if call.model not in self._models and call.purpose != "judge":
+            self.found("unplanned model", call=call)
+
+
+class SwappedModel(Watch):
+    def prepare(self) -> None:
+        self._served_by: dict[str, str] = {}
+
+    def call_finished(self, call: ChargedCall, data: e.CallFinished) -> None:
+        if (
+            data.model is not None
+            and (first := self._served_by.setdefault(call.model, data.model)) != data.model
+        ):
+            self.found("swapped model", call=call, first=first, served=data.model)
+
+
+class AskedAgain(Watch):
+    def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
+        if self.run.pauses and call.purpose != "judge" and self.run.task(*call.cell).is_closed:
+            self.found("asked again", call=call)
+
+
+class TooManyLost(Watch):
+    def prepare(self) -> None:
+        self._lost = 0
+
+    def call_failed(self, call: ChargedCall, data: e.CallFailed) -> None:
+        if data.outcome == "lost":
+            self._lost += 1
+            if (allowed := self.run.plan.faults.timeouts) is not None and self._lost > allowed:
+                self.found("too many lost", call=call, cause=data.cause, allowed=allowed)
+
+
+class FalseWarming(Watch):
+    """A call that warms the cache is charged to nobody, so it must only send an earlier prompt again."""
+
+    def prepare(self) -> None:
+        self._originals: dict[int, ChargedCall] = {}
+
+    def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
+        if call.purpose != "warm":
+            return
+        earlier = self.run.find_call(data.repeats) if self.run.terms[call.arm].may_warm_the_cache else None
+        if earlier and earlier.arm == call.arm and earlier.is_the_arms and earlier.outcome != "refused":
+            self._originals[call.seq] = earlier
+        else:
+            self.found("repeats nothing", group="warming", call=call)
+
+    def call_finished(self, call: ChargedCall, data: e.CallFinished) -> None:
+        if earlier := self._originals.pop(call.seq, None):
+            is_another = earlier.outcome == "finished" and earlier.prompt_tokens != call.prompt_tokens
+            if is_another or call.completion_tokens > 1:
+                self.found("more than warming", group="warming", call=call)
+
+
+class UnplannedJudge(Watch):
+    def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
+        if call.purpose == "judge":
+            judge, task = self.run.plan.judge, self.run.task(*call.cell)
+            if not judge or call.model != judge.model or task.answer is None or task.is_judged:
+                self.found("unplanned judge", call=call)

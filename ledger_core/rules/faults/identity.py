@@ -1,0 +1,58 @@
+"""Holds the freeze's identity to the plan, and the run's to the freeze."""
+
+from collections.abc import Iterator, Sequence
+
+from ledger_core.rules.faults.base import Fault, Watch
+from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
+
+_MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
+Identity = Sequence[e.IdentityItem]
+
+
+def value_in(identity: Identity, subject: str, name: str) -> str | None:
+    return next((item.value for item in identity if (item.subject, item.name) == (subject, name)), None)
+
+
+def unhashed(identity: Identity, subject: str) -> list[str]:
+    hashed = {item.name for item in identity if item.subject == subject and item.basis == "hashed"}
+    return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
+
+
+def departures_from(plan: Plan, identity: Identity) -> Iterator[Fault]:
+    for subject, name, planned in (
+        ("model", "name", plan.model.name),
+        ("model", "revision", plan.model.revision),
+        ("server", "kind", plan.server.kind),
+    ):
+        if planned is not None and (value := value_in(identity, subject, name)) != planned:
+            item = f"{subject} {name}"
+            yield Fault("unplanned identity", {"item": item, "value": value, "planned": planned}, item)
+    for subject in plan.require_hashed:
+        if parts := unhashed(identity, subject):
+            yield Fault("unhashed", {"subject": subject, "parts": parts}, f"unhashed {subject}")
+
+
+class UnplannedIdentity(Watch):
+    def started(self, data: e.RunStarted) -> None:
+        self.faults += departures_from(self.run.plan, self.run.identity)
+
+
+class ChangedIdentity(Watch):
+    def started(self, data: e.RunStarted) -> None:
+        self._hold("start", data.identity)
+
+    def resumed(self, data: e.RunResumed) -> None:
+        before, now = self.run.compared_on_resuming(data.identity)
+        if set(before) != set(now):
+            self._hold("resumption", data.identity)
+
+    def ended(self, data: e.RunEnded) -> None:
+        is_cut_short = data.fault is not None or self.run.is_paused
+        if data.identity is not None or not is_cut_short:
+            self._hold("end", data.identity, is_a_sequel=is_cut_short)
+
+    def _hold(self, moment: str, now: Identity | None, *, is_a_sequel: bool = False) -> None:
+        if now is None or set(now) != set(self.run.identity):
+            facts = {"moment": moment, "before": self.run.identity, "now": now}
+            self.faults.append(Fault("changed identity", facts, f"changed at {moment}", is_a_sequel))

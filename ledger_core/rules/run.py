@@ -1,0 +1,118 @@
+"""The one fold over a run's events. The recorder feeds it as it writes, and the audit from the raw texts."""
+
+from collections.abc import Callable, Sequence
+
+from ledger_core.rules.accounts import Account
+from ledger_core.rules.checks import label_of, score, score_prediction
+from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.faults.base import Fault
+from ledger_core.rules.faults.counters import Miscounted
+from ledger_core.rules.faults.ending import unfinished
+from ledger_core.rules.state import RunState
+from ledger_core.rules.versions import TODAY, VERSIONS
+from ledger_core.schema import events as e
+from ledger_core.schema.fields import Label
+from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.terms import TermsByArm, authors_items
+
+Tell = Callable[[Sequence[Fault]], list[str]]
+"""Puts faults into sentences."""
+
+
+class RunFold(RunState):
+    """Takes the events from `run.started` to `run.ended`. `faults` grows as soon as one is certain."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        terms: TermsByArm,
+        questions: int,
+        frozen: e.Frozen | None = None,
+        *,
+        clusters: Sequence[int] = (),
+        rule_version: RuleVersion = TODAY,
+        preflight_passed: bool = False,
+    ) -> None:
+        super().__init__(plan, terms, questions, frozen, preflight_passed)
+        self.rule_version, self._clusters = rule_version, clusters or range(1, questions + 1)
+        self.faults: list[Fault] = []
+        self._watches = [watch(self, self.faults) for watch in VERSIONS[rule_version].watches]
+        self.counters = next(watch for watch in self._watches if isinstance(watch, Miscounted))
+
+    def apply(self, seq: int, data: e.EventData) -> None:
+        watches = self._watches
+        match data:
+            case e.CallStarted():
+                call = self._started(seq, data)
+                for watch in watches:
+                    watch.call_started(call, data)
+                self._open(call)
+            case e.CallFinished():
+                call = self._finished(seq, data)
+                for watch in watches:
+                    watch.call_finished(call, data)
+                self._close(call)
+            case e.AnswerRecorded():
+                for watch in watches:
+                    watch.answered(seq, data)
+                self._answer(seq, data)
+            case e.CallFailed():
+                call = self._failed(seq, data)
+                for watch in watches:
+                    watch.call_failed(call, data)
+                self._close(call)
+            case e.AnswerJudged():
+                for watch in watches:
+                    watch.judged(seq, data)
+                self._score(data)
+            case e.CountersRead():
+                for watch in watches:
+                    watch.counters_read(seq, data)
+            case e.RunStarted():
+                if self.frozen and data.release != self.frozen.release:
+                    self.identity = authors_items(self.identity, self.terms)
+                for watch in watches:
+                    watch.started(data)
+            case e.RunPaused():
+                for watch in watches:
+                    watch.paused()
+                self._pause(seq, data)
+            case e.RunResumed():
+                for watch in watches:
+                    watch.resumed(data)
+                self._resume(data)
+            case e.RunEnded():
+                for watch in watches:
+                    watch.ended(data)
+                self.has_ended = True
+
+    def books(self, rule_version: RuleVersion | None = None) -> tuple[list[ChargedCall], dict[str, Account]]:
+        """Every call so far as it is charged, and each arm's account."""
+        account = VERSIONS[rule_version or self.rule_version].account
+        calls = account.charged(self)
+        return calls, {arm.name: account(arm.name, self, calls) for arm in self.plan.arms}
+
+    def totals(self) -> list[ArmTotals]:
+        return [account.totals() for account in self.books()[1].values()]
+
+    def findings(
+        self, tell: Tell, rule_version: RuleVersion | None = None, clusters: Sequence[int] = ()
+    ) -> Findings:
+        """Of a run that has ended: by its own rule and clusters, unless others are given."""
+        plan, version = self.plan, rule_version or self.rule_version
+        arms = VERSIONS[version].comparison(plan, self.books(version)[1], clusters or self._clusters)
+        faults = self.faults
+        checks = [] if faults else [score(check, arms) for check in plan.rule.checks]
+        label: Label = "NOT EVALUABLE" if faults else label_of(plan.rule, checks)
+        if not faults and label != "NOT SUPPORTED" and (faults := unfinished(self)):
+            checks, label = [], "NOT EVALUABLE"
+        return Findings(
+            rule=plan.rule,
+            rule_version=version,
+            arms=[account.totals() for account in arms.accounts.values()],
+            faults=tell(faults),
+            checks=checks,
+            predictions=[] if faults else [score_prediction(each, arms, label) for each in plan.predictions],
+            label=label,
+        )

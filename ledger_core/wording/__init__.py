@@ -1,0 +1,1 @@
+"""The rule, its results and its faults, in plain sentences."""

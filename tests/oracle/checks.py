@@ -1,0 +1,228 @@
+"""Each kind of check: how it is scored. docs/events.md, "The rule", specifies it.
+
+A check passes only with what is missing filled against the claim, and fails only with it filled in favour.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any, Generic, TypeVar
+
+from ledger_core.schema import rule
+from ledger_core.schema.findings import CheckResult, Interval, Outcome, PairedTable
+from tests.oracle import dirichlet
+from tests.oracle.statistics import rounded_ends
+from tests.oracle.tally import Tally
+
+C = TypeVar("C", bound=rule.Check)
+Costs = Sequence[Fraction]
+"""The loading, then each question."""
+
+
+class Check(ABC, Generic[C]):
+    def __init__(self, planned: C) -> None:
+        self.planned = planned
+
+    @abstractmethod
+    def score(self, tally: Tally) -> CheckResult: ...
+
+
+class Cost(Check[rule.CostCheck]):
+    def score(self, tally: Tally) -> CheckResult:
+        check, cap = self.planned, Fraction(self.planned.cap or 0)
+        passing, failing = Fraction(check.pass_at_most), Fraction(check.fail_above)
+        worst, best = _fillings(tally, check.arm, check.baseline, check.measure, cap)
+        high, low = ratio(*worst), ratio(*best)
+        passed, failed = high is not None and high <= passing, (low or 0) > failing
+        if tally.rule_version == 1:
+            return _by_version_1(low, low is not None and low <= passing, passed, failed)
+        if low is None or tally.shares_a_cache(check.arm) or tally.shares_a_cache(check.baseline):
+            return _result(high, low, passed, failed)
+        to_pass, to_fail = _alphas(tally, check.arm, "0.9")
+        against, in_favour = (self._units(tally, *filling) for filling in (worst, best))
+        lower, upper = (
+            dirichlet.ratio_lower(in_favour, cap, to_pass),
+            dirichlet.ratio_upper(against, cap, to_pass),
+        )
+        if check.cap is not None:
+            passed = upper <= passing and upper < dirichlet.UNBOUNDED
+            failed = (
+                lower if to_fail == to_pass else dirichlet.ratio_lower(in_favour, cap, to_fail)
+            ) > failing
+        interval = _interval(lower, upper, tally, str(max(cap, *map(max, against))))
+        return _result(high, low, passed, failed).model_copy(update={"interval": interval})
+
+    @staticmethod
+    def _units(tally: Tally, arm: Costs, baseline: Costs) -> list[dirichlet.Unit]:
+        def cost(costs: Costs, unit: list[int]) -> Fraction:
+            return sum((costs[question] for question in unit), costs[0] / len(tally.units))
+
+        return [(cost(arm, unit), cost(baseline, unit)) for unit in tally.units]
+
+
+class Quality(Check[rule.QualityCheck]):
+    def score(self, tally: Tally) -> CheckResult:
+        check, margin = self.planned, Fraction(self.planned.margin)
+        worst = tally.scores(check.arm, "least"), tally.scores(check.baseline, "most")
+        # To raise on a question that it would have won must not make an arm look equivalent.
+        ours = tally.scores(check.arm, "most", own_errors_are_wrong=check.claim != "equivalent")
+        theirs = tally.scores(check.baseline, "least")
+        is_tango = self._takes_tango(tally)
+
+        def ends(alpha: Fraction) -> tuple[Fraction, Fraction]:
+            lower = _tango_lower if is_tango else _dirichlet_lower
+            return lower(tally, *worst, alpha), -lower(tally, theirs, ours, alpha)
+
+        to_pass, to_fail = _alphas(tally, check.arm, check.confidence)
+        lower, upper = ends(to_pass)
+        least, most = (lower, upper) if to_fail == to_pass else ends(to_fail)
+        passed, failed = {
+            "non-inferior": (lower > -margin, most < -margin),
+            "better": (lower > margin, most < margin),
+            "equivalent": (-margin < lower and upper < margin, most < -margin or least > margin),
+        }[check.claim]
+        if not is_tango:
+            return CheckResult(outcome=_outcome(passed, failed), interval=_interval(lower, upper, tally))
+        cells = Counter(zip(*(map(int, scores) for scores in worst), strict=True))
+        table = PairedTable(
+            both=cells[1, 1],
+            only_arm=cells[1, 0],
+            only_baseline=cells[0, 1],
+            neither=cells[0, 0],
+            lower=_places(lower, 6),
+            upper=_places(upper, 6),
+        )
+        return CheckResult(outcome=_outcome(passed, failed), paired=table)
+
+    def _takes_tango(self, tally: Tally) -> bool:
+        plan = tally.plan
+        is_simple = plan.samples == 1 and plan.judge is None and len(tally.units) == tally.questions
+        if plan.grader == "own/1" and self.planned.method is None and tally.lacks_an_answer():
+            return False  # The missing score may have been a fraction, and a loss must not ease the rule.
+        is_right_or_wrong = all(task.score in (None, 0, 1) for task in tally.tasks.values())
+        return is_simple and is_right_or_wrong and self.planned.method != "dirichlet/1"
+
+
+class Floor(Check[rule.FloorCheck]):
+    def score(self, tally: Tally) -> CheckResult:
+        mean = accuracy(tally, self.planned.arm)
+        return _result(mean, mean, mean >= Fraction(self.planned.at_least))
+
+
+class Crossing(Check[rule.CrossingCheck]):
+    def score(self, tally: Tally) -> CheckResult:
+        check = self.planned
+        late, early = (crossing(*each) for each in _fillings(tally, check.arm, check.baseline, check.measure))
+        passed, failed = (
+            late is not None and late <= check.pass_by,
+            early is None or early > (check.fail_after or early),
+        )
+        if tally.rule_version == 1:
+            return _by_version_1(early, early is not None and early <= check.pass_by, passed, failed)
+        return _result(late, early, passed, failed)
+
+
+class Isolation(Check[rule.IsolationCheck]):
+    def score(self, tally: Tally) -> CheckResult:
+        check, least = self.planned, Fraction(self.planned.at_least)
+        # Here the claim needs the control to be dear, so the fillings change places.
+        worst, best = _fillings(tally, check.baseline, check.arm, check.measure)
+        low, high = ratio(*reversed(worst)), ratio(*reversed(best))
+        passed = low is not None and low >= least
+        if tally.rule_version == 1:
+            return _by_version_1(high, high is not None and high >= least, passed, False)
+        return _result(low, high, passed)
+
+
+_KINDS: dict[type, type[Check[Any]]] = {
+    rule.CostCheck: Cost,
+    rule.QualityCheck: Quality,
+    rule.FloorCheck: Floor,
+    rule.CrossingCheck: Crossing,
+    rule.IsolationCheck: Isolation,
+}
+
+
+def kind_of(planned: rule.Check) -> Check[Any]:
+    return _KINDS[type(planned)](planned)
+
+
+def accuracy(tally: Tally, arm: str) -> Fraction:
+    return Fraction(sum(tally.scores(arm, "least")), tally.questions)
+
+
+def ratio(arm: Costs, baseline: Costs) -> Fraction | None:
+    return Fraction(sum(arm), sum(baseline)) if any(baseline) else None
+
+
+def crossing(arm: Costs, baseline: Costs) -> Fraction | None:
+    under = [a < b for a, b in zip(accumulate(arm), accumulate(baseline), strict=True)]
+    if not under[-1]:
+        return None
+    return Fraction(1 + max((number for number, is_under in enumerate(under) if not is_under), default=0))
+
+
+def _fillings(
+    tally: Tally, cheap: str, dear: str, measure: rule.Measure, cap: Fraction | int = 0
+) -> tuple[tuple[Costs, Costs], tuple[Costs, Costs]]:
+    """Both arms' costs at their worst for the claim that one is the cheaper, then at their best.
+
+    Version 1 gave the cheaper arm no benefit of the doubt, even in judging a failure.
+    """
+    most = tally.costs(cheap, measure, "most", cap)
+    least = most if tally.rule_version == 1 else tally.costs(cheap, measure, "least")
+    return (most, tally.costs(dear, measure, "least")), (least, tally.costs(dear, measure, "most", cap))
+
+
+def _alphas(tally: Tally, arm: str, confidence: str) -> tuple[Fraction, Fraction]:
+    """The error of one end in passing, and in failing: each shared among the checks that could make it."""
+    alpha, whole = (1 - Fraction(confidence)) / 2, tally.plan.rule
+    if tally.rule_version == 1:
+        return alpha, alpha
+    return alpha / (len(whole.any_of) if arm in whole.any_of else 1), alpha / max(whole.intervals, 1)
+
+
+def _tango_lower(tally: Tally, arm: Costs, baseline: Costs, alpha: Fraction) -> Fraction:
+    signs = Counter(int(ours - theirs) for ours, theirs in zip(arm, baseline, strict=True))
+    return Fraction(rounded_ends(signs[1], signs[-1], tally.questions, float(1 - 2 * alpha))[0])
+
+
+def _dirichlet_lower(tally: Tally, arm: Costs, baseline: Costs, alpha: Fraction) -> Fraction:
+    totals = (
+        sum((arm[question - 1] - baseline[question - 1] for question in unit), Fraction(0))
+        for unit in tally.units
+    )
+    return dirichlet.score_lower(
+        [(x, Fraction(len(unit))) for x, unit in zip(totals, tally.units, strict=True)], alpha
+    )
+
+
+def _places(end: Fraction, places: int) -> str:
+    return f"{Decimal(f'{int(end * 10**places)}e-{places}'):f}"
+
+
+def _interval(lower: Fraction, upper: Fraction, tally: Tally, cap: str | None = None) -> Interval:
+    return Interval(lower=_places(lower, 4), upper=_places(upper, 4), units=len(tally.units), cap=cap)
+
+
+def _outcome(passed: bool, failed: bool) -> Outcome:
+    return "pass" if passed else "fail" if failed else "between"
+
+
+def _result(
+    figure: Fraction | None, best: Fraction | None, passed: bool, failed: bool = False
+) -> CheckResult:
+    return CheckResult(
+        outcome=_outcome(passed, failed),
+        figure=None if figure is None else str(figure),
+        best=None if best in (None, figure) else str(best),
+    )
+
+
+def _by_version_1(figure: Fraction | None, would_pass: bool, holds: bool, failed: bool) -> CheckResult:
+    """It showed the figure with every worst case charged, and passed it only if none had flattered it."""
+    result = _result(figure, figure, would_pass and holds, failed)
+    return result.model_copy(update={"rests_on_worst_case": would_pass and not holds})
