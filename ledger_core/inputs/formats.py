@@ -1,10 +1,10 @@
 """The rows of a table file, each cell as the text that its author wrote.
 
-These are the readers that pandas stands on. A frame would lose line numbers and formulas, and would be built
-whole before any limit could be checked.
+pandas reads delimited text. Its other readers cannot keep that text: `read_json` rounds numbers, `read_excel`
+drops number formats and unsaved formulas, and `read_parquet` unpacks a whole file before it can be refused.
 """
 
-import csv
+import io
 import json
 import math
 import re
@@ -45,22 +45,46 @@ class NotText(str):
 
 
 def delimited_rows(text: str, separator: str, source: str) -> Iterator[Row]:
-    require_within(text.count(separator), MOST_CELLS, "separators", source)
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_IN_A_CELL))
-    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    """Lines end in LF."""
+    import pandas
+
+    widths = _row_widths(text, separator, source)
+    require_within(widest := max(widths), MOST_COLUMNS, "columns", source)
+    require_within(widest * len(widths), MOST_CELLS, "cells", source)
+    frame = pandas.read_csv(
+        io.BytesIO(f"{separator * widest}\n{text}".encode()),  # A header that no row is wider than.
+        sep=separator,
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
     number = 1
-    try:
-        for cells in reader:
+    for width, padded in zip(widths, frame.to_numpy(), strict=False):
+        if any(cells := padded[:width].tolist()):
             yield Row(number, cells)
-            number = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise too_long(f"{source}, line {number}") from None
+        number += 1 + "".join(cells).count("\n")
+
+
+def _row_widths(text: str, separator: str, source: str) -> list[int]:
+    """Also refuses a stray quote, at which pandas would join rows in silence."""
+
+    def left_out(cell: re.Match[str]) -> str:
+        if cell["closing"] and not cell["stray"]:
+            return "_"
+        line = text.count("\n", 0, cell.start()) + 1
+        cause = f"'{separator}' expected after '\"'" if cell["closing"] else "unexpected end of data"
         raise BadInput(
-            f"{source}, line {number}: {error}. "
+            f"{source}, line {line}: {cause}. "
             'A cell that starts with " must end with one, and write "" for each inside.'
-        ) from None
+        )
+
+    require_within(text.count(separator), MOST_CELLS, "separators", source)
+    in_a_cell = f"[^\n{separator}]"
+    quoted = f'(?<!{in_a_cell}) *+"(?:[^"]++|"")*+(?P<closing>")?(?P<stray>{in_a_cell})?'
+    bare = re.sub(quoted, left_out, text, count=MOST_CELLS + 1).removesuffix("\n")
+    require_within(bare.count("\n"), MOST_CELLS, "cells", source)
+    return [line[0].count(separator) + 1 for line in re.finditer("(?m)^.*", bare)]
 
 
 def too_long(place: str) -> BadInput:

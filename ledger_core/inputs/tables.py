@@ -1,5 +1,6 @@
 """A table as people save it, in any format: its header, and the filled rows under that."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -103,7 +104,7 @@ def table_of(source: str, unit: str, rows: Iterable[Row], most_bytes: int, recog
         raise BadInput(f"{source}: is empty")
     if table.rows[0].number == 0:
         return table.headed(0)
-    likeness = [_likeness(row, recognise) for row in table.rows[:_MOST_TITLES]]
+    likeness = [_likeness(row.cells, recognise) for row in table.rows[:_MOST_TITLES]]
     return table.headed(likeness.index(max(likeness))) if max(likeness)[0] else table
 
 
@@ -133,10 +134,10 @@ def _length(cell: str) -> int:
     return sum(map(len, cell.texts or ())) if isinstance(cell, NotText) else len(cell)
 
 
-def _likeness(row: Row, recognise: Recogniser) -> tuple[int, int]:
+def _likeness(cells: Sequence[str], recognise: Recogniser) -> tuple[int, int]:
     """A title such as "Questions" names a column too, but the header under it is wider."""
-    named = recognise(row.cells)
-    return named, len(row.cells) if named else 0
+    named = recognise(cells)
+    return named, len(cells) if named else 0
 
 
 def _separator(text: str, suffix: str, recognise: Recogniser) -> str:
@@ -147,8 +148,9 @@ def _separator(text: str, suffix: str, recognise: Recogniser) -> str:
     def evidence(separator: str) -> tuple[tuple[int, int], int]:
         best = (0, 0)
         for line in islice(filter(str.strip, top.split("\n")), 2 * _MOST_TITLES):
-            with suppress(BadInput):
-                best = max(best, _likeness(next(formats.delimited_rows(line, separator, "")), recognise))
+            with suppress(csv.Error):
+                (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+                best = max(best, _likeness(cells, recognise))
         usual = separator == ("," if suffix == ".csv" else "\t")
         return best, usual if best[0] else sum(separator in line for line in bare)
 

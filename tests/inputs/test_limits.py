@@ -76,6 +76,8 @@ CASES = [
     ("read_questions", "cell.csv", text(lambda: f'question,answer\n"{CELL * 19}",1\n'), "line 2: a cell is"),
     ("read_questions", "objects.json", text(lambda: "[" + "{}," * 5_000_000 + "{}]"), "commas and brackets"),
     ("read_questions", "cells.csv", text(lambda: "ab," * 5_000_000), "4,000,000 separators"),
+    ("read_questions", "ragged.csv", text(lambda: "," * 19_000 + "\na" * 400_000), "4,000,000 cells"),
+    ("read_questions", "blank.csv", text(lambda: "\n" * 40_000_000), "4,000,000 cells"),
     ("read_questions", "wide.xlsx", wide_workbook, "over the limit of 4,000,000 cells"),
     ("read_questions", "repeats.parquet", repeating_parquet, "50 MB, once it is unpacked"),
     ("read_questions", "list.parquet", lambda path: repeating_parquet(path, True), "holds a list"),

@@ -182,6 +182,7 @@ def test_answers_may_be_left_to_a_judge(tmp_path):
         ("q.csv", 'question,answer\n"Oslo\n?",cold\nRome?\n', "line 4: this line has no answer"),
         ("q.tsv", "question\tanswer\tnote\n\t1\tx\n", "line 2: this line has no question"),
         ("q.csv", 'question,answer\n"Oslo?,cold\n', "line 2: unexpected end of data"),
+        ("q.csv", 'question,answer\n"Oslo?,cold\n"Rome?",warm\n', "line 2: ',' expected after"),
         ("q.csv", "question,answer\n2+2?,4\nTotal,4\n", "line 3: this looks like a spreadsheet's total"),
         ("q.csv", b"question,answer\nZo\xeb,1\n", "line 2: is not UTF-8"),
         ("q.csv", "question,answer\n" + "a,1\n" * 40_001, "40,001 questions, and the limit is 40,000"),
