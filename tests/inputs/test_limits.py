@@ -14,12 +14,12 @@ from ledger_core import BadInput
 from ledger_core.inputs.plans import read_toml
 from tests.support.tables import workbook
 
+pytestmark = pytest.mark.slow
+
 READER = """
 import json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (1_200_000_000, 1_200_000_000))
 import ledger_core
-
-pytestmark = pytest.mark.slow
 for reader, path in json.loads(sys.argv[1]):
     try:
         print("read", len(getattr(ledger_core, reader)(path)))
