@@ -7,11 +7,14 @@ from collections import Counter
 
 import pytest
 
-from ledger_core import Ledger
+from ledger_core import Ledger, designs
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.rules.run import RunFold
+from ledger_core.schema.codec import parse
 from ledger_core.wording.faults import to_author
 from tests.audit.memory import MemoryLedger
 from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents, run_rivals
+from tests.oracle.analysis import Analysis
 from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
 from tests.support.ledgers import answer_everything, small_plan, sums
@@ -104,6 +107,31 @@ def test_on_random_runs_of_own_agents():
             assert ledger.audit.report().disagreements == [], seed
     assert min(_labels(seen)) >= 5, seen
     assert seen.keys() >= FAULTS.keys() - _OF_RIVALS - _OF_THE_RUNNER - {"unanswered"}, seen
+
+
+def test_on_random_runs_under_the_first_rule():
+    """Nothing signs such runs any more, so both folds take today's events as if they were of one."""
+    seen = Counter()
+    for seed in range(300, 500):
+        chance, ledger = random.Random(seed), MemoryLedger()
+        questions = chance.randint(1, 6)
+        plan = own_agents(chance, questions)
+        author = Author(ledger.append, plan)
+        run_own_agents(author, chance, questions)
+        author.conclude()
+        if any(event.type == "run.paused/2" for event in ledger.events):
+            continue
+        given = (plan, designs.of(plan), questions, ledger.audit.freeze.frozen)
+        fold, oracle = RunFold(*given, rule_version=1), Analysis(*given, rule_version=1)
+        for event in ledger.events:
+            fold.apply(event.seq, parse(event))
+            oracle.add(event.seq, parse(event))
+        findings = fold.findings(to_author)
+        assert findings.model_dump() == oracle.findings().model_dump(), seed
+        seen[findings.label] += 1
+        seen["worst case"] += any(check.rests_on_worst_case for check in findings.checks)
+        seen["retries"] += "retried past" in " ".join(findings.faults)
+    assert all(_labels(seen)) and seen["worst case"] and seen["retries"], seen
 
 
 def test_on_random_runs_of_rivals_and_judges():
