@@ -1,7 +1,6 @@
 """Keeps what others have signed. It goes through the store, so that it reaches every worker's folder."""
 
 import logging
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from ledger_core.chain.folder import COSIGNED, SIGSUM, WITNESSED, evidence_files
 from ledger_core.chain.merkle import Tree
 from ledger_core.chain.sigsum import kept_proofs, speaks_of
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.store.home import write_whole
 from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.streams import Store
 
@@ -91,9 +91,4 @@ def _speaking_of(ledger: Path, contents: dict[str, bytes], proofs: dict[int, lis
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(exist_ok=True)
-    (waiting := path.with_name(".new")).unlink(missing_ok=True)
-    with waiting.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    waiting.replace(path)
+    write_whole(path, content)

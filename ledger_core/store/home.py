@@ -58,13 +58,18 @@ def make_private_file(path: Path) -> None:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Durable, all or nothing, and readable by its owner alone."""
+    """Readable by its owner alone."""
     make_private_folder(path.parent)
+    write_whole(path, content, 0o600)
+
+
+def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Durable, and all or nothing."""
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with (
             naming(path),
-            open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+            open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
         ):
             file.write(content)
             file.flush()

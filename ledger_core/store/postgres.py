@@ -173,7 +173,7 @@ class PostgresStore(Store):
         return self._patiently(shared) or self._private_file.lookup(digest)
 
     def try_lock(self, name: str) -> Hold | None:
-        with explained(self._url):
+        with _explained(self._url):
             lock = _AdvisoryLock(_connect(self._url))
             try:
                 query = "SELECT 1 WHERE pg_try_advisory_lock(%s)"
@@ -199,7 +199,7 @@ class SharedPrivateTexts:
         self._has_tables = False
 
     def lookup(self, digest: str) -> PrivateText | None:
-        with explained(self._url):
+        with _explained(self._url):
             if self._connection is None:
                 self._connection = _connect(self._url)
                 self._has_tables = bool(_schema(self._connection))
@@ -277,12 +277,12 @@ def _connect(url: str) -> Connection:
 
 @contextmanager
 def _session(url: str) -> Iterator[Connection]:
-    with explained(url), _connect(url) as connection:
+    with _explained(url), _connect(url) as connection:
         yield connection
 
 
 @contextmanager
-def explained(url: str) -> Iterator[None]:
+def _explained(url: str) -> Iterator[None]:
     try:
         yield
     except PostgresStore.failures as error:

@@ -82,10 +82,10 @@ def _opened(store: Store) -> Iterator[Store]:
 def _set_aside(site: Site, origin: str) -> str:
     label = f"set-aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
     if site.url:
-        from ledger_core.store.postgres import PostgresStore, explained
+        from ledger_core.store.postgres import PostgresStore
 
         site.claim_name(site.url, origin)
-        with explained(site.url), closing(PostgresStore(site.url, site.root, origin)) as store:
+        with _opened(store := PostgresStore(site.url, site.root, origin)):
             store.set_aside(label)
         return f"{store.where}, as {label}"
     path = store_path(site.root, origin, site.folder.path)
