@@ -7,7 +7,7 @@ from ledger_core.chain.texts import sha256_hex
 from ledger_core.errors import NeedsNewerRelease
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.events import CallFailed, CallFinished, CallStarted
-from ledger_core.schema.lifts import FIRST_WIRE
+from ledger_core.schema.upcasts import FIRST_WIRE
 from ledger_core.wire import FORMATS, format_of_reply
 from ledger_core.wire.base import Format, Reply, Usage, is_refusal
 from ledger_core.wire.documents import json_object

@@ -13,7 +13,7 @@ from ledger_core.chain.line import Linked, check_line
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import Refused
 
-Progress = Callable[[int, int], object]
+OnProgress = Callable[[int, int], object]
 """Called with the events read so far and the events expected."""
 CheckLines = Callable[[Sequence[bytes]], Iterable[Linked]]
 """`check_line` on each, in order."""

@@ -9,7 +9,7 @@ from ledger_core.audit.texts import AtHand
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, file_name, named, read_event, stamp
 from ledger_core.chain.verification import Verification
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.experiment import ExperimentView
@@ -66,7 +66,7 @@ class Follower:
         self._places = _Places(folder)
         self._histories: dict[str, History] = {}
 
-    def go_on(self, progress: Progress | None) -> LedgerView | None:
+    def go_on(self, progress: OnProgress | None) -> LedgerView | None:
         """None if the ledger must be read afresh: it was rewritten or mended, or a new line fails."""
         if self._failed:
             return self._failed if self._files == _stamps(self._folder) else None
@@ -75,7 +75,7 @@ class Follower:
         view = self.advance(progress)
         return None if view.failure else view
 
-    def advance(self, progress: Progress | None) -> LedgerView:
+    def advance(self, progress: OnProgress | None) -> LedgerView:
         try:
             verification = self._reader.advance(self._take, progress)
             states = self._lifecycle.experiments

@@ -13,7 +13,7 @@ from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
 from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side
 from ledger_core.chain.texts import hmac_hex
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
 from ledger_core.reading.cautions import cautions
@@ -65,7 +65,7 @@ class LedgerSet:
         """Of the ledgers that do not verify; or the one that there is no ledger."""
         return [self.absence] if self.absence else [each.failure for each in self.ledgers if each.failure]
 
-    def refresh(self, progress: Progress | None = None) -> Self:
+    def refresh(self, progress: OnProgress | None = None) -> Self:
         """Reads and verifies what is new. Any thread may call it, while others read."""
         with self._lock:
             try:
@@ -95,7 +95,7 @@ class LedgerSet:
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
-    def _advance(self, folder: Path, progress: Progress | None) -> LedgerView:
+    def _advance(self, folder: Path, progress: OnProgress | None) -> LedgerView:
         # It is put back only once it has read, so that one which was interrupted is not used again.
         follower = self._followers.pop(folder, None)
         if not follower or not (view := follower.go_on(progress)):

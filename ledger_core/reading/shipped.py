@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from ledger_core.chain.folder import is_ledger
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
 from ledger_core.reading.ledgers import LedgerSet, find_in
@@ -39,7 +39,7 @@ class ShownLedgers:
     def experiments(self) -> list[ExperimentView]:
         return [view for ledger in self.ledgers for view in ledger.experiments]
 
-    def refresh(self, progress: Progress | None = None) -> Self:
+    def refresh(self, progress: OnProgress | None = None) -> Self:
         own, shipped = (each.refresh(progress).ledgers for each in (self.own, self._shipped))
         self.ledgers, self.at_hand = own or shipped, own + shipped
         return self

@@ -17,8 +17,8 @@ from ledger_core.recording.endpoint import Endpoint, server_url
 from ledger_core.recording.monitor import VllmMonitor, claimed
 from ledger_core.recording.run_journal import Monitor
 from ledger_core.schema.events import Frozen, IdentityItem
-from ledger_core.schema.lifts import FIRST_RELEASE
 from ledger_core.schema.plan import Plan
+from ledger_core.schema.upcasts import FIRST_RELEASE
 
 CodePaths = Sequence[Path | str] | Path | str
 

@@ -30,9 +30,9 @@ from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Private
 from ledger_core.schema.findings import Findings
-from ledger_core.schema.lifts import as_first_read
 from ledger_core.schema.plan import Plan
-from ledger_core.store.home import home, write_private
+from ledger_core.schema.upcasts import as_first_read
+from ledger_core.store.paths import home, write_private
 from ledger_core.wording.faults import to_author
 
 _log = logging.getLogger(__name__)

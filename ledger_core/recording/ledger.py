@@ -27,8 +27,9 @@ from ledger_core.recording.run import Run
 from ledger_core.recording.run_journal import Monitor
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
-from ledger_core.store.home import HeldKeys, home, store_url
-from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.mirror import Mirror
+from ledger_core.store.paths import home, store_url
 from ledger_core.store.writer import Writer
 
 _FIRST = Path("events", "mine")
@@ -170,7 +171,7 @@ def _is_anothers(folder: Path, held: HeldKeys) -> bool:
     try:
         if not is_ledger(folder):
             return False
-        keys = PublishedFolder(folder).keys()
+        keys = Mirror(folder).keys()
         return bool(keys) and not any(map(held.find, keys))
     except LedgerError:  # It may be the user's own, so opening it must say what is wrong.
         return False

@@ -16,8 +16,9 @@ from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Cited, Private, Text
 from ledger_core.schema.plan import Plan
-from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.keys import HeldKeys
 from ledger_core.store.locks import Lock
+from ledger_core.store.paths import home
 from ledger_core.store.writer import Writer
 
 D = TypeVar("D", bound=e.EventData)

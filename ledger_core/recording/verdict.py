@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from ledger_core.apart import command_for
 from ledger_core.errors import Refused
 from ledger_core.schema.fields import Label
+from ledger_core.subprocess import command_for
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ import orjson
 from ledger_core.chain.folder import VerificationFailed, kept_name, line_files, settled_stamp, stamp
 from ledger_core.chain.line import check_line
 from ledger_core.errors import BadInput, Refused
+from ledger_core.store.base import Store
 from ledger_core.store.git import work_tree_of
-from ledger_core.store.home import write_private
-from ledger_core.store.publishing import PublishedFolder, Stamps, Tail
-from ledger_core.store.streams import Store
+from ledger_core.store.mirror import Mirror, Stamps, Tail
+from ledger_core.store.paths import write_private
 
 _log = logging.getLogger(__name__)
 
@@ -43,19 +43,19 @@ class _Note(NamedTuple):
 
 
 class Agreement:
-    def __init__(self, folder: PublishedFolder, store: Store, note_path: Path, *, restore: bool) -> None:
+    def __init__(self, mirror: Mirror, store: Store, note_path: Path, *, restore: bool) -> None:
         """`restore` lets the folder be brought forward this once, though it has gone back."""
-        self._folder, self._store, self._path, self._restore = folder, store, note_path, restore
+        self._mirror, self._store, self._path, self._restore = mirror, store, note_path, restore
         self._noted = _Note(0, None, {})
         self._stamps: Stamps = {}
 
     def check(self, tail: Tail) -> bool:
         """Raises unless each line that both have is the same. True if the folder has more than the store."""
         self._noted = self._read_note()
-        names = line_files(self._folder.path)
+        names = line_files(self._mirror.path)
         first_changed, self._stamps = None, {}
         for index, name in enumerate(names):
-            status = (self._folder.path / name).stat()
+            status = (self._mirror.path / name).stat()
             if self._noted.stamps.get(name) == str(stamp(status)):
                 self._stamps[name] = stamp(status)
             else:
@@ -65,9 +65,9 @@ class Agreement:
             return True
         # A ledger that holds only its opening line has nothing of another branch's.
         if max(tail.size + self._is_torn(tail, names), 1) < self._noted.size and not self._restore:
-            if names or work_tree_of(self._folder.path):
+            if names or work_tree_of(self._mirror.path):
                 raise self._went_back(tail)
-            _log.warning("%s was gone, so it is written again from its store.", self._folder.path)
+            _log.warning("%s was gone, so it is written again from its store.", self._mirror.path)
         return False
 
     def note(self, size: int, head: str | None, written: Stamps) -> None:
@@ -80,7 +80,7 @@ class Agreement:
 
     def _is_torn(self, tail: Tail, names: list[str]) -> bool:
         """Half a last line is a disk's doing, and no branch's."""
-        return tail.file < len(names) and (self._folder.path / names[tail.file]).stat().st_size > tail.offset
+        return tail.file < len(names) and (self._mirror.path / names[tail.file]).stat().st_size > tail.offset
 
     def _read_note(self) -> _Note:
         with suppress(OSError, ValueError, TypeError):
@@ -88,14 +88,14 @@ class Agreement:
             if self._store.hash_at(note.size - 1) == note.head:
                 return note
         # With no note, go by the checkpoints: a store of one folder publishes each as soon as it has it.
-        if not self._store.is_shared and work_tree_of(self._folder.path):
+        if not self._store.is_shared and work_tree_of(self._mirror.path):
             last = self._store.checkpoint(self._store.size())
             return _Note(last.size if last else 0, None, {})
         return _Note(0, None, {})
 
     def _compare(self, first_file: int, tail: Tail) -> bool:
-        seq = self._folder.size_before(first_file)
-        for name, number, lines in self._folder.lines_in(first_file):
+        seq = self._mirror.size_before(first_file)
+        for name, number, lines in self._mirror.lines_in(first_file):
             stored = self._store.lines(seq, len(lines))
             for place, (line, expected) in enumerate(zip(lines, stored, strict=False)):
                 if line != expected:
@@ -113,7 +113,7 @@ class Agreement:
             cause = f"event {seq} belongs here: a line was dropped, doubled or moved"
         except BadInput as error:
             cause = str(error)
-        folder = self._folder.path
+        folder = self._mirror.path
         way_out = (
             f"Restore the file from git, or move the folder away and run `science-engine publish {folder}`"
         )
@@ -121,7 +121,7 @@ class Agreement:
 
     def _fork(self, seq: int, tail: Tail) -> Forked:
         assert tail.last
-        folder, last = self._folder.path, self._store.size() - 1
+        folder, last = self._mirror.path, self._store.size() - 1
         return Forked(
             f"{folder} and its store have forked at event {seq}, so nothing more is written. "
             f"The folder's head is event {tail.last.seq} ({tail.last.hash}); "
@@ -131,7 +131,7 @@ class Agreement:
         )
 
     def _went_back(self, tail: Tail) -> WentBack:
-        folder, stored = self._folder.path, self._store.size()
+        folder, stored = self._mirror.path, self._store.size()
         holds = (
             f"holds {tail.size:,} of the {stored:,} events"
             if tail.size
@@ -147,6 +147,6 @@ class Agreement:
     def _rebuilding(self) -> str:
         for_all = " It changes the ledger for all who share the store." * self._store.is_shared
         return (
-            f"To go on from the folder, run `science-engine rebuild {self._folder.path}`, "
+            f"To go on from the folder, run `science-engine rebuild {self._mirror.path}`, "
             f"which keeps the store's side as a ledger beside it.{for_all}"
         )

@@ -13,9 +13,9 @@ from ledger_core.chain.folder import COSIGNED, SIGSUM, WITNESSED, evidence_files
 from ledger_core.chain.merkle import Tree
 from ledger_core.chain.sigsum import kept_proofs, speaks_of
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.store.home import write_whole
-from ledger_core.store.publishing import PublishedFolder
-from ledger_core.store.streams import Store
+from ledger_core.store.base import Store
+from ledger_core.store.mirror import Mirror
+from ledger_core.store.paths import write_whole
 
 _NOTE = re.compile(f"([0-9]{{1,16}}) ([0-9a-f]{{64}}) (\\{COSIGNED}|\\{SIGSUM})\n(.*)".encode(), re.DOTALL)
 
@@ -25,8 +25,8 @@ _log = logging.getLogger(__name__)
 class Evidence:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: PublishedFolder, store: Store) -> None:
-        self._folder, self._store = folder, store
+    def __init__(self, mirror: Mirror, store: Store) -> None:
+        self._mirror, self._store = mirror, store
         self._published = 0
 
     def keep(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
@@ -49,7 +49,7 @@ class Evidence:
 
     def _path(self, seq: int, suffix: str, content: bytes) -> Path:
         """Named after its content, so that git never has two versions of one file to merge."""
-        return self._folder.path / WITNESSED / f"{seq:06}-{sha256(content).hexdigest()[:8]}{suffix}"
+        return self._mirror.path / WITNESSED / f"{seq:06}-{sha256(content).hexdigest()[:8]}{suffix}"
 
 
 def share_out(folder: Path, sides: Sequence[Path]) -> None:
@@ -80,7 +80,7 @@ def _speaking_of(ledger: Path, contents: dict[str, bytes], proofs: dict[int, lis
             by_root[checkpoint.size, checkpoint.root].append(name)
     sizes, tree = {size for size, _ in by_root}, Tree()
     with suppress(LedgerError):  # A broken side is given no more.
-        for leaf in PublishedFolder(ledger).leaves():
+        for leaf in Mirror(ledger).leaves():
             for name in proofs.get(tree.size, []):
                 if speaks_of(contents[name].decode(errors="replace"), leaf.hex()):
                     yield name

@@ -12,7 +12,7 @@ from typing import Protocol
 from filelock import lock_descriptor
 
 from ledger_core.errors import Refused
-from ledger_core.store.home import make_private_folder
+from ledger_core.store.paths import make_private_folder
 
 _WORD = "word-"
 _WORD_BYTES = 180  # In base64, it fits a file's name.

@@ -16,8 +16,8 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_fixed
 from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, Refused, StorageFailed
+from ledger_core.store.base import SCHEMA, Entry, EntryMapper, Store, check_schema
 from ledger_core.store.locks import Hold, forget_descriptor, keep_from_children
-from ledger_core.store.streams import SCHEMA, Entry, EntryMapper, Store, check_schema
 
 try:
     import psycopg

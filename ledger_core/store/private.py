@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger_core.chain.folder import read_checkpoint
 from ledger_core.chain.texts import PrivateText
-from ledger_core.store.home import home, store_url
+from ledger_core.store.paths import home, store_url
 from ledger_core.store.private_file import PrivateFile
 
 Lookup = Callable[[str], PrivateText | None]

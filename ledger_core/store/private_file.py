@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, NeedsNewerRelease
-from ledger_core.store.home import ledger_home, make_private_file
+from ledger_core.store.paths import ledger_home, make_private_file
 
 _SCHEMA = 1
 

@@ -28,7 +28,7 @@ from ledger_core.chain.folder import (
     without_ending,
 )
 from ledger_core.chain.verification import Verification, WriteInProgress
-from ledger_core.chain.verify import Progress, Verifier
+from ledger_core.chain.verify import OnProgress, Verifier
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.store.git import require_merged
 from ledger_core.store.two_cores import TwoCores
@@ -92,7 +92,7 @@ class LedgerReader:
         """Whether bytes already read were changed, replaced or removed. If so, start a new reader."""
         return self._changed_file() is not None
 
-    def advance(self, on_event: OnEvent | None = None, progress: Progress | None = None) -> Verification:
+    def advance(self, on_event: OnEvent | None = None, progress: OnProgress | None = None) -> Verification:
         """Verifies what is new. Raises VerificationFailed, NeedsNewerRelease, or BadInput if unreadable."""
         if not self._mid_merge:
             require_merged(self.folder)
@@ -145,7 +145,7 @@ class LedgerReader:
                 Retrying(retry=retry_if_result(bool), wait=wait_fixed(0.01), stop=patience)(is_on_its_way)
         return read_checkpoint(self.folder)
 
-    def _read_lines(self, expected: int, on_event: OnEvent | None, progress: Progress | None) -> int:
+    def _read_lines(self, expected: int, on_event: OnEvent | None, progress: OnProgress | None) -> int:
         """Returns the length of the half-written line at the end."""
         if not (names := line_files(self.folder)):
             raise VerificationFailed(self.folder, file_name(0), None, "the file is missing")

@@ -15,12 +15,13 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.event import Event
 from ledger_core.chain.fold import Chain, R
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, failure_at
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import LedgerError, NeedsNewerRelease, Refused
 from ledger_core.store.agreement import Agreement
-from ledger_core.store.home import HeldKeys, write_private
-from ledger_core.store.publishing import PublishedFolder, Tail
-from ledger_core.store.streams import Store
+from ledger_core.store.base import Store
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.mirror import Mirror, Tail
+from ledger_core.store.paths import write_private
 from ledger_core.store.two_cores import TwoCores
 
 SNAPSHOT = "snapshot"
@@ -29,7 +30,7 @@ SNAPSHOT = "snapshot"
 class Replica(Generic[R]):
     def __init__(
         self,
-        folder: PublishedFolder,
+        mirror: Mirror,
         store: Store,
         keys: HeldKeys,
         rules_factory: Callable[[], R],
@@ -37,10 +38,10 @@ class Replica(Generic[R]):
         *,
         restore: bool = False,
     ) -> None:
-        self.folder, self.store, self._keys = folder, store, keys
+        self.mirror, self.store, self._keys = mirror, store, keys
         self._rules_factory = rules_factory
         self._snapshot_path = notes / SNAPSHOT
-        self._agreement = Agreement(folder, store, notes / f"level-{store.origin[-16:]}", restore=restore)
+        self._agreement = Agreement(mirror, store, notes / f"level-{store.origin[-16:]}", restore=restore)
         self._snapshot_size = 0
         self._load_snapshot()
 
@@ -50,7 +51,7 @@ class Replica(Generic[R]):
         self.chain.apply(event)
         self.is_sound = True
 
-    def catch_up(self, progress: Progress | None = None) -> None:
+    def catch_up(self, progress: OnProgress | None = None) -> None:
         """Brings the fold level with the store."""
         if not self.is_sound:
             self._load_snapshot()
@@ -73,13 +74,13 @@ class Replica(Generic[R]):
                 raise NeedsNewerRelease(place) from None
             raise Refused(f"{place}. `rebuild` makes a new store from the folder.") from None
 
-    def reconcile(self, progress: Progress | None = None) -> None:
+    def reconcile(self, progress: OnProgress | None = None) -> None:
         """Brings all three level. The caller holds the folder's lock."""
         self.store.reopen()
         while True:
             self.catch_up(progress)
-            published = self.folder.checkpoint()
-            tail = self.folder.tail()
+            published = self.mirror.checkpoint()
+            tail = self.mirror.tail()
             if not self._agreement.check(tail) and tail.size <= self.chain.size:
                 break
             with TwoCores() as cores:
@@ -88,8 +89,8 @@ class Replica(Generic[R]):
 
     def publish(self) -> None:
         """Publishes the fold's lines and leaves the fold alone. The caller holds the folder's lock."""
-        published = self.folder.checkpoint()
-        tail = self.folder.tail()
+        published = self.mirror.checkpoint()
+        tail = self.mirror.tail()
         if not self._agreement.check(tail) and self.is_sound and tail.size <= self.chain.size:
             self._publish(tail, published)
 
@@ -118,9 +119,9 @@ class Replica(Generic[R]):
         written = {}
         if best or tail.size < chain.size:
             self.store.share_private_texts()
-            written = self.folder.write(tail, self.store.batches(tail.size, chain.size), best)
+            written = self.mirror.write(tail, self.store.batches(tail.size, chain.size), best)
         self._agreement.note(chain.size, chain.head, written)
-        self.folder.remember()
+        self.mirror.remember()
 
     def _check_published(self, published: Checkpoint) -> None:
         """A checkpoint that speaks against the lines is evidence, and is never replaced."""
@@ -134,13 +135,13 @@ class Replica(Generic[R]):
             if published.size == self.chain.size:
                 self.chain.check_checkpoint(published)
         except Refused as error:
-            raise failure_at(self.folder.path, CHECKPOINT, None, error) from None
+            raise failure_at(self.mirror.path, CHECKPOINT, None, error) from None
 
     def _import(
-        self, tail: Tail, published: Checkpoint | None, cores: TwoCores, progress: Progress | None
+        self, tail: Tail, published: Checkpoint | None, cores: TwoCores, progress: OnProgress | None
     ) -> None:
         """Checks and stores the lines that only the folder has. Stops early if another writer does."""
-        for name, number, lines in self.folder.lines_from(self.chain.size):
+        for name, number, lines in self.mirror.lines_from(self.chain.size):
             start, met = self.chain.size, None
             self.is_sound = False  # The fold runs ahead of the store until the batch is saved.
             try:
@@ -152,14 +153,14 @@ class Replica(Generic[R]):
             except VerificationFailed:
                 raise
             except LedgerError as error:
-                raise failure_at(self.folder.path, name, number + self.chain.size - start, error) from None
+                raise failure_at(self.mirror.path, name, number + self.chain.size - start, error) from None
             if not self.store.save(start, lines, met):
                 return
             self.is_sound = True
             if progress:
                 progress(self.chain.size, max(tail.size, self.chain.size))
         if self.chain.size < tail.size:
-            raise Refused(f"{self.folder.path}: lines are missing or out of order; `verify` says where")
+            raise Refused(f"{self.mirror.path}: lines are missing or out of order; `verify` says where")
 
     def _start_afresh(self) -> None:
         self.chain = Chain(self._rules_factory())

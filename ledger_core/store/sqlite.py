@@ -23,10 +23,16 @@ from eventsourcing.sqlite import (
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused, StorageFailed
+from ledger_core.store.base import SCHEMA, Entry, EntryMapper, Store, check_schema
 from ledger_core.store.failures import cannot_write
-from ledger_core.store.home import folder_home, folder_id, ledger_home, make_private_file, make_private_folder
 from ledger_core.store.locks import FileLock, Hold, lock_stem
-from ledger_core.store.streams import SCHEMA, Entry, EntryMapper, Store, check_schema
+from ledger_core.store.paths import (
+    folder_home,
+    folder_id,
+    ledger_home,
+    make_private_file,
+    make_private_folder,
+)
 
 _STAGED_BATCH = 2000
 _OF_THE_DISK = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY}

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Self
 
-from ledger_core.apart import command_for
 from ledger_core.chain.line import Linked, check_line, checked_line
 from ledger_core.chain.merkle import leaf_hash
+from ledger_core.subprocess import command_for
 
 _WORTH_A_PROCESS = 1500
 _HELPERS_SHARE = 0.55

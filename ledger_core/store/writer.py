@@ -16,15 +16,15 @@ from ledger_core.chain.keyring import KEY_ADDED, KEY_REVOKED, KEY_ROTATED, SEALE
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.chain.line import checked_event, sign_line
 from ledger_core.chain.texts import PrivateText
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError, Refused
+from ledger_core.store.base import Store
 from ledger_core.store.evidence import Evidence
 from ledger_core.store.failures import cannot_write
 from ledger_core.store.git import require_merged
+from ledger_core.store.locator import StoreLocator
 from ledger_core.store.locks import Lock, lock_stem
-from ledger_core.store.opening import Site
 from ledger_core.store.replica import Replica
-from ledger_core.store.streams import Store
 
 _PUBLISH_AFTER_S = 0.75
 _SNAPSHOT_WHILE_OPEN = 5000
@@ -43,12 +43,12 @@ class Writer(Generic[R]):
         *,
         create: bool = False,
         headline: str | None = None,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
         restore: bool = False,
     ) -> None:
         """`restore` brings back the lines that the folder has lost. Without it, such a folder is refused."""
         self.folder = Path(folder)
-        self.site = site = Site(self.folder)
+        self.locator = locator = StoreLocator(self.folder)
         self._mutex = threading.RLock()
         self._timer: threading.Timer | None = None
         self._locks: list[Lock] = []
@@ -58,17 +58,22 @@ class Writer(Generic[R]):
             with self.guarded():
                 if self.folder.is_file():
                     raise BadInput(f"no ledger at {self.folder}: it is a file; give the ledger's folder")
-                site.require_not_kept()
+                locator.require_not_kept()
                 require_merged(self.folder)
-                if not (create or (site.folder.path / file_name(0)).exists() or site.origin()):
+                if not (create or (locator.mirror.path / file_name(0)).exists() or locator.origin()):
                     raise BadInput(f"no ledger at {self.folder}")
-                with site.folder.locked():
-                    self._store = site.open_store(create=create, headline=headline)
+                with locator.mirror.locked():
+                    self._store = locator.open_store(create=create, headline=headline)
                     self.replica = Replica(
-                        site.folder, self._store, site.keys, rules_factory, site.notes, restore=restore
+                        locator.mirror,
+                        self._store,
+                        locator.keys,
+                        rules_factory,
+                        locator.notes,
+                        restore=restore,
                     )
                     self.replica.reconcile(progress)
-                self._evidence = Evidence(site.folder, self._store)
+                self._evidence = Evidence(locator.mirror, self._store)
                 if not self.replica.chain.size:
                     raise Refused(f"no ledger at {self.folder}, and its store is empty")
         except BaseException:
@@ -99,7 +104,7 @@ class Writer(Generic[R]):
             is_quick = not checkpoint and self._is_level()
             if is_quick and (event := self._try_append(type, experiment, data, private, checkpoint)):
                 return event
-            with self.site.folder.locked():
+            with self.locator.mirror.locked():
                 self._reconcile()
                 while not (event := self._try_append(type, experiment, data, private, checkpoint)):
                     self.replica.catch_up()
@@ -115,7 +120,7 @@ class Writer(Generic[R]):
 
     def holds(self, role: Role) -> bool:
         with self.guarded():
-            return self.site.keys.current(self._current().keys, role) is not None
+            return self.locator.keys.current(self._current().keys, role) is not None
 
     def signer(self, role: Role) -> str:
         """The key that would sign in this role now. Raises Refused if none could."""
@@ -150,7 +155,7 @@ class Writer(Generic[R]):
             if not (hold := take()):
                 return None
             lock = Lock(
-                hold, take, self.site.notes / f"{lock_stem(f'{self.replica.store.origin}/{name}')}.word"
+                hold, take, self.locator.notes / f"{lock_stem(f'{self.replica.store.origin}/{name}')}.word"
             )
             self._locks = [*(held for held in self._locks if not held.is_released), lock]
             return lock
@@ -164,7 +169,7 @@ class Writer(Generic[R]):
             name = verifier_key(old).name
             if new is None:
                 self.signer("owner")
-                new = self.site.keys.keep(SigningKey.generate(name))
+                new = self.locator.keys.keep(SigningKey.generate(name))
             return self.append(KEY_ROTATED, None, {"old": old, "new": verifier_key(new).text})
 
     def revoke_key(self, key: str) -> Event:
@@ -174,12 +179,12 @@ class Writer(Generic[R]):
         return self.append(SEALED, None, {})
 
     def keep_evidence(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
-        with self.guarded(), self.site.folder.locked():
+        with self.guarded(), self.locator.mirror.locked():
             self._evidence.keep(seq, event_hash, suffix, text)
 
     def publish(self) -> int:
         """Brings folder and store level, and returns the number of events. Needs no key."""
-        with self.guarded(), self.site.folder.locked():
+        with self.guarded(), self.locator.mirror.locked():
             self._reconcile()
             self._evidence.publish(self.replica.chain.size)
             return self.replica.chain.size
@@ -219,11 +224,11 @@ class Writer(Generic[R]):
     def _key_for(self, chain: Chain[R], role: Role) -> SigningKey:
         if chain.sealed:
             raise Refused(f"{self.folder} is sealed: nothing can be added. Use another ledger's folder.")
-        return self.site.keys.require(chain.keys, role, self.folder)
+        return self.locator.keys.require(chain.keys, role, self.folder)
 
     def _is_level(self) -> bool:
         replica = self.replica
-        if self._must_reconcile or not replica.is_sound or not replica.folder.is_as_remembered():
+        if self._must_reconcile or not replica.is_sound or not replica.mirror.is_as_remembered():
             return False
         return replica.store.is_as_left(replica.chain.size, replica.chain.head)
 
@@ -278,7 +283,7 @@ class Writer(Generic[R]):
         with self._mutex:
             self._timer = None
             if self._unpublished and not self._closed:
-                with self._warning_of_failure(), self.site.folder.locked():
+                with self._warning_of_failure(), self.locator.mirror.locked():
                     self._publish()
 
     def _publish(self) -> None:

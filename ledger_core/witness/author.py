@@ -13,7 +13,8 @@ from ledger_core.chain.folder import SIGSUM
 from ledger_core.chain.keys import SigningKey
 from ledger_core.chain.sigsum import kept_proofs
 from ledger_core.errors import BadInput
-from ledger_core.store.home import HeldKeys, write_private
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.paths import write_private
 from ledger_core.store.writer import Writer
 from ledger_core.witness.policy import Policy
 from ledger_core.witness.remote import PATIENCE_S, NoAnswer
@@ -43,10 +44,10 @@ def use_log(root: Path, policy: str, token: str | None) -> str:
 
 def log_freeze(writer: Writer[Any], event: Event, wait_s: float = PATIENCE_S) -> bool:
     """Submits it to the author's log, if there is one. Returns whether its proof is now kept."""
-    root = writer.site.root
+    root = writer.locator.root
     if not (path := root / SETTINGS).exists():
         return False
-    if kept_proofs(writer.site.folder.path).get(event.seq):
+    if kept_proofs(writer.locator.mirror.path).get(event.seq):
         return True
     try:
         settings = _Settings.model_validate_json(path.read_bytes())

@@ -19,7 +19,7 @@ from ledger_core.chain.keyring import OPENED, OWN_PREFIXES, ROLES, Keyring, chec
 from ledger_core.chain.keys import from_base64, to_base64, verifier_key
 from ledger_core.chain.line import check_line
 from ledger_core.chain.merkle import inclusion_path, is_included, leaf_hash
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, NeedsNewerRelease, Refused
 from ledger_core.store.reader import LedgerReader
 
@@ -39,7 +39,7 @@ class ProvedEvent:
     checkpoint: Checkpoint
 
 
-def prove(folder: Path, rules: Rules, seq: int, progress: Progress | None = None) -> str:
+def prove(folder: Path, rules: Rules, seq: int, progress: OnProgress | None = None) -> str:
     """Verifies the ledger, and returns the proof of event `seq` under its checkpoint."""
     leaves: list[bytes] = []
     places: dict[int, Place] = {}

@@ -13,7 +13,7 @@ from ledger_core.chain.folder import COSIGNED
 from ledger_core.chain.keyring import CHECKPOINT_KEY_ADDED, checkpoint_key
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.errors import BadInput
-from ledger_core.store.home import ledger_home, write_private
+from ledger_core.store.paths import ledger_home, write_private
 from ledger_core.store.writer import Writer
 from ledger_core.witness.remote import PATIENCE_S, NoAnswer, checked_url
 from ledger_core.witness.tlog import Inconsistent, cosign
@@ -35,9 +35,9 @@ class _Settings(BaseModel):
 class Witnesses:
     def __init__(self, writer: Writer[Any]) -> None:
         """The writer's lock is never held while a witness is asked."""
-        self._writer, self._site, self._replica = writer, writer.site, writer.replica
+        self._writer, self._locator, self._replica = writer, writer.locator, writer.replica
         self.origin = writer.replica.store.origin
-        self._path = ledger_home(writer.site.root, self.origin) / "witnesses.json"
+        self._path = ledger_home(writer.locator.root, self.origin) / "witnesses.json"
 
     def ledger_key(self) -> str | None:
         """What a witness knows the ledger by. One that was sealed with no such key has its last signer's."""
@@ -56,9 +56,9 @@ class Witnesses:
             if self.ledger_key() is None:
                 self._writer.signer("owner")
                 key = SigningKey.generate(self.origin)
-                self._writer.append(CHECKPOINT_KEY_ADDED, None, {"key": self._site.keys.keep(key)})
+                self._writer.append(CHECKPOINT_KEY_ADDED, None, {"key": self._locator.keys.keep(key)})
             if (public := checkpoint_key(self._replica.chain.keys)) and (
-                held := self._site.keys.find(public)
+                held := self._locator.keys.find(public)
             ):
                 settings.secret = held.secret()
             self._save(settings)
@@ -82,7 +82,7 @@ class Witnesses:
     def _ask(
         self, key: str, settings: _Settings, checkpoint: Checkpoint, leaves: list[bytes], deadline: float
     ) -> bool:
-        witness, folder = witness_key(key), self._site.folder.path
+        witness, folder = witness_key(key), self._locator.mirror.path
         try:
             line = cosign(witness, settings.urls[key], checkpoint, leaves, deadline)
         except Inconsistent as refusal:
@@ -103,29 +103,29 @@ class Witnesses:
         return True
 
     def _to_cosign(self, settings: _Settings) -> tuple[Checkpoint, list[bytes]] | None:
-        folder = self._site.folder
+        mirror = self._locator.mirror
         with self._writer.guarded():
             self._writer.publish()
-            checkpoint, key = folder.checkpoint(), self.ledger_key()
+            checkpoint, key = mirror.checkpoint(), self.ledger_key()
             if not (checkpoint and key):
                 _log.warning(
-                    "No witness was asked: %s has no checkpoint key. Run `witness add`.", folder.path
+                    "No witness was asked: %s has no checkpoint key. Run `witness add`.", mirror.path
                 )
                 return None
             if not checkpoint.is_signed_by(verifier_key(key)):
                 shared = SigningKey.from_secret(settings.secret) if settings.secret else None
                 if not (
-                    held := shared if shared and shared.verifier.text == key else self._site.keys.find(key)
+                    held := shared if shared and shared.verifier.text == key else self._locator.keys.find(key)
                 ):
-                    _log.warning("No witness was asked: %s lacks the key %s.", self._site.keys.folder, key)
+                    _log.warning("No witness was asked: %s lacks the key %s.", self._locator.keys.folder, key)
                     return None
                 checkpoint = checkpoint.also_signed(held)
-            leaves = list(folder.leaves())
+            leaves = list(mirror.leaves())
         return checkpoint, leaves[: checkpoint.size]
 
     def _settings(self) -> _Settings:
         with self._writer.guarded():
-            shared = self._replica.store.notes(_SUBJECT) if self._site.url else []
+            shared = self._replica.store.notes(_SUBJECT) if self._locator.url else []
             saved = shared[-1] if shared else self._path.read_bytes() if self._path.exists() else b"{}"
         try:
             return _Settings.model_validate_json(saved)
@@ -137,5 +137,5 @@ class Witnesses:
     def _save(self, settings: _Settings) -> None:
         with self._writer.guarded():
             write_private(self._path, saved := settings.model_dump_json(indent=2).encode())
-            if self._site.url:
+            if self._locator.url:
                 self._replica.store.add_note(_SUBJECT, saved)

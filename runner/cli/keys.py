@@ -11,7 +11,8 @@ from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.keys import SigningKey
 from ledger_core.errors import LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.paths import home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.witnesses import Witnesses

@@ -13,7 +13,8 @@ from ledger_core.errors import LedgerError, Refused
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import Frozen
-from ledger_core.store.home import HeldKeys, home
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.paths import home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.author import SETTINGS, log_freeze, use_log

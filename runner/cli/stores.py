@@ -12,7 +12,7 @@ from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.store import rebuild as rebuilding
 from ledger_core.store.git import unmerged_files
-from ledger_core.store.opening import Site
+from ledger_core.store.locator import StoreLocator
 from ledger_core.store.writer import Writer
 from ledger_core.terminal import emit_json, say
 from runner.cli.ledgers import finish, one_ledger, progress_of
@@ -51,7 +51,7 @@ def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) 
 
 def store(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
     """Print where a ledger's store, private texts and keys are, for backups."""
-    rows = [{"ledger": str(folder), **Site(folder).locations()} for folder in _folders(path)]
+    rows = [{"ledger": str(folder), **StoreLocator(folder).locations()} for folder in _folders(path)]
     if json:
         emit_json(rows)
         return

@@ -9,7 +9,7 @@ from ledger_core.designs.specialists.generator import generate
 from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import SHIPPED
-from ledger_core.schema.lifts import as_first_read
+from ledger_core.schema.upcasts import as_first_read
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]

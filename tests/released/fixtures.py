@@ -7,7 +7,8 @@ import shutil
 from pathlib import Path
 
 from ledger_core.chain.keys import SigningKey
-from ledger_core.store.home import HeldKeys, ledger_home
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.paths import ledger_home
 from ledger_core.store.sqlite import store_path
 
 FORMAT_1 = Path(__file__).with_name("format-1")

@@ -31,9 +31,9 @@ def test_version_1_is_never_edited():
 
 
 def test_each_type_has_its_own_model_and_an_old_one_has_a_lift():
-    for name, (model, lift) in codec.TYPES.items():
+    for name, (model, upcast) in codec.TYPES.items():
         assert name == model.TYPE
-        assert (lift is not None) == (name.endswith("/1") and name.replace("/1", "/2") in codec.TYPES)
+        assert (upcast is not None) == (name.endswith("/1") and name.replace("/1", "/2") in codec.TYPES)
 
 
 @pytest.mark.parametrize("novelty", ["experiment", "witness"])

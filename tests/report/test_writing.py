@@ -14,7 +14,7 @@ from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.plot import plot
 from ledger_core.render.report.markdown import as_markdown
-from ledger_core.store.home import home
+from ledger_core.store.paths import home
 from tests.page.hostile import HOSTILE, hostile_ledger
 from tests.report.files import Shown, members, repacked
 from tests.support.forgery import LIES, forge

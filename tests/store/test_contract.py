@@ -11,8 +11,8 @@ import pytest
 from ledger_core.chain.checkpoint import ORIGIN_PREFIX, Checkpoint
 from ledger_core.chain.merkle import Tree, leaf_hash
 from ledger_core.chain.texts import PrivateText
-from ledger_core.store.opening import Site
-from ledger_core.store.streams import BATCH
+from ledger_core.store.base import BATCH
+from ledger_core.store.locator import StoreLocator
 from tests.support.chains import key_of
 from tests.support.shortcuts import SYNCING_CONNECT
 
@@ -31,7 +31,7 @@ def checkpoint_of(size):
 @pytest.fixture
 def connect(folder):
     with ExitStack() as stack:
-        yield lambda origin=ORIGIN, at=folder: stack.enter_context(closing(Site(at).connect(origin)))
+        yield lambda origin=ORIGIN, at=folder: stack.enter_context(closing(StoreLocator(at).connect(origin)))
 
 
 @pytest.fixture

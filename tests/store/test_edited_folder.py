@@ -9,7 +9,7 @@ import pytest
 
 from ledger_core.chain.folder import VerificationFailed
 from ledger_core.errors import Refused
-from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.mirror import Mirror
 from ledger_core.store.writer import Writer
 from tests.store.people import MINE, commit_plan
 from tests.support.chains import NOTE, Notes, contents, verify
@@ -20,7 +20,7 @@ from tests.support.pilots import nothing_shipped  # noqa: F401
 
 @pytest.fixture
 def files(folder, monkeypatch):
-    monkeypatch.setattr("ledger_core.store.publishing.FILE_BYTES", 2000)
+    monkeypatch.setattr("ledger_core.store.mirror.FILE_BYTES", 2000)
     with Writer(folder, Notes, create=True) as writer:
         for _ in range(19):
             writer.append(NOTE, None, {"is": "true"}, checkpoint=False)
@@ -92,10 +92,8 @@ def test_only_files_from_the_first_changed_one_are_read(folder, files, monkeypat
             writer.append(NOTE, None, {})
         return set(read)
 
-    read, lines_in = [], PublishedFolder.lines_in
-    monkeypatch.setattr(
-        PublishedFolder, "lines_in", lambda self, first: read.append(first) or lines_in(self, first)
-    )
+    read, lines_in = [], Mirror.lines_in
+    monkeypatch.setattr(Mirror, "lines_in", lambda self, first: read.append(first) or lines_in(self, first))
     assert append() == set()
     files[1].touch()
     time.sleep(0.06)

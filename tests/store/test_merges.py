@@ -113,7 +113,7 @@ def test_a_ledger_of_the_release_in_conflict_keeps_its_audited_experiment(reposi
 
 @pytest.mark.parametrize("longer", ["main", "other"])
 def test_sides_of_several_files_are_each_kept_whole(monkeypatch, longer):
-    monkeypatch.setattr("ledger_core.store.publishing.FILE_BYTES", 1500)
+    monkeypatch.setattr("ledger_core.store.mirror.FILE_BYTES", 1500)
     folder, sides = Path("events/notes"), {}
 
     def write(branch):

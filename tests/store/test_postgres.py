@@ -10,7 +10,7 @@ import pytest
 from ledger_core.chain.keys import SigningKey
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, LedgerError, Refused, StorageFailed
-from ledger_core.store.home import HeldKeys
+from ledger_core.store.keys import HeldKeys
 from ledger_core.store.writer import Writer
 from tests.store.people import clone, working_in
 from tests.support import store_jobs

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ledger_core import Ledger, read_experiment
-from ledger_core.store.home import ledger_home
+from ledger_core.store.paths import ledger_home
 from ledger_core.store.sqlite import store_path
 
 RELEASED = Path(__file__).with_name("release-1")

@@ -9,7 +9,7 @@ import time
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused, StorageFailed
 from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.mirror import Mirror
 from ledger_core.store.writer import Writer
 from tests.support.chains import CLAIM, NOTE, Notes
 
@@ -27,7 +27,7 @@ def append_for_ever(report, folder, seed):
 
 def die_while_publishing(report, folder, written):
     """Is killed after the store's commit, with `written` bytes of the line in the folder."""
-    write_at = PublishedFolder._write_at
+    write_at = Mirror._write_at
 
     def die(path, offset, content):
         if path.suffix != ".jsonl":
@@ -36,7 +36,7 @@ def die_while_publishing(report, folder, written):
         return os.kill(os.getpid(), signal.SIGKILL)
 
     writer = Writer(folder, Notes)
-    PublishedFolder._write_at = staticmethod(die)
+    Mirror._write_at = staticmethod(die)
     writer.append(NOTE, None, {"last": True})
 
 

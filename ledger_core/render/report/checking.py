@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from pydantic import ValidationError
 
 from ledger_core.chain.folder import VerificationFailed
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
@@ -56,7 +56,7 @@ class CheckedReport:
 
 
 @contextmanager
-def open_report(file: Path, progress: Progress | None = None) -> Iterator[CheckedReport]:
+def open_report(file: Path, progress: OnProgress | None = None) -> Iterator[CheckedReport]:
     """Raises unless the file shows exactly what its events say. It reads no private text."""
     with TemporaryDirectory(prefix="science-engine-") as scratch:
         try:
@@ -73,7 +73,7 @@ def open_report(file: Path, progress: Progress | None = None) -> Iterator[Checke
             raise
 
 
-def _check(file: Path, scratch: Path, progress: Progress | None) -> CheckedReport:
+def _check(file: Path, scratch: Path, progress: OnProgress | None) -> CheckedReport:
     shown, raw_manifest = container.unpack(file, scratch)
     manifest = _read_manifest(raw_manifest)
     layout = manifest.layout

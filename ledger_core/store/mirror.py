@@ -29,8 +29,8 @@ from ledger_core.chain.line import check_line
 from ledger_core.chain.merkle import leaf_hash
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.store.failures import naming
-from ledger_core.store.home import sync_folder
 from ledger_core.store.locks import FileLock
+from ledger_core.store.paths import sync_folder
 
 _LOCK = ".lock"
 _KEY_EVENT = re.compile(rb'"type":"(ledger\.opened|key\.[a-z]+)/[0-9]+"},"sig":"[^"]+"}$')
@@ -65,7 +65,7 @@ def _lasting_stamp(path: Path) -> tuple[int, ...] | None:
     return settled_stamp(status)
 
 
-class PublishedFolder:
+class Mirror:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stamps: dict[Path, tuple[int, ...]] = {}

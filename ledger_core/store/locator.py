@@ -11,47 +11,48 @@ from ledger_core.chain.keys import SigningKey
 from ledger_core.chain.line import FORMAT, sign_line
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import BadInput, Refused
-from ledger_core.store.home import HeldKeys, folder_home, home, store_url, write_private
+from ledger_core.store.base import Store
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.mirror import Mirror
+from ledger_core.store.paths import folder_home, home, store_url, write_private
 from ledger_core.store.private_file import PrivateFile
-from ledger_core.store.publishing import PublishedFolder
 from ledger_core.store.sqlite import SQLiteStore, store_path
-from ledger_core.store.streams import Store
 
 
-class Site:
+class StoreLocator:
     """One folder, and where this machine keeps its store. The settings are read once."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = PublishedFolder(folder.resolve())
+        self.mirror = Mirror(folder.resolve())
         self.root = home()
         self.url = store_url()
         self.keys = HeldKeys(self.root)
         self.notes = folder_home(self.root, folder)
         self._origin_note = self.notes / "origin"
-        if self.root.is_relative_to(self.folder.path):
+        if self.root.is_relative_to(self.mirror.path):
             raise BadInput(
                 f"SCIENCE_ENGINE_HOME holds private keys, so it cannot be inside the ledger {folder}"
             )
 
     def origin(self) -> str | None:
         """Of the ledger in the folder; or, if that is gone, of the one that the store holds for it."""
-        if first := self.folder.first_event():
+        if first := self.mirror.first_event():
             return ORIGIN_PREFIX + first.hash
         if self.url:
             from ledger_core.store.postgres import origin_named
 
-            return origin_named(self.url, self.folder.path.name)
+            return origin_named(self.url, self.mirror.path.name)
         return self.last_origin()
 
     def last_origin(self) -> str | None:
         """Of the ledger that was last opened at this path, if its SQLite store is still here."""
         noted = None if self.url else self._noted_origin()
-        return noted if noted and store_path(self.root, noted, self.folder.path).exists() else None
+        return noted if noted and store_path(self.root, noted, self.mirror.path).exists() else None
 
     def require_not_kept(self) -> None:
-        if is_kept_side(self.folder.path):
+        if is_kept_side(self.mirror.path):
             raise Refused(
-                f"{self.folder.path} is named as the kept side of a fork, which is read and never written. "
+                f"{self.mirror.path} is named as the kept side of a fork, which is read and never written. "
                 "Write to the ledger that it was kept beside."
             )
 
@@ -59,9 +60,9 @@ class Site:
         """Where to look for a backup. None stands for something that does not exist."""
         origin = self.origin()
         if origin is None:
-            raise BadInput(f"no ledger at {self.folder.path}")
+            raise BadInput(f"no ledger at {self.mirror.path}")
         paths = {
-            "store": store_path(self.root, origin, self.folder.path),
+            "store": store_path(self.root, origin, self.mirror.path),
             "private_texts": PrivateFile(self.root, origin).path,
             "keys": self.keys.folder,
         }
@@ -76,10 +77,10 @@ class Site:
         """The caller holds the folder's lock."""
         origin = self.origin()
         if origin is None:
-            if is_ledger(self.folder.path):
-                raise Refused(f"{self.folder.path} has lost its first line, and no store here holds it")
+            if is_ledger(self.mirror.path):
+                raise Refused(f"{self.mirror.path} has lost its first line, and no store here holds it")
             if not create:
-                raise BadInput(f"no ledger at {self.folder.path}")
+                raise BadInput(f"no ledger at {self.mirror.path}")
             origin = self._create(headline)
         store = self.connect(origin)
         try:
@@ -94,16 +95,16 @@ class Site:
 
     def connect(self, origin: str) -> Store:
         if self.url is None:
-            return SQLiteStore(self.root, origin, self.folder.path)
+            return SQLiteStore(self.root, origin, self.mirror.path)
         from ledger_core.store.postgres import PostgresStore
 
         return PostgresStore(self.url, self.root, origin)
 
     def _create(self, headline: str | None) -> str:
-        if any(is_ledger(child) for child in self.folder.path.iterdir()):
-            raise BadInput(f"{self.folder.path} is a folder of ledgers: name a ledger's own folder inside it")
-        if others := sorted(p.name for p in self.folder.path.iterdir() if not p.name.startswith(".")):
-            raise BadInput(f"a new ledger needs an empty folder, and {self.folder.path} holds {others[0]!r}")
+        if any(is_ledger(child) for child in self.mirror.path.iterdir()):
+            raise BadInput(f"{self.mirror.path} is a folder of ledgers: name a ledger's own folder inside it")
+        if others := sorted(p.name for p in self.mirror.path.iterdir() if not p.name.startswith(".")):
+            raise BadInput(f"a new ledger needs an empty folder, and {self.mirror.path} holds {others[0]!r}")
         keys = {role: SigningKey.generate(role) for role in ROLES}
         data: dict[str, Any] = {
             "format": FORMAT,
@@ -127,17 +128,17 @@ class Site:
             from ledger_core.store.postgres import claim_name
 
             # Of machines that start one ledger at the same moment, one wins and the rest join it.
-            return claim_name(self.url, self.folder.path.name, origin)
+            return claim_name(self.url, self.mirror.path.name, origin)
         return origin
 
     def claim_name(self, url: str, origin: str) -> None:
         from ledger_core.store.postgres import claim_name
 
-        name = self.folder.path.name
+        name = self.mirror.path.name
         if (holder := claim_name(url, name, origin)) != origin:
             raise Refused(
                 f"the PostgreSQL store already holds another ledger named {name!r} ({holder}). "
-                f"Rename {self.folder.path} to keep both, or move it away to join the stored one."
+                f"Rename {self.mirror.path} to keep both, or move it away to join the stored one."
             )
 
     def _noted_origin(self) -> str | None:

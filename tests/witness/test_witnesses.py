@@ -7,7 +7,7 @@ import pytest
 
 from ledger_core.chain.folder import evidence_files
 from ledger_core.chain.keys import SigningKey
-from ledger_core.store.home import HeldKeys
+from ledger_core.store.keys import HeldKeys
 from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
 from ledger_core.witness import witnesses as asking

@@ -19,15 +19,16 @@ from ledger_core.chain.folder import (
     line_files,
 )
 from ledger_core.chain.merkle import leaf_hash
-from ledger_core.chain.verify import Progress
+from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import LedgerError, Refused
+from ledger_core.store.base import Store
 from ledger_core.store.evidence import Evidence, share_out
 from ledger_core.store.git import Conflict
-from ledger_core.store.home import HeldKeys, sync_folder
-from ledger_core.store.publishing import PublishedFolder
+from ledger_core.store.keys import HeldKeys
+from ledger_core.store.mirror import Mirror
+from ledger_core.store.paths import sync_folder
 from ledger_core.store.reader import LedgerReader
 from ledger_core.store.replica import Replica
-from ledger_core.store.streams import Store
 
 _log = logging.getLogger(__name__)
 
@@ -40,14 +41,14 @@ class _Side(NamedTuple):
 
     def is_within(self, folder: Path) -> bool:
         """For a folder that verifies, where a line's hash stands for every line before it."""
-        for _, _, lines in PublishedFolder(folder).lines_from(self.size - 1):
+        for _, _, lines in Mirror(folder).lines_from(self.size - 1):
             return leaf_hash(lines[0]).hex() == self.head
         return False
 
 
-class Sides:
+class Forks:
     def __init__(
-        self, folder: Path, scratch: Path, rules_factory: Callable[[], Rules], progress: Progress | None
+        self, folder: Path, scratch: Path, rules_factory: Callable[[], Rules], progress: OnProgress | None
     ) -> None:
         """`scratch` is on the folder's disk, so that a side appears whole or not at all."""
         self._folder, self._rules_factory, self._progress = folder, rules_factory, progress
@@ -70,13 +71,13 @@ class Sides:
         path = next(self._places)
         path.mkdir()
         notes = next(self._places)
-        replica = Replica(PublishedFolder(path), store, keys, self._rules_factory, notes, restore=True)
+        replica = Replica(Mirror(path), store, keys, self._rules_factory, notes, restore=True)
         with suppress(Refused):
             replica.catch_up(self._progress)
         replica.publish()
         if replica.chain.size:
             with suppress(*store.failures):
-                Evidence(replica.folder, store).publish(replica.chain.size)
+                Evidence(replica.mirror, store).publish(replica.chain.size)
             self._gathered.append(self._verified(path))
 
     def keep(self) -> list[Path]:
@@ -107,9 +108,9 @@ class Sides:
 
     def _verified(self, path: Path) -> _Side:
         found = LedgerReader(path, self._rules_factory()).advance(progress=self._progress)
-        folder = PublishedFolder(path)
-        folder.write_git_files()
-        last = folder.tail().last
+        mirror = Mirror(path)
+        mirror.write_git_files()
+        last = mirror.tail().last
         assert last
         return _Side(path, found.origin, found.size, last.hash)
 
