@@ -4,9 +4,9 @@ import pytest
 
 from ledger_core import Ledger, Refused
 from ledger_core.schema.events import Replayed
-from tests.chain.test_witnesses import add_by_command, witness  # noqa: F401
 from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums
 from tests.support.witnesses import Cosigner
+from tests.witness.test_witnesses import add_by_command, witness  # noqa: F401
 
 PLAN_FIRST, ONLY_ATTEMPT, NAMED_MODEL = 0, 1, 3
 
