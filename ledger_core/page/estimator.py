@@ -6,7 +6,7 @@ from typing import NamedTuple
 import streamlit as st
 import tomli_w
 
-from ledger_core.designs.specialists.estimator.arms import ARMS, Prices
+from ledger_core.designs.specialists.estimator.arms import ESTIMATED_ARMS, Prices
 from ledger_core.designs.specialists.estimator.calibration import Calibration
 from ledger_core.designs.specialists.estimator.estimate import Estimate, estimate
 from ledger_core.designs.specialists.estimator.plans import ready_plan
@@ -62,8 +62,10 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
         return
     question = result.pays_off_from(result.rival)
     crossing = ("S", result.rival, question) if question else None
-    st.vega_lite_chart(spec(ARMS, result.curves, result.questions, crossing, result.measure), width="stretch")
-    draw("estimator.result", result, strokes(ARMS))
+    st.vega_lite_chart(
+        spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
+    )
+    draw("estimator.result", result, strokes(ESTIMATED_ARMS))
     _offer_plan(shown, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
 
 

@@ -43,7 +43,8 @@ def estimate(
     if as_json:
         emit_json({**result.as_json(), "read": read})
     else:
-        command = result.command(shlex.quote(str(file)))
+        options = f"--questions {result.questions} --window {result.window}"
+        command = f"science-engine submit {shlex.quote(str(file))} {options}"
         say("\n".join([*result.lines(), "", *read, "", f"To queue a real run: {command}"]))
 
 

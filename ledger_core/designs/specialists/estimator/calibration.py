@@ -16,7 +16,7 @@ from ledger_core.designs.specialists.estimator.costs import (
     Length,
     PromptCosts,
 )
-from ledger_core.designs.specialists.estimator.reuse import Ending, PromptShape, Reuse, with_reuse
+from ledger_core.designs.specialists.estimator.shapes import Ending, PromptShape, SeenParts, with_reuse
 from ledger_core.designs.specialists.pasted import FileSize
 from ledger_core.designs.specialists.prompts import marker_letters
 from ledger_core.errors import Refused
@@ -28,7 +28,7 @@ USUAL_TOKENS_PER_BYTE = 0.25
 DOUBT_IN_TOKENS_PER_BYTE = 0.1
 USUAL_ROW_SCATTER = 0.7
 
-Journal = Mapping[tuple[str, str, int], CallTokens]
+CallCounts = Mapping[tuple[str, str, int], CallTokens]
 """Each call's counts, by arm, purpose and question; a load's by its slot."""
 
 
@@ -57,7 +57,7 @@ class Calibration:
 class _Measured(NamedTuple):
     arm: Arm
     call: PromptShape
-    reuse: Reuse
+    reuse: SeenParts
     tokens: CallTokens
 
 
@@ -75,17 +75,17 @@ def calibrate(
     plan: Plan,
     sizes: Sequence[FileSize],
     stream: Stream,
-    journal: Journal,
+    counts: CallCounts,
     *,
     block: int,
     keeps_all: bool,
 ) -> Calibration:
+    """The run must have no `unfit_reason`."""
     one, many = _generalist(plan), _specialists(plan)
-    if one is None or many is None or plan.agents is None or unfit_reason(plan, stream):
-        raise Refused(f"{source} cannot calibrate the estimator: {unfit_reason(plan, stream)}")
+    assert one and many and plan.agents
     rows = [size.rows for size in sizes]
-    general = _measured(source, one, rows, stream, journal, keeps_all)
-    special = _measured(source, many, rows, stream, journal, keeps_all)
+    general = _measured(source, one, rows, stream, counts, keeps_all)
+    special = _measured(source, many, rows, stream, counts, keeps_all)
     loads = [measured.tokens.prompt for measured in special[: len(sizes)]]
     costs = _prompt_costs(general, special, loads, block, keeps_all, marker_letters(len(stream)))
     files = tuple(
@@ -114,11 +114,11 @@ def _specialists(plan: Plan) -> Arm | None:
 
 
 def _measured(
-    source: str, arm: Arm, rows: list[int], stream: Stream, journal: Journal, keeps_all: bool
+    source: str, arm: Arm, rows: list[int], stream: Stream, counts: CallCounts, keeps_all: bool
 ) -> list[_Measured]:
     try:
         return [
-            _Measured(arm, call, reuse, journal[arm.name, call.purpose, call.question or call.slot])
+            _Measured(arm, call, reuse, counts[arm.name, call.purpose, call.question or call.slot])
             for call, reuse in with_reuse(arm, rows, stream, keeps_all)
         ]
     except KeyError:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
-from ledger_core.designs.specialists.estimator.reuse import Ending, PromptShape, Reuse
+from ledger_core.designs.specialists.estimator.shapes import Ending, PromptShape, SeenParts
 from ledger_core.designs.specialists.pasted import FileSize
 
 # The runner's fixed wording in SmolLM2's tokens, which other vocabularies are close to. A run's counts give
@@ -65,7 +65,7 @@ class PromptCosts:
     replies: Mapping[tuple[str, str, Ending], float]
     """By the arm's kind, the call's purpose and its ending."""
 
-    def shared(self, call: PromptShape, reuse: Reuse, files: Sequence[Length]) -> float:
+    def shared(self, call: PromptShape, reuse: SeenParts, files: Sequence[Length]) -> float:
         """The length of the prefix that the slot has seen."""
         if not reuse.files:
             return self.contract if reuse.contract else 0
@@ -77,7 +77,7 @@ class PromptCosts:
             + {"none": 0, "another": BLANK_LINE, "same": stem}[reuse.ending]
         )
 
-    def tokens(self, kind: str, call: PromptShape, reuse: Reuse, files: Sequence[Length]) -> CallTokens:
+    def tokens(self, kind: str, call: PromptShape, reuse: SeenParts, files: Sequence[Length]) -> CallTokens:
         read = _joined(call.files, files)
         if kind == "lookup":  # No run need have this arm: it is a generalist that reads less.
             kind, read = "generalist", _mean_rows(call.files, files)

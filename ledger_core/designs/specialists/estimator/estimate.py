@@ -5,17 +5,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ledger_core.designs.specialists.estimator.arms import (
-    ARMS,
+    ESTIMATED_ARMS,
     ArmEstimate,
     Prices,
     drawn_streams,
     estimate_arm,
 )
 from ledger_core.designs.specialists.estimator.calibration import Calibration
-from ledger_core.designs.specialists.estimator.costs import (
-    QUESTION_STEM,
-    PromptCosts,
-)
+from ledger_core.designs.specialists.estimator.costs import QUESTION_STEM, PromptCosts
 from ledger_core.designs.specialists.estimator.fit import Fit
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.designs.specialists.prompts import marker_letters
@@ -45,7 +42,7 @@ class Estimate:
     break_even: Mapping[str, int | None]
     """For each generalist, the question from which S stays under it in processed tokens."""
     warnings: tuple[str, ...]
-    window_needed: int = 0
+    window_needed: int
     """One in which every call would fit, with room to spare for what is not known of the files."""
 
     @property
@@ -74,10 +71,6 @@ class Estimate:
             f"{counted(self.questions, 'question')}, {self.two_file_questions:,} of them on two files; "
             f"a window of {self.window:,} tokens."
         ) + (f" The figures are a mean over {self.streams:,} streams of such questions." * (self.streams > 1))
-
-    def command(self, file: str) -> str:
-        """The command that queues a real run."""
-        return f"science-engine submit {file} --questions {self.questions} --window {self.window}"
 
     def conclusion(self) -> str:
         in_money = self.measure == "price"
@@ -186,7 +179,7 @@ def estimate(
         replace(file, tokens=round(length.tokens)) for file, length in zip(files, lengths, strict=True)
     )
     costs = _for_these_rows(calibration, sizes, count)
-    arms = {arm.name: estimate_arm(arm, costs, lengths, streams, prices) for arm in ARMS}
+    arms = {arm.name: estimate_arm(arm, costs, lengths, streams, prices) for arm in ESTIMATED_ARMS}
     fit = Fit(costs, lengths, calibration.reply_tokens, two_file > 0)
     return Estimate(
         calibration=calibration,

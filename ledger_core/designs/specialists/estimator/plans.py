@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from ledger_core.designs.specialists.estimator.arms import Prices
+from ledger_core.designs.specialists.estimator.arms import ESTIMATED_ARMS, Prices
 from ledger_core.designs.specialists.estimator.estimate import Estimate, row_scale
 from ledger_core.schema.plan import Plan
 
@@ -15,12 +15,8 @@ QUESTION = (
     "with their loading charged?"
 )
 FEWER_TOKENS = "process fewer tokens"
-ARMS = [
-    {"name": "G", "kind": "generalist", "cache": "previous"},
-    {"name": "S", "kind": "specialists", "cache": "everything"},
-    {"name": "S0", "kind": "specialists", "cache": "nothing"},
-]
-LOOKUP = {"name": "G-rows", "kind": "lookup", "cache": "everything"}
+_ARMS = {arm.name: arm.model_dump(include={"name", "kind", "cache"}) for arm in ESTIMATED_ARMS}
+ARMS = [_ARMS["G"], _ARMS["S"], _ARMS["S0"]]
 STANDARD_RULE = {
     "cost": {"arm": "S", "baseline": "G", "pass_at_most": "0.8", "fail_above": "1"},
     "quality": {"arm": "S", "baseline": "G", "margin": "0.15"},
@@ -63,7 +59,7 @@ def ready_plan(
         "model": like.model.model_dump(exclude_defaults=True),
         "server": {"kind": like.server.kind},
         "agents": {"window": max(estimate.window, needed), "reply_tokens": reply},
-        "arms": [*ARMS, LOOKUP],
+        "arms": [*ARMS, _ARMS["G-rows"]],
         "rule": _against_both("price" if prices else "processed_tokens"),
         "predictions": predictions(estimate),
     }
@@ -79,7 +75,7 @@ def ready_plan(
 def _against_both(measure: str) -> dict[str, Any]:
     """To beat G alone would show little, since G-rows is the simpler agent and usually the cheaper."""
     cost, quality, floor = (STANDARD_RULE[kind] for kind in ("cost", "quality", "floor"))
-    baselines = ("G", LOOKUP["name"])
+    baselines = ("G", "G-rows")
     return {
         **STANDARD_RULE,
         "cost": [{**cost, "baseline": each, "measure": measure} for each in baselines],

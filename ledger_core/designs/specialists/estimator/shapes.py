@@ -20,7 +20,7 @@ class PromptShape(NamedTuple):
     ending: Ending
 
 
-class Reuse(NamedTuple):
+class SeenParts(NamedTuple):
     """How much of a call's prompt its slot has seen."""
 
     contract: bool
@@ -46,13 +46,13 @@ def _shapes(arm: Arm, file_count: int, stream: Stream) -> Iterator[PromptShape]:
 
 def with_reuse(
     arm: Arm, rows: Sequence[int], stream: Stream, keeps_all: bool
-) -> Iterator[tuple[PromptShape, Reuse]]:
+) -> Iterator[tuple[PromptShape, SeenParts]]:
     """`rows` is each file's. `keeps_all` is false for a server whose slots keep only their last call."""
     calls = _shapes(arm, len(rows), stream)
     if arm.cache == "nothing":
-        return ((call, Reuse(False, 0, "none")) for call in calls)
+        return ((call, SeenParts(False, 0, "none")) for call in calls)
     if arm.kind == "lookup":
-        after_contract = ((call, Reuse(number > 0, 0, "none")) for number, call in enumerate(calls))
+        after_contract = ((call, SeenParts(number > 0, 0, "none")) for number, call in enumerate(calls))
         return _with_repeats(after_contract, rows) if keeps_all else after_contract
     if arm.cache == "previous":
         return _marked(calls) if keeps_all else _remembered(calls, forgets=True)
@@ -62,8 +62,8 @@ def with_reuse(
 
 
 def _with_repeats(
-    calls: Iterator[tuple[PromptShape, Reuse]], rows: Sequence[int]
-) -> Iterator[tuple[PromptShape, Reuse]]:
+    calls: Iterator[tuple[PromptShape, SeenParts]], rows: Sequence[int]
+) -> Iterator[tuple[PromptShape, SeenParts]]:
     """The runner asks for each of a file's names once before it asks for any again."""
     dealt, asked_alone = [0] * len(rows), [0] * len(rows)
     for call, reuse in calls:
@@ -78,7 +78,7 @@ def _with_repeats(
         yield call, reuse
 
 
-def _remembered(calls: Iterator[PromptShape], forgets: bool) -> Iterator[tuple[PromptShape, Reuse]]:
+def _remembered(calls: Iterator[PromptShape], forgets: bool) -> Iterator[tuple[PromptShape, SeenParts]]:
     slots: dict[int, set[tuple[object, ...]]] = {}
     for call in calls:
         seen = slots.setdefault(call.slot, set())
@@ -88,14 +88,14 @@ def _remembered(calls: Iterator[PromptShape], forgets: bool) -> Iterator[tuple[P
         files = sum(prefix in seen for prefix in prefixes)
         yield (
             call,
-            Reuse(bool(seen), files, "none" if only_loaded else "same" if whole in seen else "another"),
+            SeenParts(bool(seen), files, "none" if only_loaded else "same" if whole in seen else "another"),
         )
         if forgets:
             seen.clear()
         seen.update(prefixes, [whole])
 
 
-def _marked(calls: Iterator[PromptShape]) -> Iterator[tuple[PromptShape, Reuse]]:
+def _marked(calls: Iterator[PromptShape]) -> Iterator[tuple[PromptShape, SeenParts]]:
     """A new marker goes where a prompt parts from the previous one, and stays while its file does."""
     held: tuple[int, ...] = ()
     marked: list[bool] = []
@@ -104,5 +104,5 @@ def _marked(calls: Iterator[PromptShape]) -> Iterator[tuple[PromptShape, Reuse]]
         while kept < min(len(held), len(call.files)) and held[kept] == call.files[kept]:
             kept += 1
         marked = [*marked[:kept], bool(held), False]
-        yield call, Reuse(bool(held), kept, "another", sum(marked[:kept]), sum(marked))
+        yield call, SeenParts(bool(held), kept, "another", sum(marked[:kept]), sum(marked))
         held = call.files
