@@ -4,7 +4,9 @@ import io
 import json
 import signal
 import sys
+import tempfile
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -23,10 +25,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """`mktemp` lists all its earlier folders, which is too slow for every test to call."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def own_home(homes, monkeypatch):
     """No test sees the developer's keys, store, authority or API key."""
-    home = tmp_path_factory.mktemp("home")
+    home = Path(tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(home))
     for name in ("SCIENCE_ENGINE_LEDGER", "SCIENCE_ENGINE_STORE", "SCIENCE_ENGINE_TSA_URL", "VLLM_API_KEY"):
         monkeypatch.delenv(name, raising=False)

@@ -109,6 +109,7 @@ def test_on_random_runs_of_own_agents():
     assert seen.keys() >= FAULTS.keys() - _OF_RIVALS - _OF_THE_RUNNER - {"unanswered"}, seen
 
 
+@pytest.mark.slow
 def test_on_random_runs_under_the_first_rule():
     """Nothing signs such runs any more, so both folds take today's events as if they were of one."""
     seen = Counter()
@@ -134,6 +135,7 @@ def test_on_random_runs_under_the_first_rule():
     assert all(_labels(seen)) and seen["worst case"] and seen["retries"], seen
 
 
+@pytest.mark.slow
 def test_on_random_runs_of_rivals_and_judges():
     seen = Counter()
     for seed in range(100, 220):
@@ -150,6 +152,7 @@ def test_on_random_runs_of_rivals_and_judges():
     assert seen.keys() >= _OF_RIVALS, seen
 
 
+@pytest.mark.slow
 def test_on_random_runs_of_the_runners_arms():
     seen = Counter()
     for seed in range(100, 140):

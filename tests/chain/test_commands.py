@@ -176,6 +176,7 @@ def test_publish_store_and_rebuild(run, mine):
     assert run("publish").status == 0
 
 
+@pytest.mark.slow
 def test_verify_loads_no_store_and_nothing_heavy(mine):
     command = [sys.executable, "-X", "importtime", "-m", "ledger_core", "verify", mine.resolve()]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)

@@ -107,6 +107,7 @@ def test_an_unknown_version_needs_a_newer_release(tmp_path, forger):
         verify(forger.write(tmp_path))
 
 
+@pytest.mark.slow
 def test_random_corruption_never_passes(tmp_path):
     whole = contents(Forger(notes=4).write(tmp_path))
     chance = random.Random(3)

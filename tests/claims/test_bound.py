@@ -91,6 +91,7 @@ def test_identical_arms_on_10_000_questions_are_1000_pools():
 
 
 @pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.slow
 def test_the_error_at_the_margin_is_at_most_5_percent(name):
     ours, usual = error_rates(WORLDS[name], 40, 500)
     assert ours <= 0.05

@@ -124,6 +124,7 @@ def test_the_judge_may_be_on_another_server_and_texts_may_be_private(start, serv
 
 
 @pytest.mark.parametrize("reply", ["rude", ATTACK])
+@pytest.mark.slow
 def test_an_unreadable_verdict_goes_against_the_claim_and_is_not_asked_for_again(
     start, server, folder, reply
 ):
@@ -205,6 +206,7 @@ def _ask_twice(patch):
         (_ask_twice, "asked once"),
     ],
 )
+@pytest.mark.slow
 def test_the_audit_catches_an_author_whose_recorder_cheats(start, folder, cheat, caught_by):
     experiment = start()
     with pytest.MonkeyPatch.context() as patch:
@@ -215,6 +217,7 @@ def test_the_audit_catches_an_author_whose_recorder_cheats(start, folder, cheat,
     assert caught_by in " ".join([*view.report.disagreements, *view.findings.faults])
 
 
+@pytest.mark.slow
 def test_the_audit_catches_a_dropped_sample(start, folder, monkeypatch):
     experiment = start(samples=3)
     with experiment.run() as run:

@@ -40,6 +40,7 @@ def cost_plan(**keys):
     ("losses", "expected"),
     [(0, ("SUPPORTED", "-0.0722", "0.0722", 40)), (3, ("UNINFORMATIVE", "-0.1826", "0.0227", 40))],
 )
+@pytest.mark.slow
 def test_a_plan_may_ask_for_the_bound_on_right_or_wrong(folder, losses, expected):
     plan = claim_plan(quality=quality(margin=0.15, method="dirichlet"))
     scores = {"base": [1] * 40, "lean": [1] * (40 - losses) + [0] * losses}
@@ -110,6 +111,7 @@ def test_an_exception_counts_against_the_claim_and_cannot_refute_it(folder):
     assert float(lower) < 0
 
 
+@pytest.mark.slow
 def test_any_of_three_arms_shares_the_error_and_names_the_one_that_passed(folder):
     checks = [quality(arm, claim="better", method="dirichlet") for arm in THREE[1:]]
     plan = claim_plan(THREE, quality=checks, any_of=["a", "b", "c"])

@@ -74,6 +74,7 @@ def test_the_frame_is_told_from_the_files_though_they_are_of_one_size(pilot, cal
     assert [file.tokens for file in calibration.files] == pytest.approx(expected, abs=1)
 
 
+@pytest.mark.slow
 def test_a_shape_gives_the_same_figures_every_time_and_the_mean_of_the_runners_streams(calibration):
     files = [calibration.usual_file(rows) for rows in (20, 40, 60)]
     result = estimate(calibration, files, 30, two_file_share=0.3)

@@ -15,6 +15,7 @@ def test_pilot_010_is_the_default_and_another_run_can_be_named(shipped):
     assert find_calibration(shipped, "pilot-011").source == "reference/pilot-011"
 
 
+@pytest.mark.slow
 def test_without_the_pilot_the_newest_sound_run_is_taken(tmp_path):
     forge(tmp_path / "lab", name="older")
     forge(tmp_path / "lab", name="newer")

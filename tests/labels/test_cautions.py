@@ -49,6 +49,7 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
     assert list(ledger_core.experiments_frame(ledger.folder)["cautions"]) == [""]
 
 
+@pytest.mark.slow
 def test_every_caution_stands_beside_the_label_for_every_reader(ledger, conclude, command, listener):
     def trouble(arm, number):
         cut = json.loads(reply("4"))
@@ -117,6 +118,7 @@ def test_every_caution_stands_beside_the_label_for_every_reader(ledger, conclude
 
 
 @pytest.mark.parametrize("public", [True, False])
+@pytest.mark.slow
 def test_a_stranger_sees_attempts_and_late_rehearsals_under_any_name(
     ledger, conclude, command, monkeypatch, tmp_path, public
 ):
@@ -222,6 +224,7 @@ def test_asynchronous_agents_are_watched_and_a_graders_traffic_is_not_theirs(
         ("used in the run", "NOT EVALUABLE", "perhaps not: the server's counters differ from the journal"),
     ],
 )
+@pytest.mark.slow
 def test_the_counters_vouch_only_for_what_they_cover(ledger, conclude, case, label, line):
     with SimulatedVllm(
         answer=lambda messages: str(2 * number_in(messages[0]["content"])), model=MODEL

@@ -83,6 +83,7 @@ def test_an_outage_is_waited_out_for_as_long_as_the_server_asks(ledger, conclude
     ],
     ids=["overloaded", "come back in an hour", "key"],
 )
+@pytest.mark.slow
 def test_a_longer_outage_pauses_the_run_and_costs_nothing(ledger, conclude, response, cause, how):
     experiment = frozen(ledger, sums(4), run={"wait": 0.1})
     model = Model(lambda arm, number: response() if number > 2 else None)
@@ -104,6 +105,7 @@ def test_a_server_that_loses_every_call_does_not_get_every_question(ledger):
 
 
 @pytest.mark.parametrize(("how", "width"), [("threads", 1), ("threads", 3), ("async", 3)])
+@pytest.mark.slow
 def test_ctrl_c_lets_the_open_questions_finish(ledger, conclude, how, width):
     def trouble(*asked):
         if asked == ("lean", 3):
@@ -154,6 +156,7 @@ async def asynchronous(question):
     ],
     ids=["TypeError", "unknown model", "unplanned model", "no call", "async", "arm's name"],
 )
+@pytest.mark.slow
 def test_a_mistake_in_set_up_is_named_and_can_be_mended(ledger, conclude, tmp_path, mistake, cause):
     (code := tmp_path / "agent.py").write_text("broken = True")
     experiment, model = frozen(ledger, sums(6), code=code), Model()

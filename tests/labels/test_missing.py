@@ -29,6 +29,7 @@ def raising_on(numbers, agent):
 
 
 @pytest.mark.parametrize("mishap", ["refused", "raises", "lost"])
+@pytest.mark.slow
 def test_a_worse_arm_cannot_win_because_the_baseline_failed(ledger, conclude, mishap):
     experiment = frozen(ledger)
     model = Model(wrong=[("lean", number) for number in (1, 2, 4)])
@@ -51,6 +52,7 @@ def test_a_worse_arm_cannot_win_because_the_baseline_failed(ledger, conclude, mi
     assert "base 70.0% (with 6 missing answers as wrong)" in done["reason"]
 
 
+@pytest.mark.slow
 def test_identical_arms_score_alike_in_a_storm_of_refusals(ledger, conclude):
     model = Model(lambda *asked: status(429) if len(model.asked) % 7 < 2 else None, tokens=lambda *_: 100)
     model.compare((experiment := frozen(ledger)).run(), threads=4)
@@ -94,6 +96,7 @@ def test_a_lost_call_costs_at_least_the_dearest_finished_one(ledger, conclude):
 
 
 @pytest.mark.parametrize(("faults", "label"), [({}, "SUPPORTED"), ({"timeouts": 1}, "NOT EVALUABLE")])
+@pytest.mark.slow
 def test_a_lost_call_costs_only_its_question_unless_the_plan_sets_a_limit(ledger, conclude, faults, label):
     def trouble(*asked):
         if asked == ("base", 9):
@@ -124,6 +127,7 @@ def test_to_pause_and_load_again_does_not_make_the_baseline_dearer(ledger, concl
 
 
 @pytest.mark.parametrize("is_missing", [False, True])
+@pytest.mark.slow
 def test_to_lose_the_only_partial_score_does_not_bring_an_easier_interval(ledger, conclude, is_missing):
     def grader(answer, expected):
         return 0.99 if answer == "partly" else answer == expected
@@ -142,6 +146,7 @@ def test_to_lose_the_only_partial_score_does_not_bring_an_easier_interval(ledger
     ("tokens", "asked", "label"),
     [(40, 19, "NOT EVALUABLE"), (900, 19, "NOT SUPPORTED"), (900, 1, "NOT EVALUABLE")],
 )
+@pytest.mark.slow
 def test_an_abandoned_run_can_refute_its_claim_and_never_support_it(ledger, conclude, tokens, asked, label):
     experiment = frozen(ledger, rule={"quality": {"arm": "lean", "baseline": "base", "margin": 0.5}})
     with pytest.raises(Paused), experiment.run() as run:

@@ -3,6 +3,7 @@ import pytest
 from benchmarks.measure import python
 
 
+@pytest.mark.slow
 def test_a_commands_peak_memory_is_its_own():
     held_by_the_benchmark = b"x" * 200_000_000
     assert python("-c", "pass")[1] < 50

@@ -15,6 +15,7 @@ VERBS = """
 """.split()  # noqa: SIM905
 
 
+@pytest.mark.slow
 def test_one_command_has_every_verb_grouped_by_task():
     assert set(VERBS) <= set(typer.main.get_command(app).commands)
     shown = subprocess.check_output([Path(sys.executable).with_name("science-engine"), "--help"], text=True)

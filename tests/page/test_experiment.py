@@ -31,6 +31,7 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
         assert view.text(call.end_seq, "reply") in page.exact
 
 
+@pytest.mark.slow
 def test_private_texts_are_nowhere_until_they_are_disclosed(tmp_path, monkeypatch):
     forge(tmp_path / "lab", publish_texts=False)
     front, own = Drawn(monkeypatch, tmp_path), Drawn(monkeypatch, tmp_path, "lab/pilot")

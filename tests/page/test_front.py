@@ -86,6 +86,7 @@ def test_with_no_ledger_it_says_how_to_make_one_and_estimates_nothing(tmp_path, 
     assert not page.app.number_input
 
 
+@pytest.mark.slow
 def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, tmp_path, monkeypatch):
     page = Drawn(monkeypatch, tmp_path / "events")
     assert "There is no ledger" in page.text
@@ -159,6 +160,7 @@ def test_every_state_and_the_queue(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("lie", ["wrong total", "wrong label"])
+@pytest.mark.slow
 def test_a_forged_label_is_not_evaluable_with_both(tmp_path, monkeypatch, lie):
     forge(tmp_path / "lab", LIES[lie])
     for experiment in (None, "lab/pilot"):

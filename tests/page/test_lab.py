@@ -69,6 +69,7 @@ def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "address", [{}, {"experiment": "north/priced"}, {"experiment": "priced", "question": "3"}]
 )
+@pytest.mark.slow
 def test_cautions_stand_beside_the_label(lab, views, monkeypatch, address):
     view = views["priced"]
     beside = Drawn(monkeypatch, lab, **address).text.partition(view.reason)[2][:900]
@@ -77,6 +78,7 @@ def test_cautions_stand_beside_the_label(lab, views, monkeypatch, address):
 
 
 @pytest.mark.parametrize("question", ["0", "25", "-1", "x", "9" * 5000])
+@pytest.mark.slow
 def test_a_question_that_is_not_there(lab, monkeypatch, question):
     assert "north/priced has no question" in Drawn(monkeypatch, lab, "priced", question=question).text
 

@@ -121,6 +121,7 @@ def test_lines_past_the_checkpoint_give_no_label(command, tmp_path):
     assert library.refresh().find("pilot").label == "SUPPORTED"
 
 
+@pytest.mark.slow
 def test_ledgers_appear_fail_mend_and_vanish(command, tmp_path):
     library = LedgerSet(tmp_path).refresh()
     assert "no ledger" in str(library.absence)

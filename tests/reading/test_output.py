@@ -85,6 +85,7 @@ def test_export(command, tmp_path):
     assert [row["label"] for row in experiments] == [None, "SUPPORTED"]
 
 
+@pytest.mark.slow
 def test_private_texts_are_exported_only_on_request(command, tmp_path):
     forge(tmp_path / "lab", publish_texts=False)
     for table in ("answers", "calls"):

@@ -71,6 +71,7 @@ def test_prompt_arms_on_each_provider(ledger, server, monkeypatch, wire):
     assert KEY not in published(ledger.folder)
 
 
+@pytest.mark.slow
 def test_a_commands_calls_are_charged_to_their_questions_and_it_never_holds_the_key(
     ledger, server, monkeypatch
 ):
@@ -138,6 +139,7 @@ def test_an_outage_is_no_part_of_a_commands_time(ledger, server):
         ("open('out.txt', 'a').write(ask())", ["--out=out.txt"], "a file that is to be frozen changed"),
     ],
 )
+@pytest.mark.slow
 def test_the_trial_names_a_commands_mistake(ledger, server, script, arguments, said):
     with pytest.raises(Refused, match=said):
         ledger.trial(with_command(script, *arguments), sums(), server=server.url, allow_commands=True)
@@ -176,6 +178,7 @@ def test_what_a_command_names_is_frozen(ledger, server, changed):
         experiment.check_identity()
 
 
+@pytest.mark.slow
 def test_an_output_that_a_command_makes_does_not_spend_the_run(ledger, server):
     plan = with_command("open(sys.argv[1], 'a').write(question); print(ask())", "out.txt")
     assert run_whole(ledger, server, plan).label != "NOT EVALUABLE"

@@ -122,6 +122,7 @@ def test_a_restart_of_postgresql_is_at_worst_a_pause(postgres_server, postgres_u
 
 
 @pytest.mark.parametrize("public", [True, False])
+@pytest.mark.slow
 def test_a_run_on_the_other_side_of_a_fork_is_an_attempt(tmp_path, monkeypatch, command, public):  # noqa: F811
     git(tmp_path, "init", "project")
     monkeypatch.chdir(tmp_path / "project")

@@ -197,6 +197,7 @@ def test_a_request_that_cannot_be_counted_stops_the_run_unsent(ledger, server, p
     assert recorded(ledger.folder, "call.started") == []
 
 
+@pytest.mark.slow
 def test_cache_writes_are_counted_and_priced_as_decimals(ledger, server):
     usage = {
         "input_tokens": 10,

@@ -94,6 +94,7 @@ def test_streams_are_counted_even_when_the_agent_stops_reading(ledger, vllm, lib
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])
+@pytest.mark.slow
 def test_tasks_of_both_arms_at_once_are_each_charged_their_own(ledger, vllm, library):
     async def everything(run):
         http = library.AsyncClient(transport=run.async_transport())

@@ -160,6 +160,7 @@ UNREPLAYABLE = [
 
 
 @pytest.mark.parametrize(("edit", "reason"), UNREPLAYABLE)
+@pytest.mark.slow
 def test_a_forged_call_cannot_drop_out_and_leave_a_pass(folder, replay, edit, reason):
     write_run(folder, {2: each(saying("5"), edit)}, **TWO_MODELS)
     done = replay("--json")
@@ -218,6 +219,7 @@ def test_a_server_that_fails_gives_no_pass(folder, replay, scoring):
     assert not recorded(folder, "experiment.replayed")
 
 
+@pytest.mark.slow
 def test_the_sample_is_the_readers_own_and_says_what_it_could_miss(folder, replay):
     write_run(folder, questions=20)
     first, second = (replay("--json", "--sample", 20).json()["sample"] for _ in range(2))

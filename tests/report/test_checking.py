@@ -23,6 +23,7 @@ LINES = "ledgers/mine/000000.jsonl"
 
 
 @pytest.mark.parametrize("words", [("show", "trial"), ("audit", "trial"), ("list",), ("export", "answers")])
+@pytest.mark.slow
 def test_the_file_reads_as_its_folder_does(command, events, report, words):
     from_file = command(*words, report, "--json")
     assert from_file.status == 0 and from_file.json() == command(*words, events, "--json").json()
@@ -128,6 +129,7 @@ def test_what_it_unpacks_is_bounded(command, report, forged, monkeypatch):
     assert "over the limit of 2 files" in command("verify", report).err
 
 
+@pytest.mark.slow
 def test_a_damaged_archive_never_crashes_the_reader(report, tmp_path):
     archive, draw = zipped({"report.json": b"{}", LINES: b"line\n" * 50}), random.Random(0)
     (stub := tmp_path / "stub.html").write_text(
@@ -187,6 +189,7 @@ def later_release(report, monkeypatch):
     monkeypatch.setattr(wording, "reason", lambda *values: reason(*values).replace("Every check", "All"))
 
 
+@pytest.mark.slow
 def test_a_later_release_passes_it_and_tells_of_each_rewording(command, report, later_release):
     done = command("verify", report, "--json")
     assert done.status == 0
@@ -208,10 +211,12 @@ def test_a_later_release_passes_it_and_tells_of_each_rewording(command, report, 
         ("Every check of", "NOT SUPPORTED by", True),
     ],
 )
+@pytest.mark.slow
 def test_a_later_release_still_fails_an_edit(command, report, forged, later_release, old, new, in_manifest):
     assert command("verify", edited(report, forged, old, new, in_manifest=in_manifest)).status == 1
 
 
+@pytest.mark.slow
 def test_a_later_release_lets_no_caveat_be_dropped(command, report, forged, later_release):
     manifest = json.loads(members(report)["report.json"])
     (caveat,) = manifest["sentences"]["experiment.caveats"][0]
@@ -221,6 +226,7 @@ def test_a_later_release_lets_no_caveat_be_dropped(command, report, forged, late
     assert done.status == 1 and caveat in done.err
 
 
+@pytest.mark.slow
 def test_a_later_release_tells_of_a_newer_caution(command, report, later_release, monkeypatch):
     monkeypatch.setitem(cautions.KINDS, "new", lambda view: iter(["Too good."]))
     done = command("verify", report)

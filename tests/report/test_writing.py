@@ -53,6 +53,7 @@ def test_it_reads_like_a_paper_with_the_figures_of_show(command, events, report)
     assert places == sorted(places) and len(told["evidence"]) == 5
 
 
+@pytest.mark.slow
 def test_it_carries_the_ledger_whole_and_is_the_same_each_time(command, events, report, file):
     for path in (events, events / "mine", file):
         assert command("report", "trial", path, "--html", file).status == 0
@@ -64,6 +65,7 @@ def test_it_carries_the_ledger_whole_and_is_the_same_each_time(command, events, 
     assert {name: content for name, content in members(file).items() if name != "report.json"} == signed
 
 
+@pytest.mark.slow
 def test_attempts_beside_it_and_on_a_fork_cannot_be_left_out(command, tmp_path, file, monkeypatch):
     events = tmp_path / "events"
     Ledger(events / "mine").close()
@@ -112,6 +114,7 @@ def test_private_texts_stay_out_though_they_are_at_hand(command, tmp_path, file)
     assert command("verify", file).status == 0
 
 
+@pytest.mark.slow
 def test_a_witness_can_be_required_of_the_file(command, events, tmp_path, file):
     folder, witness = shutil.copytree(events / "mine", tmp_path / "mine"), Cosigner()
     checkpoint = (folder / "checkpoint").read_text()

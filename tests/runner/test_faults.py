@@ -22,6 +22,7 @@ IN_THE_SPECIALISTS_QUESTIONS = PREFLIGHT_CALLS + GENERALIST_CALLS + 5
         ("cache_tokens", 700, 200_000, "--gpu-memory-utilization"),
     ],
 )
+@pytest.mark.slow
 def test_an_unfit_server_is_refused_and_uses_nothing_up(run, vllm, switch, broken, sound, remedy):
     setattr(vllm, switch, broken)
     with pytest.raises(Refused, match=remedy):

@@ -42,6 +42,7 @@ def test_it_cannot_be_held_to_one_slot(run):
 
 
 @pytest.mark.parametrize("is_private", [False, True])
+@pytest.mark.slow
 def test_it_answers_from_fewer_tokens_and_passes_the_audit(run, tmp_path, ledger, is_private):
     own = {"data": {"files": str(write_files(tmp_path / "files.txt")), "questions": 8, "two_file_share": 0.5}}
     run(arms=[*ARMS, LOOKUP], **own if is_private else {})

@@ -62,6 +62,7 @@ def test_the_generalist_pays_for_one_marker_a_call_and_only_where_the_server_nee
 
 @settings(max_examples=25)
 @given(seed=st.integers(12, 10**6), files=st.integers(2, 4), share=st.sampled_from([0, 0.3, 1]))
+@pytest.mark.slow
 def test_no_call_of_the_generalist_shares_more_with_an_older_call_than_with_the_last(seed, files, share):
     shape = {"seed": seed, "files": files, "rows": 2, "questions": 60, "two_file_share": share}
     plan = read_plan(plan_values(corpus=shape))

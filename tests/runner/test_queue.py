@@ -147,6 +147,7 @@ def test_the_same_questions_again_are_a_linked_repeat(files, tmp_path):
     assert read_experiment("twice").plan.repeats[0].hash == read_experiment("once").hash
 
 
+@pytest.mark.slow
 def test_private_data_stays_out_of_the_folder_until_it_is_disclosed(tmp_path, ledger, vllm, monkeypatch):
     files = write_files(tmp_path / f"{MARKER}.txt", MARKER, value=MARKER + "{}")
     runner("submit", files, "--model", f"{MODEL}@main", "--questions", 3)

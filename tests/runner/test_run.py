@@ -95,6 +95,7 @@ def test_a_run_that_has_ended_is_only_concluded(run, vllm, monkeypatch):
     assert read_experiment("trial").label == "SUPPORTED"
 
 
+@pytest.mark.slow
 def test_a_rehearsal_has_other_questions_and_no_label(run, ledger, vllm, capsys):
     run("--rehearse", corpus={"rows": [], "tokens": 150})
     shown = capsys.readouterr().out
@@ -138,6 +139,7 @@ def test_blocks_longer_than_the_contract_are_told_and_charged(run, ledger, vllm,
     assert all(arm["cached_tokens"] % 128 == 0 for arm in findings(ledger)["arms"])
 
 
+@pytest.mark.slow
 def test_line_separators_in_a_reply_are_kept_whole(run, ledger, vllm):
     reader = vllm.answer
     vllm.answer = lambda messages: f"a\u2028b\x85c\n{reader(messages)}"

@@ -68,6 +68,7 @@ def test_a_prompt_that_fills_the_window_can_be_proved(ledger, vllm):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_refusal_names_the_remedy_and_leaves_the_run_unused(ledger, vllm, switches, message):
     sound = {name: getattr(vllm, name) for name in switches}
     with pytest.raises(Refused, match=message) as refusal:

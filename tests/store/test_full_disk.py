@@ -94,6 +94,7 @@ def test_a_folder_with_no_room_is_named_and_rebuild_sets_nothing_aside(folder, m
     assert list(folder.parent.iterdir()) == [folder]
 
 
+@pytest.mark.slow
 def test_a_limit_on_a_files_size_is_named_and_loses_nothing(folder, backend):
     with Writer(folder, Notes, create=True) as writer:
         writer.append(NOTE, None, {"text": "x" * 200_000})

@@ -55,6 +55,7 @@ def test_a_store_deleted_under_an_open_writer_loses_no_later_append(tmp_path, ho
 
 
 @pytest.mark.parametrize("checkpoint", [True, False])
+@pytest.mark.slow
 def test_a_git_pull_brings_new_lines_to_open_and_closed_writers(folder, tmp_path, on_sqlite, checkpoint):
     checkout, clone = filled(folder).parent, tmp_path / "clone"
     git(checkout, "init")
@@ -116,6 +117,7 @@ def test_a_fork_is_refused_with_both_heads_and_rebuild_is_the_way_out(folder, tm
     assert rebuild(folder, Notes) == ([], None)
 
 
+@pytest.mark.slow
 def test_rebuild_keeps_the_private_texts_of_lines_that_were_never_published(tmp_path, home):
     folder = filled(tmp_path / "ledger")
     clone, secret = shutil.copytree(folder, tmp_path / "clone"), PrivateText.hide("kept")

@@ -132,6 +132,7 @@ def test_an_events_time_is_utc_to_the_microsecond(folder, monkeypatch):
             assert writer.append(NOTE, None, {}).time == written
 
 
+@pytest.mark.slow
 def test_every_publisher_cuts_files_at_the_same_line_and_needs_no_key(folder, home):
     with Writer(folder, Notes, create=True) as writer:
         for number in range(5):
@@ -144,6 +145,7 @@ def test_every_publisher_cuts_files_at_the_same_line_and_needs_no_key(folder, ho
     assert contents(folder) == before
 
 
+@pytest.mark.slow
 def test_the_carriage_returns_of_a_checkout_do_not_move_the_cut(folder):
     lines = folder / "000000.jsonl"
     with Writer(folder, Notes, create=True) as writer:
