@@ -19,7 +19,7 @@ WitnessOption = Annotated[
     list[str] | None,
     typer.Option(metavar="VKEY", help="Count this witness's cosignatures as evidence. Repeatable."),
 ]
-PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="The plan.", show_default=False)]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="The plan, a TOML file.", show_default=False)]
 LedgerFolder = Annotated[
     Path | None,
     typer.Option("--ledger", metavar="FOLDER", help="Default: events/mine, made on first use."),
