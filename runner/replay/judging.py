@@ -20,7 +20,7 @@ def tokens_of(claim: Claim, model: Model) -> tuple[list[int], list[int]]:
             claim.messages, tokenize=False, add_generation_prompt=True, **claim.template_settings
         )
         prompt = list(model.tokenizer.encode(chat, add_special_tokens=False, verbose=False))
-        spelt = _encode(claim.reply.text, model)
+        spelt = model.encode(claim.reply.text)
     except Exception as error:  # a template is a program, and raises what it likes
         raise CannotReplay(f"the chat template or the tokenizer failed ({type(error).__name__})") from None
     reply, (prompt_count, reply_count) = claim.reply, claim.counts
@@ -33,14 +33,14 @@ def tokens_of(claim: Claim, model: Model) -> tuple[list[int], list[int]]:
     if reply_count > (claim.limit or math.inf):
         raise Flagged("its reply is longer than its request allows")
     if (ids := reply.reply_ids) is None:
-        if _decode(spelt, model) != reply.text:
+        if model.decode(spelt) != reply.text:
             raise CannotReplay("the reply has no token ids, and the tokenizer cannot spell its text")
         return prompt, _ended(spelt, claim, model)
     if not ids or min(ids) < 0 or max(ids) >= len(model.tokenizer) or model.ends.intersection(ids[:-1]):
         raise Flagged("its reply's token ids are not ones that the model could give")
     if reply_count != len(ids):
         raise Flagged(f"it counts {reply_count:,} reply tokens, and lists {len(ids):,}")
-    text = _decode(ids[:-1] if ids[-1] in model.ends else ids, model)
+    text = model.decode(ids[:-1] if ids[-1] in model.ends else ids)
     stopped = [text.index(stop) for stop in claim.stops if stop in text]
     # Servers differ on a leading space, and on a character that the limit cut in two.
     if text[: min(stopped, default=None)].rstrip("\ufffd").strip() != reply.text.rstrip("\ufffd").strip():
@@ -63,10 +63,10 @@ def largest_gap(claim: Claim, model: Model) -> float:
             gaps.append(max(_gaps(ids, scores, model.ends)))
         for place in range(settled, len(ids)):
             head = [*ids[:place], scores[place][0]]
-            said = _decode(head, model)
-            if head[-1] != ids[place] and text.startswith(said) and said != _decode(head[:-1], model):
-                respelt = head + _encode(text[len(said) :], model)
-                if _decode(respelt, model) == text:
+            said = model.decode(head)
+            if head[-1] != ids[place] and text.startswith(said) and said != model.decode(head[:-1]):
+                respelt = head + model.encode(text[len(said) :])
+                if model.decode(respelt) == text:
                     ids, settled = _ended(respelt, claim, model), place + 1
                     break
         else:
@@ -84,13 +84,3 @@ def _gaps(ids: list[int], scores: list[tuple[int, float]], alike: set[int]) -> l
 def _ended(ids: list[int], claim: Claim, model: Model) -> list[int]:
     """The end of the turn is a choice like any other, unless the limit came first."""
     return ids if len(ids) >= (claim.limit or math.inf) else [*ids, model.tokenizer.eos_token_id]
-
-
-def _encode(text: str, model: Model) -> list[int]:
-    return list(
-        model.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-    )
-
-
-def _decode(ids: list[int], model: Model) -> str:
-    return str(model.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))

@@ -1,7 +1,7 @@
 """The frozen model, ready to score: in this process, or on a vLLM."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,13 +29,19 @@ class Model:
     backend: str
     provenance: list[str]
 
+    def encode(self, reply: str) -> list[int]:
+        settings = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return list(self.tokenizer.encode(reply, **settings))
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
 
 @contextmanager
 def open_model(record: Record, url: str | None) -> Iterator[Model]:
     revision = weights.frozen_revision(record)
     weights.require_plain_flags(record.identity, "the run's")
-    with ExitStack() as stack:
-        server = stack.enter_context(closing(VllmServer(url, record.model, revision))) if url else None
+    with closing(VllmServer(url, record.model, revision)) if url else nullcontext() as server:
         try:
             model = _load(record, revision, server)
         except LedgerError:

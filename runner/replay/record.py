@@ -11,7 +11,7 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.codec import parse
-from ledger_core.schema.events import CallFinished, EventData, RunStarted
+from ledger_core.schema.events import CallFinished, EventData
 from ledger_core.wire.base import Message, Reply
 from ledger_core.wire.documents import is_count, json_object
 from ledger_core.wire.first import FORMAT as FIRST
@@ -75,20 +75,15 @@ class Record:
 def open_record(name: str, path: Path) -> Iterator[Record]:
     with LedgerSet(path, only=name, private=True) as library:
         view = library.refresh().find(name)
-        if view.freeze is None or view.stage not in ("ended", "analysed", "audited"):
+        if not (view.freeze and view.start) or view.stage not in ("ended", "analysed", "audited"):
             raise CannotReplay(f"it is {view.stage}, and a replay needs a run that has ended")
         # From version 2 of the rule, no answer counts if one of its calls was lost.
-        unused = ("refused", "lost") if _rule_version(view) > 1 else ("refused",)
+        unused = ("refused", "lost") if view.start.data.rule_version > 1 else ("refused",)
         calls = [call for call in view.calls if call.is_the_arms and call.outcome not in unused]
         model = view.plan.model
         yield Record(
             view, library.folder_of(view), model.name, model.revision, view.freeze.frozen.identity, calls
         )
-
-
-def _rule_version(view: ExperimentView) -> int:
-    events = (parse(view.fetch(seq)) for seq in view.seqs)
-    return next(data.rule_version for data in events if isinstance(data, RunStarted))
 
 
 def _is_read_as_a_chat(ending: EventData, raw_reply: str) -> bool:
