@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ledger_core import BadInput, Refused, terminal
-from runner.servers.launch import Launched, changed, launch
+from runner.servers.launch import Launched, launch
 
 SECONDS_BETWEEN_LOOKS = 30
 
@@ -45,7 +45,7 @@ def serve(
 
 def _watch(launched: Launched) -> None:
     """A runner on another machine cannot look at the files, so the server must not outlive a change."""
-    while not (names := changed(launched.attestation)):
+    while not (names := launched.attestation.changed_items()):
         with suppress(subprocess.TimeoutExpired):
             raise Refused(f"vLLM stopped with status {launched.process.wait(SECONDS_BETWEEN_LOOKS)}")
     raise Refused(f"stopped vLLM, since attested files changed ({', '.join(names)}): start it again")

@@ -65,6 +65,11 @@ class Attestation(BaseModel, extra="forbid"):
     def portable(self) -> "Attestation":
         return self.model_copy(update={"measurement": None})
 
+    def changed_items(self) -> list[str]:
+        """The names of those whose files now hash otherwise."""
+        measured = self.measurement.current_items() if self.measurement else []
+        return [item.name for item in measured if item not in self.items]
+
     def check_describes(self, served_names: Sequence[str], process_start: str | None) -> None:
         if self.alias not in served_names or self.process_start != process_start:
             raise Refused(
@@ -78,8 +83,7 @@ class Attestation(BaseModel, extra="forbid"):
         if (name := items.get(("model", "name"))) is None or name.value != model:
             raise Refused(f"the attestation is not for the plan's model: serve {model}")
         if self.measurement:
-            self.measurement = self.measurement.refreshed()
-            items |= {(item.subject, item.name): item for item in self.measurement.items}
+            items |= {(item.subject, item.name): item for item in self.measurement.current_items()}
         if revision is None:
             return list(items.values())
         commit = items.get(("model", "commit"))

@@ -63,13 +63,12 @@ class EmbeddedServer:
         self._model.register_forward_pre_hook(self._meter.observe, with_kwargs=True)
 
     def identity(self) -> list[IdentityItem]:
-        self._measurement = self._measurement.refreshed()
         version = f"transformers {self._transformers.__version__}, torch {self._torch.__version__}"
         return [
             (hashed if self._commit else claimed)("model", "name", self._name),
             (hashed if self._commit else claimed)("model", "revision", self._revision),
             *([hashed("model", "commit", self._commit)] if self._commit else []),
-            *self._measurement.items,
+            *self._measurement.current_items(),
             hashed("server", "kind", "embedded"),
             hashed("server", "version", version),
             hashed("server", "device", locate.processor()),

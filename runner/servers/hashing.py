@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -74,17 +75,19 @@ class Measurement(BaseModel):
     def of(cls, installation: Installation) -> "Measurement":
         return cls(installation=installation, stamp=installation.stamp(), items=installation.measure())
 
-    def refreshed(self) -> "Measurement":
+    def current_items(self) -> list[IdentityItem]:
         """Hashes again only if a file was touched."""
-        return self if self.installation.stamp() == self.stamp else self.of(self.installation)
+        if (stamp := self.installation.stamp()) != self.stamp:
+            self.items, self.stamp = self.installation.measure(), stamp
+        return self.items
 
 
-def hashed(subject: str, name: str, value: str) -> IdentityItem:
-    return IdentityItem.model_validate({"subject": subject, "name": name, "value": value, "basis": "hashed"})
+def hashed(subject: Literal["model", "server"], name: str, value: str) -> IdentityItem:
+    return IdentityItem(subject=subject, name=name, value=value, basis="hashed")
 
 
-def claimed(subject: str, name: str, value: str) -> IdentityItem:
-    return hashed(subject, name, value).model_copy(update={"basis": "claimed"})
+def claimed(subject: Literal["model", "server"], name: str, value: str) -> IdentityItem:
+    return IdentityItem(subject=subject, name=name, value=value, basis="claimed")
 
 
 @contextmanager

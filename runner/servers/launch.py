@@ -100,19 +100,11 @@ def launch(
         reached_at = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://[{reached_at}]:{port}" if ":" in reached_at else f"http://{reached_at}:{port}"
         attestation.process_start = _await(process, url, attestation.alias, environment, log)
-        if changed(attestation):
+        if attestation.changed_items():
             raise Refused("the model's or vLLM's files changed while the server started: start it again")
         attestation.write(local_path(attestation.alias))
         stack.callback(local_path(attestation.alias).unlink, missing_ok=True)
         yield Launched(url, attestation, process, environment.get("VLLM_API_KEY"))
-
-
-def changed(attestation: Attestation) -> list[str]:
-    """The names of the attested items whose files now hash otherwise."""
-    if attestation.measurement is None:
-        return []
-    attestation.measurement = attestation.measurement.refreshed()
-    return [item.name for item in attestation.measurement.items if item not in attestation.items]
 
 
 def _command() -> list[str]:

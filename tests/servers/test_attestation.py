@@ -13,7 +13,7 @@ from ledger_core import BadInput, Refused
 from runner.cli import serve
 from runner.servers import hashing, open_server
 from runner.servers.flags import Flags
-from runner.servers.launch import changed, launch
+from runner.servers.launch import launch
 from tests.servers.installed_vllm import InstalledVllm
 from tests.servers.plans import COMMIT, by_name, plan_for
 from tests.support.simulated_vllm import MODEL, SimulatedVllm
@@ -68,7 +68,7 @@ def test_a_changed_file_changes_its_item_and_nothing_is_hashed_needlessly(instal
             patch.setattr(hashing, "hash_files", None)
             assert by_name(server.identity()) == before
         (installed.model / "model.safetensors").touch()
-        assert changed(launched.attestation) == []
+        assert launched.attestation.changed_items() == []
         for path, name in [
             (installed.model / "model.safetensors", "weights"),
             (installed.model / "tokenizer.json", "tokenizer"),
