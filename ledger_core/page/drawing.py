@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any, Final, TypeVar
 
@@ -38,10 +37,6 @@ def draw_costs_and_arms(view: ExperimentView, facts: Facts) -> None:
         st.vega_lite_chart(spec, width="stretch")
         draw("results.caption", facts, each)
     draw("results.arms", facts)
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 def as_filter(key: str) -> dict[str, Any]:

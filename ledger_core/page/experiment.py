@@ -4,11 +4,12 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 import streamlit as st
 
 from ledger_core.chain.folder import open_file, signed_files
-from ledger_core.page.drawing import draw, draw_costs_and_arms, now
+from ledger_core.page.drawing import draw, draw_costs_and_arms
 from ledger_core.page.questions import every_question
 from ledger_core.reading import summary, tables
 from ledger_core.reading.experiment import ExperimentView
@@ -21,7 +22,7 @@ from ledger_core.render.report.writing import write_report
 
 def experiment_page(shown: ShownLedgers, view: ExperimentView) -> None:
     ledger = next(ledger for ledger in shown.at_hand if ledger.name == view.ledger)
-    told = facts.experiment(view, shown.experiments, now())
+    told = facts.experiment(view, shown.experiments, datetime.now(UTC))
     draw("experiment.opening", told)
     draw("results.verdict", told)
     with st.container():

@@ -1,6 +1,7 @@
 """The front page."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import get_args
 
 import streamlit as st
@@ -12,7 +13,6 @@ from ledger_core.page.drawing import (
     as_filter,
     draw,
     draw_costs_and_arms,
-    now,
     one_of,
     one_page,
 )
@@ -54,7 +54,7 @@ def _featured(shown: ShownLedgers) -> None:
     if len(views) > 1:
         chosen = one_of("Feature another experiment", list(views), key="featured", bind=IN_ADDRESS, width=320)
     view = views[chosen or default]
-    told = facts.experiment(view, shown.experiments, now())
+    told = facts.experiment(view, shown.experiments, datetime.now(UTC))
     draw("front.featured", told)
     draw("results.verdict", told)
     draw("front.way_in", told)
@@ -81,7 +81,7 @@ def _every_experiment(shown: ShownLedgers) -> None:
 
 
 def _rows(views: Sequence[ExperimentView]) -> list[facts.Facts]:
-    return [facts.listed(view, now()) for view in views]
+    return [facts.listed(view, datetime.now(UTC)) for view in views]
 
 
 def _search(experiments: list[ExperimentView]) -> tuple[str, str | None, str | None]:

@@ -1,12 +1,13 @@
 """An experiment's questions, each down to its calls: as a list, or one at an address of its own."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import streamlit as st
 
 from ledger_core.errors import BadInput
-from ledger_core.page.drawing import PAGE, as_filter, draw, now, one_of, one_page, show
+from ledger_core.page.drawing import PAGE, as_filter, draw, one_of, one_page, show
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
 from ledger_core.render.choices import disagreeing
@@ -52,7 +53,7 @@ def every_question(view: ExperimentView) -> None:
 
 
 def question_page(view: ExperimentView, wanted: str) -> None:
-    draw("questions.opening", facts.listed(view, now()))
+    draw("questions.opening", facts.listed(view, datetime.now(UTC)))
     if not (wanted.isdecimal() and len(wanted) < 10):
         raise BadInput(f"{view.id} has no question {wanted}: give its number, from 1")
     if not 1 <= int(wanted) <= view.questions:

@@ -11,6 +11,7 @@ from ledger_core.experiment import wording
 from ledger_core.experiment.figures import counted, rounded
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.steps import Caution
+from ledger_core.schema.rule import CostCheck
 
 _MOST_NAMED = 8
 _LONGEST_VALUE = 80
@@ -166,8 +167,8 @@ def _timing(view: ExperimentView) -> Iterator[str]:
 
 
 def _shared_cache(view: ExperimentView) -> Iterator[str]:
-    for check, scored in zip(view.plan.rule.cost, view.checks, strict=False):
-        if check.cap and scored.result.figure and not scored.result.interval:
+    for check, result in view.checks:
+        if isinstance(check, CostCheck) and check.cap and result.figure and not result.interval:
             yield (
                 f"The plan asks for an interval on {check.arm}'s cost, but the questions shared a cache. "
                 "The bare ratio decided, for this stream of questions only."

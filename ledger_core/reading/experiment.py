@@ -23,20 +23,6 @@ from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Check, Measure, Prediction
 
 
-@dataclass(frozen=True)
-class ScoredCheck:
-    check: Check
-    result: CheckResult
-    sentence: str
-
-
-@dataclass(frozen=True)
-class ScoredPrediction:
-    prediction: Prediction
-    result: PredictionResult | None
-    sentence: str
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class ExperimentView:
     """A snapshot, which no later refresh changes."""
@@ -146,20 +132,14 @@ class ExperimentView:
         return wording.caveats(self.plan)
 
     @property
-    def checks(self) -> list[ScoredCheck]:
+    def checks(self) -> list[tuple[Check, CheckResult]]:
         """Empty unless the run carries its claim."""
-        results = self._scored.checks if self._scored else []
-        pairs = zip(self.plan.rule.checks, results, strict=False)
-        return [ScoredCheck(check, result, wording.check_sentence(check, result)) for check, result in pairs]
+        return list(zip(self.plan.rule.checks, self._scored.checks, strict=False)) if self._scored else []
 
     @property
-    def predictions(self) -> list[ScoredPrediction]:
+    def predictions(self) -> list[tuple[Prediction, PredictionResult | None]]:
         results = self._scored.predictions if self._scored else [None] * len(self.plan.predictions)
-        pairs = zip(self.plan.predictions, results, strict=True)
-        return [
-            ScoredPrediction(each, result, wording.prediction_sentence(each, result))
-            for each, result in pairs
-        ]
+        return list(zip(self.plan.predictions, results, strict=True))
 
     @property
     def _scored(self) -> Findings | None:
@@ -191,14 +171,12 @@ class ExperimentView:
 
     def crossing(self, arm: str, baseline: str, measure: Measure = "processed_tokens") -> int | None:
         """The question from which `arm` stays under `baseline`, over the questions that both have reached."""
-        if not self.arms:
-            return None
         ours, theirs = self.arms[arm].curves[measure], self.arms[baseline].curves[measure]
         return crossing(ours[: len(theirs)], theirs)
 
     def ratio(self, arm: str, baseline: str) -> Fraction | None:
         """Of processed tokens, so far."""
-        divisor = self.arms[baseline].totals.processed_tokens if self.arms else 0
+        divisor = self.arms[baseline].totals.processed_tokens
         return Fraction(self.arms[arm].totals.processed_tokens, divisor) if divisor else None
 
     def text(self, seq: int | None, which: Literal["request", "reply", "answer"]) -> str | None:

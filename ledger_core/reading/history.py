@@ -122,11 +122,10 @@ class History:
             return Request("waiting", place, queued.time, None)
         if progress.stage == "withdrawn":
             return Request("cancelled", None, queued.time, None)
+        time, worker = queued.time, progress.claimed_by
         if progress.stage in ("preregistered", "frozen"):
-            return Request("claimed", None, queued.time, progress.claimed_by)
-        return Request(
-            "done" if progress.stage == "audited" else "running", None, queued.time, progress.claimed_by
-        )
+            return Request("claimed", None, time, worker)
+        return Request("done" if progress.stage == "audited" else "running", None, time, worker)
 
     def _all(self, kind: type[D]) -> tuple[Step[D], ...]:
         return tuple(self._steps[kind])

@@ -14,10 +14,10 @@ from ledger_core.schema.plan import Plan
 
 def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
-    library = LedgerSet(folder, only=plan.name).refresh()
-    if all(view.name != plan.name for view in library.chosen(None)):
+    ledgers = LedgerSet(folder, only=plan.name).refresh()
+    if all(view.name != plan.name for view in ledgers.chosen(None)):
         return None
-    view = library.find(plan.name)
+    view = ledgers.find(plan.name)
     compared = {arm for check in (*plan.rule.cost, *plan.rule.quality) for arm in (check.arm, check.baseline)}
     newest_first = (
         _rehearsed(view, each.seq, plan) for each in reversed(view.rehearsals) if each.questions > 1

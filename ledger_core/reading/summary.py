@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from ledger_core.experiment import wording
 from ledger_core.experiment.checks import kind_of
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
@@ -42,20 +43,20 @@ def full(view: ExperimentView) -> dict[str, Any]:
         "arms": {name: _arm(arm) for name, arm in view.arms.items()},
         "checks": [
             {
-                "kind": kind_of(scored.check).title.lower(),
-                **scored.check.model_dump(),
-                **scored.result.model_dump(),
-                "sentence": scored.sentence,
+                "kind": kind_of(check).title.lower(),
+                **check.model_dump(),
+                **result.model_dump(),
+                "sentence": wording.check_sentence(check, result),
             }
-            for scored in view.checks
+            for check, result in view.checks
         ],
         "predictions": [
             {
-                "prediction": scored.prediction.model_dump(),
-                **(scored.result.model_dump() if scored.result else {"met": None, "figure": None}),
-                "sentence": scored.sentence,
+                "prediction": prediction.model_dump(),
+                **(result.model_dump() if result else {"met": None, "figure": None}),
+                "sentence": wording.prediction_sentence(prediction, result),
             }
-            for scored in view.predictions
+            for prediction, result in view.predictions
         ],
         "plan": view.plan.model_dump(),
         "history": [{**asdict(version), "plan": version.plan.model_dump()} for version in view.history],

@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import SHIPPED, ShownLedgers
-from ledger_core.schema.plan import Arm
 
 OUR_HEADLINE = "Does splitting the reading across agents save tokens?"
 PLAIN_HEADLINE = "What did these experiments find?"
@@ -88,12 +87,13 @@ def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) ->
             if link.target in by_id and link.target not in reached:
                 reached.add(link.target)
                 waiting.append(by_id[link.target])
-    others = (each for each in experiments if each.id in reached and each.id != view.id)
-    return newest_first([each for each in others if any(map(_is_persistent, each.plan.arms))])
-
-
-def _is_persistent(arm: Arm) -> bool:
-    return (arm.kind, arm.cache) == ("specialists", "everything")
+    return [
+        each
+        for each in newest_first(experiments)
+        if each.id in reached
+        and each.id != view.id
+        and any((arm.kind, arm.cache) == ("specialists", "everything") for arm in each.plan.arms)
+    ]
 
 
 def disagreeing(view: ExperimentView) -> list[int]:

@@ -11,6 +11,7 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core import designs
+from ledger_core.chain.verification import Verification
 from ledger_core.experiment import wording
 from ledger_core.experiment.checks import kind_of
 from ledger_core.reading import summary
@@ -21,7 +22,8 @@ from ledger_core.recording.plans import plan_toml
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots
 from ledger_core.rules.costs import UNITS
-from ledger_core.schema.rule import Measure
+from ledger_core.schema.plan import Arm
+from ledger_core.schema.rule import CostCheck, Measure
 
 VERSION = 2
 """It is also the format of the reports that are drawn from them."""
@@ -41,7 +43,7 @@ def report(view: ExperimentView, ledgers: Sequence[LedgerView]) -> Facts:
         "experiment": experiment(view, carried),
         "disagreeing": numbers,
         "questions": [question(view, number) for number in numbers[:MOST_QUESTIONS]],
-        "ledgers": [_ledger(ledger) for ledger in ledgers],
+        "ledgers": [_ledger(each.name, each.verification) for each in ledgers if each.verification],
         "carried": [listed(each) for each in carried],
     }
 
@@ -65,15 +67,14 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
 
 def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: datetime | None = None) -> Facts:
     plan, shown = view.plan, summary.full(view) | listed(view, now)
-    for check, scored in zip(shown["checks"], view.checks, strict=True):
-        check["finding"] = wording.finding(scored.check, scored.result)
-        check["thresholds"] = kind_of(scored.check).thresholds()
-        check["outcome_in_words"] = wording.outcome(scored.check, scored.result)
-    for prediction, made in zip(shown["predictions"], view.predictions, strict=True):
-        is_a_figure = made.prediction.figure != "label"
-        prediction["predicted"] = wording.predicted(made.prediction)
-        prediction["observed"] = (
-            wording.observed(made.prediction, made.result) if made.result and is_a_figure else None
+    for told, (check, result) in zip(shown["checks"], view.checks, strict=True):
+        told["finding"] = wording.finding(check, result)
+        told["thresholds"] = kind_of(check).thresholds()
+        told["outcome_in_words"] = wording.outcome(check, result)
+    for told, (prediction, seen) in zip(shown["predictions"], view.predictions, strict=True):
+        told["predicted"] = wording.predicted(prediction)
+        told["observed"] = (
+            wording.observed(prediction, seen) if seen and prediction.figure != "label" else None
         )
     for version, recorded in zip(shown["history"], view.history, strict=True):
         version["toml"] = plan_toml(recorded.plan)
@@ -83,7 +84,7 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         shown["freeze"]["files"] = len(view.freeze.data.files)
     return shown | {
         "questions": view.questions,
-        "designs": _designs(view),
+        "designs": [_design(view, arm) for arm in plan.arms],
         "strokes": {name: stroke._asdict() for name, stroke in strokes(plan.arms).items()},
         "arms": [_arm(arm) for arm in view.arms.values()],
         "charts": list(_charts(view)),
@@ -135,11 +136,9 @@ def question(view: ExperimentView, number: int) -> Facts:
     }
 
 
-def _ledger(ledger: LedgerView) -> Facts:
-    verified = ledger.verification
-    assert verified is not None  # No report carries a ledger that fails.
+def _ledger(name: str, verified: Verification) -> Facts:
     return {
-        "name": ledger.name,
+        "name": name,
         "events": verified.size,
         "covered": verified.covered,
         "sealed": verified.sealed,
@@ -148,17 +147,14 @@ def _ledger(ledger: LedgerView) -> Facts:
     }
 
 
-def _designs(view: ExperimentView) -> list[Facts]:
-    by_arm = designs.of(view.plan)
-    return [
-        {
-            "name": arm.name,
-            "description": arm.description,
-            "does": by_arm[arm.name].describe(arm),
-            "in_a_word": by_arm[arm.name].in_a_word(arm),
-        }
-        for arm in view.plan.arms
-    ]
+def _design(view: ExperimentView, arm: Arm) -> Facts:
+    design = designs.of(view.plan)[arm.name]
+    return {
+        "name": arm.name,
+        "description": arm.description,
+        "does": design.describe(arm),
+        "in_a_word": design.in_a_word(arm),
+    }
 
 
 def _arm(arm: ArmView) -> Facts:
@@ -200,11 +196,11 @@ def _charts(view: ExperimentView) -> Iterator[Facts]:
 
 
 def _costs(view: ExperimentView) -> list[Facts]:
-    """The ratios that its cost checks found. Their results come first."""
-    in_a_word = {each["name"]: each["in_a_word"] for each in _designs(view)}
+    """The ratios that its cost checks found."""
+    in_a_word = {arm.name: _design(view, arm)["in_a_word"] for arm in view.plan.arms}
     return [
         check.model_dump(include={"arm", "baseline", "measure"})
-        | {"figure": scored.result.figure, "baseline_in_a_word": in_a_word[check.baseline]}
-        for check, scored in zip(view.plan.rule.cost, view.checks, strict=False)
-        if scored.result.figure is not None
+        | {"figure": result.figure, "baseline_in_a_word": in_a_word[check.baseline]}
+        for check, result in view.checks
+        if isinstance(check, CostCheck) and result.figure is not None
     ]

@@ -38,9 +38,9 @@ def experiment(view: ExperimentView) -> Iterator[str]:
         yield from _section("By tag", list(_tags(view)))
     yield from _section("Disagreements", view.disagreements)
     yield from _section("Faults", view.findings.faults if view.findings and view.label else [])
-    checks = [scored.sentence for scored in view.checks] or wording.rule_sentences(view.plan)
+    checks = [wording.check_sentence(*each) for each in view.checks] or wording.rule_sentences(view.plan)
     yield from _section("Rule", [*checks, *wording.corrections(view.plan), *wording.rates(view.plan)])
-    yield from _section("Predictions", [scored.sentence for scored in view.predictions])
+    yield from _section("Predictions", [wording.prediction_sentence(*each) for each in view.predictions])
     yield from _section("Related", [f"{link.relation} {link.target or link.name}" for link in view.links])
     yield from _section("History", [f"{time[:19]}Z  {what}" for _, time, what in sorted(_steps(view))])
 

@@ -19,7 +19,7 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     assert f"{len(view.calls)} calls" in receipts
     assert "passes at 0.5 or less, fails above 0.9 Passed" in page.text
     assert f"at most 0.45 {float(view.ratio('S', 'G')):.3f}".rstrip("0") in page.text
-    table = view.checks[1].result.paired
+    table = view.checks[1][1].paired
     assert f"S right {table.both} {table.only_arm} S wrong {table.only_baseline} {table.neither}" in page.text
 
     last = facts.question(view, 40)["text"]

@@ -59,8 +59,8 @@ def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
     time, tokens = facts.experiment(view, [])["charts"]
     assert time["curves"]["lean"][-1] == view.arms["lean"].totals.microseconds / 1e6
     assert (tokens["curves"]["lean"], tokens["crossing"]) == ([0, 45, 90, 135, 180], 1)
-    scored = next(each for each in view.checks if each.check == view.plan.rule.crossing[0])
-    assert scored.result.figure == (time["crossing"] and str(time["crossing"]))
+    result = next(result for check, result in view.checks if check == view.plan.rule.crossing[0])
+    assert result.figure == (time["crossing"] and str(time["crossing"]))
     assert "Seconds in calls" in Drawn(monkeypatch, tmp_path, "trial").between(
         "Time, question by", "The rule,"
     )

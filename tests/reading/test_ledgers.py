@@ -11,6 +11,7 @@ from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.figures import Score
 from ledger_core.reading.history import History
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.summary import full
 from ledger_core.render import facts
 from ledger_core.schema import events as e
 from ledger_core.store.writer import Writer
@@ -51,8 +52,8 @@ def test_the_figures_of_a_finished_experiment(tmp_path):
     )
     assert (control.one_file, control.two_file) == (Score(9, 9), Score(2, 3))
     assert [arm.held_tokens for arm in view.arms.values()] == [69, 3 * 37, 0]
-    assert [scored.result.outcome for scored in view.checks] == ["pass"] * 5
-    assert view.predictions[0].sentence.endswith("Met.")
+    assert [result.outcome for _, result in view.checks] == ["pass"] * 5
+    assert full(view)["predictions"][0]["sentence"].endswith("Met.")
 
     question, calls = facts.question(view, 4), [call for call in view.calls if call.question == 4]
     assert (question["expected"], [arm["mean"] for arm in question["arms"]]) == ("104 204", ["1", "1", "0"])
