@@ -33,10 +33,6 @@ class Freeze:
     data: DataRecorded
     terms: TermsByArm
 
-    @property
-    def is_fixed(self) -> bool:
-        return all(each.is_fixed for each in self.terms.values())
-
     def question(self, number: int | None) -> RecordedQuestion:
         return self.data.questions[(number or 0) - 1]
 

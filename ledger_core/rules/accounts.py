@@ -41,12 +41,13 @@ class Account:
 
     def scores(self, missing: int, *, own_error: int | None = None) -> list[Fraction]:
         """Each question's mean. `own_error`, if given, stands for an exception that no outage explains."""
-        sums = [Fraction(0)] * self._run.questions
+        sums: list[Fraction | int] = [0] * self._run.questions
         for question, sample, task in self._tasks():
             is_own_error = task.answer and task.answer.raised and not task.met_an_outage
             fill = own_error if is_own_error and own_error is not None else missing
-            sums[question - 1] += self.standing.get((question, sample), fill)
-        return [total / self._samples for total in sums]
+            score = self.standing.get((question, sample), fill)
+            sums[question - 1] += score.numerator if score.denominator == 1 else score  # Far faster.
+        return [Fraction(total, self._samples) for total in sums]
 
     def by_cell(self, measure: Measure, *, with_losses: bool) -> dict[Cell, int]:
         spent: dict[Cell, int] = {}

@@ -43,7 +43,8 @@ def _cost(check: rule.CostCheck, arms: Comparison) -> CheckResult:
         return arms.result(worst, best, passes, fails, best_passes)
 
     def by_unit(costs: Costs) -> list[Fraction]:
-        return [cost + costs[0] / arms.units for cost in arms.by_unit(costs[1:])]
+        share_of_loading = costs[0] / arms.units
+        return [cost + share_of_loading for cost in arms.by_unit(costs[1:])]
 
     dear, cheap = (list(zip(*map(by_unit, filling), strict=True)) for filling in fillings)
     to_pass, to_fail = arms.alphas(check.arm, COST_CONFIDENCE)

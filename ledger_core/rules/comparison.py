@@ -46,6 +46,8 @@ class Comparison:
         return alpha / (len(rule.any_of) if arm in rule.any_of else 1), alpha / max(rule.intervals, 1)
 
     def by_unit(self, values: Sequence[Fraction]) -> list[Fraction]:
+        if self.units == len(values):
+            return list(values)
         sums = dict.fromkeys(self.clusters, Fraction(0))
         for cluster, value in zip(self.clusters, values, strict=True):
             sums[cluster] += value

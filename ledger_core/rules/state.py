@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from ledger_core.rules.costs import Cell, ChargedCall, Rates
@@ -66,6 +68,8 @@ class Task:
 
 
 _NOT_BEGUN = Task()
+_SEQ = attrgetter("seq")
+_fraction = cache(Fraction)  # A score has four places at most, and a long run has each many times.
 
 
 class RunState:
@@ -99,12 +103,14 @@ class RunState:
         return self.tasks.get((arm or "", question, sample if question else 1), _NOT_BEGUN)
 
     def call(self, seq: int) -> ChargedCall:
-        return self.calls[self.open_calls[seq]] if seq in self.open_calls else self.calls[self._place(seq)]
+        place = self.open_calls.get(seq)
+        return self.calls[bisect_left(self.calls, seq, key=_SEQ) if place is None else place]
 
     def find_call(self, seq: int | None) -> ChargedCall | None:
         """For a seq that an event cites, and that may be of no call."""
-        place = self._place(seq or 0)
-        return next((call for call in self.calls[place : place + 1] if call.seq == seq), None)
+        if seq is None or not self.calls or seq > self.calls[-1].seq:
+            return None
+        return call if (call := self.call(seq)).seq == seq else None
 
     def retries_are_spent(self, cell: Cell) -> bool:
         return self._refused_tries[cell] > self.plan.faults.retries
@@ -130,9 +136,6 @@ class RunState:
         free = "code" if self.may_mend_code() else None
         before, after = ([item for item in items if item.subject != free] for items in (self.identity, now))
         return before, after
-
-    def _place(self, seq: int) -> int:
-        return bisect_left(self.calls, seq, key=lambda call: call.seq)
 
     @staticmethod
     def _started(seq: int, data: e.CallStarted) -> ChargedCall:
@@ -188,14 +191,14 @@ class RunState:
 
     def _answer(self, seq: int, data: e.AnswerRecorded) -> None:
         given = "0" if data.raised else data.score
-        score = None if given is None or self.plan.judge else Fraction(given)
+        score = None if given is None or self.plan.judge else _fraction(given)
         cell = (sys.intern(data.arm), data.question, data.sample)
         self.tasks[cell].answer = Answer(seq, *cell, score, data.raised)
 
     def _score(self, data: e.AnswerJudged) -> None:
         task = self.tasks[data.arm, data.question, data.sample]
         if task.answer and task.has_a_verdict and data.score is not None:
-            task.answer = task.answer._replace(score=Fraction(data.score))
+            task.answer = task.answer._replace(score=_fraction(data.score))
         task.is_judged, task.has_a_verdict = True, False
 
     def _pause(self, seq: int, data: e.RunPaused) -> None:
