@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger_core import paired_interval
+from ledger_core.designs.specialists.reuse import Caching, Reuse
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.terminal import say, table
 from ledger_core.wire.registry import format_of_reply
-from runner.servers.base import Limits
-from runner.servers.reuse import Reuse
 
 LEDGER = Path(__file__).parents[1] / "events" / "reference"
-CACHE = Limits(window=2048, block_size=32, keeps="everything", cache_tokens=None)
+CACHE = Caching(block_size=32, keeps="everything")
 RATES = (1, 0.1, 4)
 """For input, cached and output tokens."""
 HASH, NEWLINE = 19, 198

@@ -15,6 +15,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from ledger_core.designs.specialists.agent import chat_body
 from ledger_core.terminal import say, table
 from ledger_core.wire.base import Message
 from runner.replay import weights
@@ -60,12 +61,17 @@ def prompts() -> Iterator[Prompt]:
 
 
 def ask(server: Server, threads: int) -> list[Claim]:
+    endpoint = server.endpoint
+    model = next(item.value for item in server.identity() if (item.subject, item.name) == ("model", "name"))
+
     def one(prompt: Prompt) -> Claim:
         messages = [Message(role="system", content="Be brief."), Message(role="user", content=prompt.text)]
-        request = server.request(messages, salt="replay", max_tokens=LIMIT)
-        reply = server.send(request)[1]
+        request = endpoint.request({**chat_body(model, messages, LIMIT), "cache_salt": "replay"}, 600)
+        reply = endpoint.send(request).read().decode()
         usage = json.loads(reply)["usage"]
-        return claim_of(json.loads(request), reply, (usage["prompt_tokens"], usage["completion_tokens"]))
+        return claim_of(
+            json.loads(request.content), reply, (usage["prompt_tokens"], usage["completion_tokens"])
+        )
 
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(one, prompts()))

@@ -64,8 +64,11 @@ def running(ledger: Ledger, name: str, questions: int, *, public: bool = True) -
 
 
 def answer(run: Run, arm: str, number: int) -> None:
-    run.start_call(arm, json.dumps(request(run.questions[number - 1].text)), question=number).finish(REPLY)
-    run.record_answer(arm, number, VALUE)
+    def agent(question: str) -> str:
+        run.call(request(question)).finish(REPLY)
+        return VALUE
+
+    run.answer(arm, number, agent)
 
 
 def ledger_of(scratch: Path, events: int) -> Path:
@@ -89,7 +92,7 @@ def ledger_of_many(scratch: Path, experiments: int) -> Path:
         Ledger(scratch / f"experiments-{experiments}" / "bench") as ledger,
         # No two share a question, and to look for one in each earlier experiment would take minutes.
         mock.patch("ledger_core.recording.links.twins", return_value=[]),
-        mock.patch("ledger_core.recording.sitting.overlaps", return_value=[]),
+        mock.patch("ledger_core.recording.starting.overlaps", return_value=[]),
     ):
         for name in (f"one-of-many-{number}" for number in range(experiments)):
             with running(ledger, name, 4) as run:

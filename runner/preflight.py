@@ -3,12 +3,16 @@
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
-from ledger_core import Call, Counters, Experiment, Refused
+from ledger_core import Counters, Experiment, Refused
+from ledger_core.designs.specialists.agent import chat_body, flaw_in
+from ledger_core.designs.specialists.reuse import reusable, shared_length
+from ledger_core.wire.base import Reply
 from runner.servers.base import Limits, Message, Server
-from runner.servers.journal import Reply, ask
-from runner.servers.reuse import reusable, shared_length
 
 COUNTERS_PATIENCE_SECONDS = 5.0
 _SLACK = 4  # where a short filler ends, it parts from a long one a token or two early
@@ -27,7 +31,8 @@ def preflight(
 
     `held_tokens` is the cache that the hungriest arm needs: see `reuse.room_needed`.
     """
-    with experiment.preflight() as record:
+    endpoint = server.endpoint
+    with experiment.preflight(server=server) as record, closing(endpoint.transport):
         limits = server.limits()
         if longest_prompt_tokens >= limits.window:
             raise Refused(
@@ -37,7 +42,7 @@ def preflight(
         if limits.cache_tokens is not None and held_tokens > limits.cache_tokens:
             raise _no_room(held_tokens, f"it has room for {limits.cache_tokens}", limits.keeps == "previous")
         before = server.counters()
-        probes = _Probes(server, limits, record.start_call)
+        probes = _Probes(server, limits, experiment.plan.model.name, partial(record.send, endpoint))
         for sentence in probes.prove_reuse(longest_prompt_tokens):
             record.proved(sentence)
         if limits.cache_tokens is None:
@@ -66,12 +71,20 @@ def preflight(
     return notes
 
 
+class _Probe(NamedTuple):
+    model: str | None
+    prompt_ids: list[int]
+    cached_tokens: int | None
+    completion_tokens: int
+
+
 @dataclass
 class _Probes:
     server: Server
     limits: Limits
-    start_call: Callable[..., Call]
-    replies: list[Reply] = field(default_factory=list)
+    model: str
+    send: Callable[[dict[str, Any]], Reply]
+    replies: list[_Probe] = field(default_factory=list)
 
     def prove_reuse(self, longest: int) -> list[str]:
         """Three calls, of which only the first reads a long prompt."""
@@ -141,9 +154,16 @@ class _Probes:
         # A tokenizer makes one token of " a". What is recorded is measured on the replies.
         return "a" + " a" * min(tokens - opening, room)
 
-    def _ask(self, messages: list[Message], salt: str) -> Reply:
-        self.replies.append(ask(self.server, self.start_call, messages, salt=salt, max_tokens=1, reuse=None))
-        return self.replies[-1]
+    def _ask(self, messages: list[Message], salt: str) -> _Probe:
+        reply = self.send({**chat_body(self.model, messages, 1), "cache_salt": salt})
+        if flaw := flaw_in(reply):
+            raise Refused(flaw)
+        assert reply.usage and reply.prompt_ids
+        probe = _Probe(
+            reply.model, reply.prompt_ids, reply.usage.cached_tokens, reply.usage.completion_tokens
+        )
+        self.replies.append(probe)
+        return probe
 
 
 def _prompt(prefix: str, ending: str) -> list[Message]:
@@ -154,7 +174,7 @@ def _new_salt() -> str:
     return secrets.token_hex(16)
 
 
-def _must_miss(reply: Reply) -> None:
+def _must_miss(reply: _Probe) -> None:
     if reply.cached_tokens:
         raise Refused(
             f"the server ignores cache_salt: a new salt reused {reply.cached_tokens} tokens, so the arms "
@@ -172,7 +192,7 @@ def _no_room(held: int, finding: str, embedded: bool) -> Refused:
     )
 
 
-def _await_counters(server: Server, before: Counters, replies: list[Reply]) -> str:
+def _await_counters(server: Server, before: Counters, replies: list[_Probe]) -> str:
     """Counters trail the replies, and a run's first reading must not leave the probes to its first arm."""
     sums = {
         "prompt_tokens": sum(len(reply.prompt_ids) for reply in replies),

@@ -6,12 +6,13 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import ledger_core
-from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, designs, hash_files
+from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, hash_files
 from ledger_core.terminal import say
+from runner.drive import run_frozen
 from runner.dry_run import DoesNotFit, dry_run
 from runner.servers import open_server
 from runner.servers.base import Server
-from runner.specialists import Prepared
+from runner.specialists import is_of_specialists, prove_and_freeze
 from runner.steps import Setting, recover
 
 SECONDS_BETWEEN_LOOKS = 1.0
@@ -109,7 +110,7 @@ class Worker:
 
     def _server_for(self, plan: Plan, setting: Hashable) -> Server:
         # Such a plan names files and programs, which would be this machine's.
-        if not designs.are_fixed(plan):
+        if not is_of_specialists(plan):
             raise Refused("workers run only specialists and generalists")
         # A model of our own takes minutes to load, so it is kept. Another's is cheap to ask again.
         if self._held is None or self._held[0] != setting or self._url is not None:
@@ -126,14 +127,13 @@ class Worker:
             if (data := request.data) is None:
                 raise Refused("it has no data")
             try:
-                prepared = Prepared(request, data, server, dry_run(request.plan, data, server))
+                needs = dry_run(request.plan, data, server)
             except DoesNotFit as error:
                 request.withdraw(f"No server could run it. {error}")
                 say(f"Withdrew {request.name}: {error}")
                 return True
-            if request.stage == "preregistered":
-                prepared.freeze()
-            prepared.run(Setting())
+            prove_and_freeze(request, data, server, needs, to_run=True)
+            run_frozen(request, server, Setting())
         return True
 
 

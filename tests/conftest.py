@@ -1,18 +1,13 @@
-import contextlib
 import gc
-import io
-import json
 import signal
 import sys
 import tempfile
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from ledger_core import Verdict
-from tests.support.commands import app
+from ledger_core.reading import auditor
 from tests.support.pages import browser, expect  # noqa: F401
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.real_vllm import real_vllm  # noqa: F401
@@ -55,17 +50,11 @@ def ctrl_c_is_heard():
 
 @pytest.fixture(autouse=True, scope="session")
 def audit_without_a_new_process(request):
-    """The same command, many times sooner. Real tests, and those that start a command, use a process."""
-
-    def audit(folder, experiment, *, sign):
-        with contextlib.redirect_stdout(io.StringIO()) as output:
-            app(["audit", experiment, str(folder), "--json", *["--sign"] * sign], standalone_mode=False)
-        receipt = json.loads(output.getvalue())
-        return Verdict(**{field.name: receipt[field.name] for field in fields(Verdict)})
+    """The same audit, many times sooner. Real tests, and those that start a command, use a process."""
 
     with pytest.MonkeyPatch.context() as patch:
         if not any(item.get_closest_marker("real") for item in request.session.items):
-            patch.setattr("ledger_core.recording.experiment.audit_apart", audit)
+            patch.setattr("ledger_core.recording.verdict._auditor_says", auditor.audit)
         yield
 
 

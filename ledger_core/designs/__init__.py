@@ -6,7 +6,7 @@ from pkgutil import iter_modules
 
 from ledger_core.designs.base import Design
 from ledger_core.errors import NeedsNewerRelease, Refused
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.plan import Arm, Plan
 
 
 @cache
@@ -34,9 +34,13 @@ def mistakes(plan: Plan) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def are_fixed(plan: Plan) -> bool:
-    """Whether this project makes every call of the plan's arms, and their data too."""
-    return all(design.is_fixed for design in of(plan).values())
+def in_turn(plan: Plan) -> list[Arm]:
+    """The order of its arms if they cannot be interleaved. Otherwise it is empty."""
+    by_arm = of(plan)
+    places = {arm.name: by_arm[arm.name].place_in_turn(arm) for arm in plan.arms}
+    if set(places.values()) == {None}:
+        return []
+    return sorted(plan.arms, key=lambda arm: places[arm.name] or 0)
 
 
 def require_allowed(plan: Plan, allow_commands: bool) -> None:

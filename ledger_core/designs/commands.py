@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ledger_core.designs.base import Agent, Bench, Design
+from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.errors import BadInput
 from ledger_core.inputs.code import CodeFiles, code_files, digest_of
 from ledger_core.schema.plan import Arm, Plan
@@ -40,8 +40,8 @@ class Command(Design):
         if not arm.command or any("\0" in word for word in arm.command):
             yield f'arms: {arm.name}: needs a command, as a list of words such as ["node", "agent.js"]'
 
-    def agent(self, arm: Arm, bench: Bench) -> Agent:
-        return partial(_answer, arm.command or [], bench)
+    def agent(self, arm: Arm, context: ArmContext) -> Agent:
+        return partial(_answer, arm.command or [], context)
 
     def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
         """In order, so that two files cannot change places unseen."""
@@ -62,7 +62,7 @@ def _named_files(command: list[str], folder: Path) -> Iterator[CodeFiles]:
                     yield code_files([path])
 
 
-def _answer(command: list[str], bench: Bench, question: str) -> str:
+def _answer(command: list[str], context: ArmContext, question: str) -> str:
     # Files and not pipes: a program that leaves a child behind, or never reads, then blocks nothing.
     with (
         tempfile.TemporaryFile() as given,
@@ -78,8 +78,8 @@ def _answer(command: list[str], bench: Bench, question: str) -> str:
                 stdin=given,
                 stdout=answer,
                 stderr=errors,
-                cwd=bench.folder,
-                env=bench.environment(),
+                cwd=context.folder,
+                env=context.environment(),
                 start_new_session=True,
             )
         except OSError as error:
@@ -87,7 +87,7 @@ def _answer(command: list[str], bench: Bench, question: str) -> str:
         try:
             while (
                 process.poll() is None
-                and not bench.is_out_of_time()
+                and not context.is_out_of_time()
                 and _size(answer) + _size(errors) <= MOST_BYTES
             ):
                 with suppress(subprocess.TimeoutExpired):

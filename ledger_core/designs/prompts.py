@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core.chain.texts import sha256_hex
-from ledger_core.designs.base import Agent, Bench, Design
+from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.inputs.text import read_text
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.terms import PlannedCall, Stream
@@ -34,9 +34,9 @@ class Prompt(Design):
     def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
         return [PlannedCall("question", number, 0, ()) for number in range(1, len(stream) + 1)]
 
-    def agent(self, arm: Arm, bench: Bench) -> Agent:
-        system = _system(arm, bench.folder)
-        return lambda question: bench.chat(arm.model or bench.plan.model.name, system, question, _params(arm))
+    def agent(self, arm: Arm, context: ArmContext) -> Agent:
+        model, system = arm.model or context.plan.model.name, _system(arm, context.folder)
+        return lambda question: context.chat(model, system, question, _params(arm))
 
     def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
         return {_item(arm): lambda: sha256_hex(_system(arm, folder) or "")} if arm.system_file else {}

@@ -1,31 +1,43 @@
 """Where a run's own calls go: those of prompt arms, of the judge, and of whatever uses the proxy."""
 
 import os
+import threading
 from dataclasses import dataclass, field
-from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import httpx
 
 from ledger_core.errors import BadInput
-from ledger_core.recording.exchange import Exchange
-from ledger_core.recording.transport import Connections
-from ledger_core.recording.turns import Turn
-from ledger_core.schema.plan import Plan
-from ledger_core.wire import PROVIDERS, format_at
+from ledger_core.recording.relay import library_of
+from ledger_core.wire import PROVIDERS
 from ledger_core.wire.base import Provider
 from ledger_core.wire.documents import json_bytes
 
 _MOST_REDIRECTS = 5
-_SHOWN_OF_AN_ERROR = 500
 
 
-class CallFailed(Exception):
-    """Its text quotes the server, so it stays private."""
+class Connections:
+    """The way out where the agent gives none. Unlike a bare transport, it follows the proxy variables."""
 
-    def __init__(self, status: int, reply: str) -> None:
-        super().__init__(f"HTTP {status}: {reply[:_SHOWN_OF_AN_ERROR]}")
-        self.status = status
+    def __init__(self, **options: Any) -> None:
+        self._options, self._making = options, threading.Lock()
+        self._clients: dict[ModuleType, httpx.Client] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        library = library_of(request)
+        with self._making:
+            if library not in self._clients:
+                # Under servers' usual 5 s: a connection that one has just closed would look like a lost call.
+                limits = library.Limits(
+                    max_connections=None, max_keepalive_connections=64, keepalive_expiry=2
+                )
+                self._clients[library] = library.Client(**{"limits": limits, **self._options})
+        return self._clients[library].send(request, stream=True)
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
 
 
 @dataclass(frozen=True)
@@ -34,8 +46,7 @@ class Endpoint:
     url: httpx.URL
     """As the provider's SDK would be given it."""
     key: str | None = field(default=None, repr=False)
-    transport: httpx.BaseTransport | None = None
-    """For a model in this process."""
+    transport: httpx.BaseTransport | Connections = field(default_factory=Connections)
     gives_token_ids: bool = False
 
     @classmethod
@@ -55,9 +66,7 @@ class Endpoint:
     def send(self, request: httpx.Request) -> httpx.Response:
         """Follows redirects on this server. One that leads away would take the key with it."""
         for left in range(_MOST_REDIRECTS, -1, -1):
-            response = (
-                self.transport.handle_request(request) if self.transport else self.connections.send(request)
-            )
+            response = self.transport.handle_request(request)
             if response.status_code not in (307, 308) or not left:
                 break
             target = request.url.join(response.headers.get("location", ""))
@@ -73,37 +82,31 @@ class Endpoint:
             )
         return response
 
-    def chat(
-        self, turn: Turn, model: str, system: str | None, user: str, params: dict[str, Any]
-    ) -> tuple[str, bool]:
-        """The reply's text, and whether it was cut at its limit."""
+    def chat_request(
+        self, model: str, system: str | None, user: str, params: dict[str, Any], timeout: float
+    ) -> httpx.Request:
         path, headers, body = self.provider.chat(model, system, user, params)
-        headers = {
-            **headers,
-            **(self.provider.auth_headers(self.key) if self.key else {}),
-            "content-type": "application/json",
-        }
-        body |= {"return_token_ids": True} if self.gives_token_ids else {}
-        request = httpx.Request(
+        return self.request(body, timeout, path, headers)
+
+    def request(
+        self,
+        body: dict[str, Any],
+        timeout: float,
+        path: str = "/chat/completions",
+        headers: dict[str, str] | None = None,
+    ) -> httpx.Request:
+        key = self.provider.auth_headers(self.key) if self.key else {}
+        return httpx.Request(
             "POST",
             self.url_of(path),
-            headers=headers,
-            content=json_bytes(body),
-            extensions=time_limit(turn.journal.plan),
+            headers={**(headers or {}), **key, "content-type": "application/json"},
+            content=json_bytes({**body, "return_token_ids": True} if self.gives_token_ids else body),
+            extensions=time_limit(timeout),
         )
-        response = Exchange(lambda: turn, request, self.send).response()
-        raw, wire = response.read().decode(errors="replace"), format_at(path)
-        if wire is None or (reply := wire.reply(raw)).usage is None:
-            raise CallFailed(response.status_code, raw.replace(self.key, "[removed]") if self.key else raw)
-        return reply.text, reply.is_cut
-
-    @cached_property
-    def connections(self) -> Connections:
-        return Connections()
 
 
-def time_limit(plan: Plan) -> dict[str, Any]:
-    return {"timeout": httpx.Timeout(float(plan.run.timeout), connect=30).as_dict()}
+def time_limit(seconds: float) -> dict[str, Any]:
+    return {"timeout": httpx.Timeout(seconds, connect=30).as_dict()}
 
 
 def server_url(text: str) -> httpx.URL:

@@ -1,7 +1,7 @@
 """One experiment on a ledger, and the steps that it can take."""
 
-import logging
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -13,29 +13,27 @@ from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, Refused
 from ledger_core.experiment.data import Dataset, DataSource, as_dataset
 from ledger_core.experiment.progress import Stage
-from ledger_core.recording import sitting
+from ledger_core.recording import starting
 from ledger_core.recording.answers import OwnGrader
-from ledger_core.recording.apparatus import Apparatus, CodePaths
+from ledger_core.recording.config import CodePaths, RunConfig
 from ledger_core.recording.data import disclose, read_data, record_data, require_usable, restore_data
 from ledger_core.recording.freezing import freeze
-from ledger_core.recording.journal import Preflight, preflight
 from ledger_core.recording.links import require_named, with_hashes
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log, TextsLost
+from ledger_core.recording.monitor import Monitor
 from ledger_core.recording.plans import PlanSource, read_plan
+from ledger_core.recording.preflight import Preflight, preflight
 from ledger_core.recording.run import Run
-from ledger_core.recording.run_journal import Monitor
-from ledger_core.recording.verdict import Verdict, audit_apart
+from ledger_core.recording.verdict import Verdict, audit_in_a_subprocess
 from ledger_core.schema import events as e
-from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Private
 from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.upcasts import as_first_read
 from ledger_core.store.paths import home, write_private
+from ledger_core.witness.witnesses import Witnesses
 from ledger_core.wording.faults import to_author
-
-_log = logging.getLogger(__name__)
 
 
 class Experiment:
@@ -43,7 +41,7 @@ class Experiment:
 
     def __init__(self, log: Log) -> None:
         self.name = log.name
-        self._log, self._liveness, self._apparatus = log, Liveness(log), Apparatus()
+        self._log, self._liveness, self._config = log, Liveness(log), RunConfig()
 
     @property
     def stage(self) -> Stage:
@@ -100,11 +98,11 @@ class Experiment:
     def record_data(self, data: DataSource) -> None:
         """Does nothing if these very questions and files are the recorded ones, and are still stored."""
         dataset, plan, state = as_dataset(data), self.plan, self._log.progress
-        is_fixed = state.freeze_seq is not None or state.claimed_by is not None
+        is_settled = state.freeze_seq is not None or state.claimed_by is not None
         if state.data_seq is not None:
             recorded = self._log.read(state.data_seq, e.DataRecorded)
             is_public = not isinstance(recorded.questions[0].text[0], Private)
-            is_current = is_fixed or recorded.clusters is not None
+            is_current = is_settled or recorded.clusters is not None
             try:
                 if (
                     is_public == plan.publish_texts
@@ -113,7 +111,7 @@ class Experiment:
                 ):
                     return None
             except TextsLost:
-                if is_fixed:
+                if is_settled:
                     return restore_data(self._log, dataset)
         if state.freeze_seq is not None:
             raise Refused(f"{self.name} was frozen with other data")
@@ -133,9 +131,15 @@ class Experiment:
             yield claimed
 
     @contextmanager
-    def preflight(self) -> Iterator[Preflight]:
-        """A LedgerError raised inside is recorded as the failure, and bars the freeze and the run."""
+    def preflight(self, *, server: Monitor | str | None = None) -> Iterator[Preflight]:
+        """A LedgerError raised inside is recorded as the failure, and bars the freeze and the run.
+
+        After the freeze, a `server` that is given must be the frozen one.
+        """
         require_not_run(self._log)
+        if server and self.stage == "frozen":
+            identify = starting.identifier(self._log, self._equip(server=server))
+            starting.require_as_frozen(self._log, identify())
         with self._liveness.alone(), preflight(self._log, self.plan) as probes:
             yield probes
 
@@ -150,25 +154,14 @@ class Experiment:
     ) -> None:
         """Fixes plan, data, model, server and code. `code` defaults to the running script."""
         require_not_run(self._log)
-        apparatus = self._equip(server=server, code=code, grader=grader)
+        config = self._equip(server=server, code=code, grader=grader)
         self._liveness.close_if_dead()
         was_lost = self.stage == "frozen" and not self._has_its_data()
         # Data recorded earlier is recorded anew if an amendment has changed whether it is public.
         if (data := self.data if data is None else data) is not None:
             self.record_data(data)
         if not was_lost:
-            freeze(self._log, apparatus, notes)
-
-    def check_identity(
-        self,
-        *,
-        server: Monitor | str | None = None,
-        code: CodePaths | None = None,
-        grader: OwnGrader | None = None,
-    ) -> None:
-        """Raises Refused, naming what is no longer as it was frozen."""
-        identify = sitting.identifier(self._log, self._equip(server=server, code=code, grader=grader))
-        sitting.require_unchanged(self._log, sitting.changes_since_freeze(self._log, identify()))
+            freeze(self._log, config, notes)
 
     @contextmanager
     def run(
@@ -188,7 +181,7 @@ class Experiment:
         if self.stage != "frozen":
             raise Refused(f"{self.name} is {self.stage}: only a frozen experiment can run")
         require_allowed(self.plan, allow_commands)
-        with sitting.first_sitting(
+        with starting.first_session(
             self._log, self._equip(server=server, code=code, grader=grader, judge_server=judge_server)
         ) as run:
             yield run
@@ -206,39 +199,59 @@ class Experiment:
     ) -> Iterator[Run]:
         """Goes on after a pause or a crash. `budget` replaces the plan's, and covers the whole run."""
         require_allowed(self.plan, allow_commands)
-        apparatus = self._equip(server=server, code=code, grader=grader, judge_server=judge_server)
-        with sitting.later_sitting(
-            self._log, apparatus, None if budget is None else Fraction(str(budget))
+        config = self._equip(server=server, code=code, grader=grader, judge_server=judge_server)
+        with starting.later_session(
+            self._log, config, None if budget is None else Fraction(str(budget))
         ) as run:
             yield run
 
-    def analyse(self) -> Findings:
-        """Applies the rule. A run that is paused, or whose process died, is thereby abandoned for good."""
-        with self._liveness.attempt() as is_alone:
-            if is_alone and self.stage == "paused":
-                _log.warning("%s was paused, and is now abandoned.", self.name)
+    def abandon(self) -> Findings:
+        """Ends for good a run that is paused, or whose process died, and applies the rule to what it has."""
+        with self._liveness.alone():
+            if self.stage == "paused":
                 self._log.append(e.RunEnded(fault=None, identity=None))
-        state = self._log.progress
-        if state.stage != "ended":
-            raise Refused(f"{self.name} is {state.stage}: a run is analysed once, after it has ended")
-        fold = sitting.fold_of(self._log)
-        for event in self._log.events(state.run_seq):
-            fold.apply(event.seq, parse(event))
+            elif self.stage != "ended":
+                raise Refused(f"{self.name} is {self.stage}: only a paused run can be abandoned")
+        return self.analyse()
+
+    def analyse(self) -> Findings:
+        """Applies the rule to a run that has ended."""
+        self._liveness.close_if_dead()
+        if self.stage == "paused":
+            folder = shlex.quote(str(self._log.writer.folder))
+            raise Refused(
+                f"{self.name} is paused, so it cannot be analysed yet.\n"
+                f"To go on: experiment.resume(), or science-engine resume {self.name} --ledger {folder}\n"
+                f"To end it for good: experiment.abandon(), or science-engine abandon {self.name} {folder}"
+            )
+        if self.stage != "ended":
+            raise Refused(f"{self.name} is {self.stage}: a run is analysed once, after it has ended")
+        fold = starting.new_fold(self._log)
+        for seq, data in starting.run_so_far(self._log):
+            fold.apply(seq, data)
         findings = fold.findings(to_author)
         self._log.append(e.Analysed(findings=findings))
         return findings
 
     def audit(self) -> Verdict:
-        """Has the audit sign its receipt, in a process of its own."""
-        self._log.writer.publish()
-        return audit_apart(self._log.writer.folder, self.name, sign=True)
+        """Has the published events audited in a process that only reads them, and signs its receipt."""
+        writer = self._log.writer
+        writer.publish()
+        verdict, last_read = audit_in_a_subprocess(writer.folder, self.name)
+        if writer.event(last_read.seq).hash != last_read.hash:
+            raise Refused(
+                f"{writer.folder} was replaced during the audit, so nothing was signed: audit it again"
+            )
+        self._log.append(e.Audited(**{name: getattr(verdict, name) for name in e.Audited.model_fields}))
+        Witnesses(writer).ask()
+        return verdict
 
     def conclude(self) -> Verdict:
         """Whatever is left after the run: the analysis, then the audit."""
-        if self.stage not in ("analysed", "audited"):
-            self.analyse()
         if self.stage == "audited":
-            return audit_apart(self._log.writer.folder, self.name, sign=False)
+            return audit_in_a_subprocess(self._log.writer.folder, self.name)[0]
+        if self.stage != "analysed":
+            self.analyse()
         return self.audit()
 
     def record_replay(self, receipt: e.Replayed) -> int:
@@ -258,9 +271,9 @@ class Experiment:
             return self.data is not None
         return False
 
-    def _equip(self, **given: Any) -> Apparatus:
-        self._apparatus = self._apparatus.updated(**given, folder=self.folder).connected(self.plan)
-        return self._apparatus
+    def _equip(self, **given: Any) -> RunConfig:
+        self._config = self._config.updated(**given, folder=self.folder).connected(self.plan)
+        return self._config
 
 
 def _stated(text: str, what: str) -> str:

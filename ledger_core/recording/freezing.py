@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
-from ledger_core.recording.apparatus import Apparatus
+from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import data_identity, design_text, read_data
 from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
@@ -18,7 +18,7 @@ from ledger_core.witness.witnesses import Witnesses
 from ledger_core.wording.faults import departures
 
 
-def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
+def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
     state = log.progress
     plan_sha256, data_seq, plan = state.plan_sha256, state.data_seq, log.plan
     if plan_sha256 is None or data_seq is None:
@@ -26,7 +26,7 @@ def freeze(log: Log, apparatus: Apparatus, notes: Sequence[str]) -> None:
     data = read_data(log, data_seq)
     if state.freeze_seq is None:
         require_named(log.writer, plan, data)
-    identity = apparatus.identifier(plan)() + data_identity(log, data_seq)
+    identity = config.identifier(plan)() + data_identity(log, data_seq)
     if unplanned := departures(plan, identity):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(unplanned)}")
     hidden: list[PrivateText] = []

@@ -15,16 +15,17 @@ from ledger_core.errors import BadInput, LedgerError
 from ledger_core.experiment.data import Dataset, DataSource, as_dataset
 from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.experiment.progress import Progress
-from ledger_core.recording import links, sitting
+from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
-from ledger_core.recording.apparatus import Apparatus
+from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import require_usable
 from ledger_core.recording.experiment import Experiment
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log
+from ledger_core.recording.monitor import Monitor
 from ledger_core.recording.plans import PlanSource, folder_of, questions_of, read_plan
 from ledger_core.recording.run import Run
-from ledger_core.recording.run_journal import Monitor
+from ledger_core.recording.trial import trial
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.store.keys import HeldKeys
@@ -127,9 +128,9 @@ class Ledger:
         allow_commands: bool = False,
     ) -> Iterator[Run]:
         """Tries a plan on other questions. It gives no label, and is counted on the ledger."""
-        given = Apparatus(server, grader=grader, judge_server=judge_server)
-        plan, dataset, apparatus = _ready_to_try(plan, data, given, allow_commands)
-        with sitting.rehearsal(Log(self._writer, plan.name), plan, dataset, apparatus) as (run, _, _):
+        given = RunConfig(server, grader=grader, judge_server=judge_server)
+        plan, dataset, config = _ready_to_try(plan, data, given, allow_commands)
+        with starting.rehearsal(Log(self._writer, plan.name), plan, dataset, config) as (run, _):
             yield run
 
     def trial(
@@ -142,9 +143,9 @@ class Ledger:
         allow_commands: bool = False,
     ) -> None:
         """Asks each prompt or command arm one question that is not in `data`. Raises Refused if one fails."""
-        given = Apparatus(server, judge_server=judge_server)
-        plan, dataset, apparatus = _ready_to_try(plan, data, given, allow_commands)
-        sitting.trial(Log(self._writer, plan.name), plan, dataset, apparatus)
+        given = RunConfig(server, judge_server=judge_server)
+        plan, dataset, config = _ready_to_try(plan, data, given, allow_commands)
+        trial(Log(self._writer, plan.name), plan, dataset, config)
 
     def _states(self) -> dict[str, Progress]:
         return dict(self._writer.state().experiments)
@@ -178,8 +179,8 @@ def _is_anothers(folder: Path, held: HeldKeys) -> bool:
 
 
 def _ready_to_try(
-    source: PlanSource, data: DataSource, given: Apparatus, allow_commands: bool
-) -> tuple[Plan, Dataset, Apparatus]:
+    source: PlanSource, data: DataSource, given: RunConfig, allow_commands: bool
+) -> tuple[Plan, Dataset, RunConfig]:
     folder, plan, dataset = folder_of(source), read_plan(source), as_dataset(data)
     require_allowed(plan, allow_commands)
     require_usable(plan, dataset)

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar, cast
 
 from ledger_core.audit.texts import Texts
@@ -99,16 +99,15 @@ class Log:
         quotes: Sequence[str] = (),
         *,
         secret: bytes | None = None,
-        append: Callable[[e.EventData], object] | None = None,
     ) -> Text:
         """Private when `hidden` is a list, which gains what its event must store. Cites each of `quotes`.
 
-        With a `secret`, the same private text always gets the same digest. `append` records what is cited.
+        With a `secret`, the same private text always gets the same digest.
         """
 
         def cite(piece: str) -> Cited:
             if (digest := sha256_hex(piece)) not in self._cited:
-                (append or self.append)(e.TextRecorded(text=piece))
+                self.append(e.TextRecorded(text=piece))
                 self._cited.add(digest)
             return Cited(sha256=digest)
 

@@ -46,7 +46,8 @@ def folder_of(source: PlanSource) -> Path | None:
 
 def questions_of(plan: Plan, folder: Path) -> list[Question] | None:
     """Those in its `questions_file`, unless its design makes its own data."""
-    if plan.data is None or plan.data.questions_file is None or designs.are_fixed(plan):
+    makes_its_data = any(design.makes_its_data for design in designs.of(plan).values())
+    if plan.data is None or plan.data.questions_file is None or makes_its_data:
         return None
     path, columns = (
         folder / Path(plan.data.questions_file).expanduser(),

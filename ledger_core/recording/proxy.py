@@ -17,13 +17,12 @@ from starlette.types import Receive, Scope, Send
 
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.recording.endpoint import Endpoint, time_limit
-from ledger_core.recording.exchange import Exchange
 from ledger_core.recording.journal import TOO_LONG
-from ledger_core.recording.traffic import OWN_PORTS, as_the_recorder
-from ledger_core.recording.transport import response_of
-from ledger_core.recording.turns import Turn
+from ledger_core.recording.request import RecordedRequest
+from ledger_core.recording.traffic import OWN_PORTS
+from ledger_core.recording.transport import response_to
+from ledger_core.recording.turn import Turn
 from ledger_core.schema.events import MOST_CHARACTERS_IN_A_CALL
-from ledger_core.schema.plan import Plan
 from ledger_core.wire import PROVIDERS
 
 _OF_ONE_HOP = (
@@ -44,8 +43,8 @@ _STAND_IN = "the-recording-proxy-adds-the-key"
 
 
 class Proxy:
-    def __init__(self, endpoint: Endpoint, plan: Plan) -> None:
-        self._time_limit = time_limit(plan)
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._time_limit = time_limit(timeout)
         # OpenAI's SDK is given a URL that ends in /v1, and the others' add that themselves.
         path = endpoint.url.path.rstrip("/")
         self._version = "/v1" if endpoint.provider.name == "openai" and path.endswith("/v1") else ""
@@ -68,8 +67,7 @@ class Proxy:
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
-        with as_the_recorder():
-            self._thread.start()
+        self._thread.start()
 
     def open(self, whose_turn: Callable[[], Turn]) -> str:
         """A path that nobody can guess, under which calls are charged to that turn."""
@@ -102,7 +100,6 @@ class Proxy:
         self._whose.clear()
         self._server.should_exit = self._server.force_exit = True
         self._thread.join(2)
-        self._root.connections.close()
         OWN_PORTS.discard(self._port)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -138,7 +135,7 @@ class Proxy:
         forwarded = httpx.Request(
             request.method, url, headers=headers, content=bytes(content), extensions=self._time_limit
         )
-        reply = await response_of(Exchange(whose_turn, forwarded, self._root.send))
+        reply = await response_to(RecordedRequest(forwarded, self._root.send), whose_turn)
         endings.push_async_callback(reply.aclose)  # If the agent hangs up, the counts are still to be read.
         if reply.is_redirect:
             return _error(400, "the server redirects to another, and only the run's own is forwarded to")

@@ -1,6 +1,5 @@
 """Finds what a request repeats of earlier ones, so that an agent's history is stored once."""
 
-import threading
 from collections import deque
 from collections.abc import Sequence
 
@@ -19,42 +18,39 @@ Source = tuple[int, str]
 
 
 class RecentRequests:
-    """The long requests that the next may repeat. Thread-safe."""
+    """The long requests that the next may repeat."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._latest: dict[object, deque[Source]] = {}
         """Of each open question, of each arm, and under None of all."""
         self._documents: dict[str, Source] = {}
         """Older ones that brought a long new text, such as a file, each by a piece from its middle."""
 
-    def shortened(self, request: str, task: Cell) -> list[str | Copied]:
-        with self._lock:
-            sources = dict(source for key in (task, task[0], None) for source in self._latest.get(key, ()))
-            documents = list(self._documents.items())
+    def shortened(self, request: str, cell: Cell) -> list[str | Copied]:
+        sources = dict(source for key in (cell, cell[0], None) for source in self._latest.get(key, ()))
         parts = without_repeats(request, list(sources.items()))
         new = [part for part in parts if isinstance(part, str) and len(part) >= SHORTEST_REQUEST]
-        older = dict(source for piece, source in documents if any(piece in part for part in new))
+        older = dict(
+            source for piece, source in self._documents.items() if any(piece in part for part in new)
+        )
         return without_repeats(request, list((sources | older).items())) if older else parts
 
-    def add(self, source: Source, task: Cell, new: Sequence[str]) -> None:
+    def add(self, source: Source, cell: Cell, new: Sequence[str]) -> None:
         """`new` is what it did not copy."""
         longest = max(new, key=len, default="")
-        with self._lock:
-            for key in (task, task[0], None):
-                self._latest.setdefault(key, deque(maxlen=_SOURCES if key else 1)).append(source)
-            if len(longest) < SHORTEST_REQUEST:
-                return
-            self._documents[longest[len(longest) // 2 :][:_SHORTEST_COPY]] = source
-            while (
-                len(self._documents) > _MOST_DOCUMENTS
-                or sum(len(text) for _, text in self._documents.values()) > _MOST_HELD
-            ):
-                del self._documents[next(iter(self._documents))]
+        for key in (cell, cell[0], None):
+            self._latest.setdefault(key, deque(maxlen=_SOURCES if key else 1)).append(source)
+        if len(longest) < SHORTEST_REQUEST:
+            return
+        self._documents[longest[len(longest) // 2 :][:_SHORTEST_COPY]] = source
+        while (
+            len(self._documents) > _MOST_DOCUMENTS
+            or sum(len(text) for _, text in self._documents.values()) > _MOST_HELD
+        ):
+            del self._documents[next(iter(self._documents))]
 
-    def forget(self, task: Cell) -> None:
-        with self._lock:
-            self._latest.pop(task, None)
+    def forget(self, cell: Cell) -> None:
+        self._latest.pop(cell, None)
 
 
 def without_repeats(text: str, sources: Sequence[Source]) -> list[str | Copied]:

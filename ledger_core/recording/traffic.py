@@ -7,37 +7,77 @@ code, over a Unix socket, or by a thread that ran before the question and does n
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from ledger_core.recording.turns import CURRENT, Turn
+from ledger_core.recording.turn import CURRENT, Turn
 
 OWN_PORTS: set[int] = set()
 """Those of the recording proxies in this process."""
 _is_recorders: ContextVar[bool] = ContextVar("is_recorders", default=False)
-_started_in: WeakKeyDictionary[threading.Thread, Turn] = WeakKeyDictionary()
+_watches: set["Watch"] = set()
 _resolved: dict[str, set[str]] = {}
 
 
-@cache
-def watch() -> None:
-    """A hook cannot be taken out again, so there is one for the process. Outside a turn it does nothing."""
-    sys.addaudithook(_observe)
-    start = threading.Thread.start
+class Watch:
+    """Over one session's turns, while it is entered."""
 
-    @wraps(start)
-    def start_noting_whose(thread: threading.Thread) -> None:
-        if turn := _turn():
-            _started_in[thread] = turn
-        start(thread)
+    def __init__(self, tool_hosts: Sequence[str]) -> None:
+        self.model_addresses: set[tuple[str, int]] = set()
+        self._tools: list[tuple[str, int | None]] = []
+        for name in tool_hosts:
+            with suppress(ValueError):
+                parts = urlsplit(name if "//" in name else f"//{name}")
+                self._tools.append((parts.hostname or "", parts.port))
+        self._open: frozenset[Turn] = frozenset()
+        self._open_at_birth: WeakKeyDictionary[threading.Thread, frozenset[Turn]] = WeakKeyDictionary()
 
-    # Python 3.11 raises no audit event for a new thread.
-    threading.Thread.start = start_noting_whose  # type: ignore[method-assign,assignment]
+    def __enter__(self) -> None:
+        _add_the_hook()
+        _watches.add(self)
+
+    def __exit__(self, *_: object) -> None:
+        _watches.discard(self)
+
+    def add(self, turn: Turn) -> None:
+        self._note_new_threads()
+        self._open_at_birth[threading.current_thread()] = frozenset()  # It puts questions, so is no agent's.
+        self._open |= {turn}
+
+    def remove(self, turn: Turn) -> None:
+        self._note_new_threads()
+        self._open -= {turn}
+
+    def saw(self, ip: str, port: int) -> None:
+        if (suspects := self._suspects()) and not self._is_expected(ip, port):
+            is_journalled = any(turn.calls_by_hand for turn in suspects)
+            for turn in suspects:
+                turn.went_round |= not is_journalled
+
+    def _note_new_threads(self) -> None:
+        for thread in threading.enumerate():
+            self._open_at_birth.setdefault(thread, self._open)
+
+    def _suspects(self) -> frozenset[Turn]:
+        """The turn in this thread's context; failing that, each that could have started the thread."""
+        opened, turn = self._open, CURRENT.get()
+        if turn and turn.session.traffic is not self:
+            return frozenset()
+        starters = frozenset([turn]) if turn else self._open_at_birth.get(threading.current_thread(), opened)
+        return starters and (starters & opened or opened)  # A pool's thread outlives its turn.
+
+    def _is_expected(self, ip: str, port: int) -> bool:
+        def is_among(addresses: Sequence[tuple[str, int | None]]) -> bool:
+            return any(at in (None, port) and _has_address(host, ip) for host, at in addresses)
+
+        is_the_proxy = ip == "127.0.0.1" and port in OWN_PORTS
+        # To name the model's own server as a tool must not hide calls to it.
+        return is_the_proxy or (is_among(self._tools) and not is_among(list(self.model_addresses)))
 
 
 @contextmanager
@@ -49,37 +89,18 @@ def as_the_recorder() -> Iterator[None]:
         _is_recorders.reset(token)
 
 
+@cache
+def _add_the_hook() -> None:
+    """A hook cannot be taken out again, so there is one for the process. Outside a run it does nothing."""
+    sys.addaudithook(_observe)
+
+
 def _observe(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "socket.connect":
-        address = arguments[1]
-        if isinstance(address, tuple) and arguments[0].type == socket.SOCK_STREAM and (turn := _turn()):
-            turn.went_round |= not (turn.is_sending_by_hand or _is_expected(turn, address[0], address[1]))
-
-
-def _turn() -> Turn | None:
-    turn = CURRENT.get() or _started_in.get(threading.current_thread())
-    if turn is None or _is_recorders.get():
-        return None
-    # A pool's thread outlives its turn.
-    return turn if turn.is_open else next(iter(list(turn.turns.open)), None)
-
-
-def _is_expected(turn: Turn, ip: str, port: int) -> bool:
-    if ip == "127.0.0.1" and port in OWN_PORTS:
-        return True
-    named = []
-    for name in turn.journal.plan.tool_hosts:
-        with suppress(ValueError):
-            parts = urlsplit(name if "//" in name else f"//{name}")
-            named.append((parts.hostname or "", parts.port))
-
-    def is_at(host: str, at: int | None) -> bool:
-        return at in (None, port) and _has_address(host, ip)
-
-    # To name the model's own server as a tool must not hide calls to it.
-    return any(is_at(*each) for each in named) and not any(
-        is_at(*each) for each in list(turn.turns.model_addresses)
-    )
+    if event == "socket.connect" and not _is_recorders.get():
+        sock, address = arguments
+        if isinstance(address, tuple) and sock.type == socket.SOCK_STREAM:
+            for watch in list(_watches):
+                watch.saw(address[0], address[1])
 
 
 def _has_address(host: str, ip: str) -> bool:

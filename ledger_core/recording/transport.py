@@ -1,22 +1,25 @@
-"""Transports for httpx and httpx2 clients, which journal every model call.
+"""The transport for httpx and httpx2 clients, which journals every model call.
 
-They inherit from neither library, since Anthropic's SDK refuses any object of httpx's.
+It inherits from neither library, since Anthropic's SDK refuses any object of httpx's.
 """
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 from typing import Any, Self, TypeVar
 
 import httpx
 
 from ledger_core.errors import LedgerError
-from ledger_core.recording.exchange import Exchange, Forward, library_of, off_the_loop
-from ledger_core.recording.turns import Turns
+from ledger_core.recording.endpoint import Connections
+from ledger_core.recording.exchange import Forward
+from ledger_core.recording.relay import fresh_headers, library_of, off_the_loop
+from ledger_core.recording.request import RecordedRequest
+from ledger_core.recording.session import Session
+from ledger_core.recording.turn import Turn
 
 T = TypeVar("T")
 _BENEATH_THE_RECORDER = (
@@ -32,62 +35,36 @@ _BENEATH_THE_RECORDER = (
 )
 
 
-class Connections:
-    """The way out where the agent gives none. Unlike a bare transport, it follows the proxy variables."""
-
-    def __init__(self, **options: Any) -> None:
-        self._options, self._making = options, threading.Lock()
-        self._clients: dict[ModuleType, httpx.Client] = {}
-
-    def send(self, request: httpx.Request) -> httpx.Response:
-        library = library_of(request)
-        with self._making:
-            if library not in self._clients:
-                # Under servers' usual 5 s: a connection that one has just closed would look like a lost call.
-                limits = library.Limits(
-                    max_connections=None, max_keepalive_connections=64, keepalive_expiry=2
-                )
-                self._clients[library] = library.Client(**{"limits": limits, **self._options})
-        return self._clients[library].send(request, stream=True)
-
-    def close(self) -> None:
-        while self._clients:
-            self._clients.popitem()[1].close()
-
-
 class Transport:
-    def __init__(self, turns: Turns, inner: httpx.BaseTransport | Connections) -> None:
-        self._turns, self._inner = turns, inner
+    """Serves a blocking client or an asynchronous one. `inner` must be of the same kind."""
+
+    def __init__(self, session: Session, inner: Any) -> None:
+        self._whose_turn, self._inner = session.current_turn, inner
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         request.read()
-        forward = self._inner.send if isinstance(self._inner, Connections) else self._inner.handle_request
-        return Exchange(self._turns.current, request, forward).response()
-
-    def close(self) -> None:
-        self._inner.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-class AsyncTransport:
-    def __init__(self, turns: Turns, inner: httpx.AsyncBaseTransport | Connections) -> None:
-        self._turns, self._inner = turns, inner
+        return RecordedRequest(request, self._inner.handle_request).response(self._whose_turn)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
-        forward = self._inner.send if isinstance(self._inner, Connections) else _on_this_loop(self._inner)
-        return await response_of(Exchange(self._turns.current, request, forward))
+        inner = self._inner
+        forward = inner.handle_request if isinstance(inner, Connections) else _on_this_loop(inner)
+        return await response_to(RecordedRequest(request, forward), self._whose_turn)
+
+    def close(self) -> None:
+        self._inner.close()
 
     async def aclose(self) -> None:
         if isinstance(self._inner, Connections):
             self._inner.close()
         else:
             await self._inner.aclose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -96,22 +73,20 @@ class AsyncTransport:
         await self.aclose()
 
 
-def client(turns: Turns, options: dict[str, Any], *, is_async: bool) -> Any:
+def client(session: Session, options: dict[str, Any], *, is_async: bool) -> Any:
     """Anthropic's SDK takes only httpx2, and brings it. OpenAI's and Google's take either."""
     library = import_module("httpx2") if find_spec("httpx2") else httpx
-    above = {"timeout": float(turns.journal.plan.run.timeout), "follow_redirects": True, **options}
+    above = {"timeout": float(session.plan.run.timeout), "follow_redirects": True, **options}
     inner = Connections(**{name: above.pop(name) for name in _BENEATH_THE_RECORDER if name in above})
-    if is_async:
-        return library.AsyncClient(transport=AsyncTransport(turns, inner), **above)
-    return library.Client(transport=Transport(turns, inner), **above)
+    return (library.AsyncClient if is_async else library.Client)(transport=Transport(session, inner), **above)
 
 
-async def response_of(exchange: Exchange) -> httpx.Response:
+async def response_to(request: RecordedRequest, whose_turn: Callable[[], Turn]) -> httpx.Response:
     try:
-        return await off_the_loop(exchange.response)
+        return await off_the_loop(request.response, whose_turn)
     except asyncio.CancelledError:
         with suppress(LedgerError):
-            exchange.cancel()
+            request.cancel()
         raise
 
 
@@ -146,9 +121,7 @@ def _on_this_loop(inner: httpx.AsyncBaseTransport) -> Forward:
                 if loop.is_running() and not response.is_closed:
                     asyncio.run_coroutine_threadsafe(response.aclose(), loop)
 
-        headers = [
-            (name, value) for name, value in response.headers.raw if name.lower() != b"content-encoding"
-        ]
+        headers = fresh_headers(response.headers)
         decoded: httpx.Response = library_of(request).Response(
             response.status_code, headers=headers, extensions=response.extensions, content=body()
         )

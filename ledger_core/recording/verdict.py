@@ -1,12 +1,11 @@
 """Has an experiment audited in a process of its own, from the published folder."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ledger_core.errors import Refused
 from ledger_core.schema.fields import Label
@@ -36,19 +35,26 @@ class Verdict:
         )
 
 
-def audit_apart(folder: Path, experiment: str, *, sign: bool) -> Verdict:
-    command = [*command_for("ledger_core"), "audit", experiment, str(folder), "--json"]
-    done = subprocess.run(
-        [*command, "--sign"] if sign else command,
-        capture_output=True,
-        encoding="utf-8",
-        stdin=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONIOENCODING": "utf-8"},
-    )
-    try:
-        receipt = json.loads(done.stdout)
-        if "label" in receipt:
-            sys.stderr.write(done.stderr)  # Its warnings, such as a witness's refusal.
-        return Verdict(**{each.name: receipt[each.name] for each in fields(Verdict)})
-    except (ValueError, KeyError):
-        raise Refused(f"the audit of {experiment} did not finish: {done.stderr.strip()}") from None
+class LastRead(NamedTuple):
+    """The experiment's last event that the audit saw."""
+
+    seq: int
+    hash: str
+
+
+def audit_in_a_subprocess(folder: Path, experiment: str) -> tuple[Verdict, LastRead]:
+    """Nothing that an agent has done to this process can reach it."""
+    said = _auditor_says(folder, experiment)
+    if "error" in said:
+        raise Refused(f"the audit of {experiment} did not finish: {said['error']}")
+    return Verdict(**{each.name: said[each.name] for each in fields(Verdict)}), LastRead(*said["last_read"])
+
+
+def _auditor_says(folder: Path, experiment: str) -> dict[str, Any]:
+    command = [*command_for("ledger_core.reading.auditor"), str(folder), experiment]
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+    errors = done.stderr.decode(errors="replace")
+    if done.returncode:
+        return {"error": errors.strip()}
+    sys.stderr.write(errors)  # Its warnings.
+    return dict(json.loads(done.stdout))

@@ -21,8 +21,6 @@ class PlannedCall(NamedTuple):
 class Terms:
     """The defaults are those of an agent that makes what calls it likes."""
 
-    is_fixed = False
-    """Whether this project makes each call and predicts its reuse, leaving nothing to the author's code."""
     predicts_reuse = False
     """Each call has a salt and states how many cached tokens it must have, and its reply lists token ids."""
     may_warm_the_cache = False

@@ -71,7 +71,7 @@ def model_name(name: object) -> str | None:
     return (re.split(r"[/\\]", name)[-1] if is_path else name).encode(errors="replace").decode() or None
 
 
-def json_bytes(document: dict[str, Any]) -> bytes:
+def json_bytes(document: object) -> bytes:
     try:
         return orjson.dumps(document)
     except orjson.JSONEncodeError:

@@ -22,6 +22,7 @@ from ledger_core import (
     read_plan,
 )
 from ledger_core.terminal import say
+from runner.specialists import is_of_specialists
 
 _LONGEST_STEM = 50
 
@@ -74,7 +75,7 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
     }
     folder.mkdir(parents=True, exist_ok=True)
     if original.plan.data is not None:
-        has_files = designs.are_fixed(original.plan)
+        has_files = is_of_specialists(original.plan)
         values["data"] |= {"columns": {}, "files" if has_files else "questions_file": "YOUR-FILES"}
         if original.data is not None:
             _write_data(original.data, folder / f"{name}-data", private=not original.plan.publish_texts)

@@ -35,8 +35,15 @@ def withdraw(
         say(f"Withdrew {found.name}.")
 
 
+def abandon(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None:
+    """End a paused or crashed run for good, and analyse what it has. It counts as an attempt."""
+    with _opened(experiment, path) as found:
+        found.abandon()
+        say(f"Abandoned {found.name}. For its label: science-engine audit {experiment} {path} --sign")
+
+
 def analyse(experiment: ExperimentArgument, path: PathArgument = EVENTS) -> None:
-    """Analyse a run that has ended, or whose process has died."""
+    """Analyse a run that has ended. After a pause or a crash, use resume or abandon."""
     with _opened(experiment, path) as found:
         found.analyse()
         say(f"Analysed {found.name}. For its label: science-engine audit {experiment} {path} --sign")

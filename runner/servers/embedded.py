@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core import BadInput, Counters, IdentityItem, Refused
+from ledger_core.designs.specialists.agent import TEMPLATE_SETTINGS
+from ledger_core.designs.specialists.reuse import reusable, shared_length
+from ledger_core.inputs.settings import number_setting
 from runner.servers import locate
-from runner.servers.base import TEMPLATE_SETTINGS, Limits, Message, chat_request, number_setting
+from runner.servers.base import Limits, Message
 from runner.servers.hashing import Installation, Measurement, claimed, hashed
 from runner.servers.in_process import error_reply, in_process
-from runner.servers.reuse import reusable, shared_length
 
 PROGRAM = ["torch", "transformers", "tokenizers", "safetensors"]
 BYTES_IN_A_FLOAT = 4
@@ -53,12 +55,12 @@ class EmbeddedServer:
         ends = self._model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._capacity = int(cache_bytes // _bytes_for_a_token(config))
-        self._limits = Limits(config.max_position_embeddings, 1, "previous", self._capacity)
+        self._limits = Limits(1, "previous", config.max_position_embeddings, self._capacity)
         self._slots: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
         # transformers renamed the argument in the course of version 5.
         renamed = "cache" in inspect.signature(self._model.forward).parameters
         self._cache_argument = "cache" if renamed else "past_key_values"
-        self.endpoint = in_process(model, self.send)
+        self.endpoint = in_process(model, self._complete)
         self._meter = _Meter(self._cache_argument)
         self._model.register_forward_pre_hook(self._meter.observe, with_kwargs=True)
 
@@ -98,10 +100,7 @@ class EmbeddedServer:
             ) from None
         return self._encode(text)
 
-    def request(self, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
-        return chat_request(self._name, messages, salt=salt, max_tokens=max_tokens)
-
-    def send(self, request: str) -> tuple[int, str]:
+    def _complete(self, request: str) -> tuple[int, str]:
         body = json.loads(request)
         prompt, most = self.prompt_ids(body["messages"]), body["max_tokens"]
         if len(prompt) + most > self._limits.window:

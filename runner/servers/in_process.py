@@ -40,6 +40,7 @@ class _Chat(BaseModel, extra="forbid"):
     stream_options: dict[str, Any] | None = None
     cache_salt: str = ""
     return_token_ids: bool = True
+    chat_template_kwargs: dict[Literal["enable_thinking"], Literal[False]] | None = None
 
     def for_the_model(self) -> str:
         messages = [

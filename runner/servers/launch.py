@@ -21,9 +21,9 @@ from typing import IO, Any
 from pydantic import BaseModel
 
 from ledger_core import BadInput, LedgerError, Refused
+from ledger_core.inputs.settings import number_setting
 from runner.servers import locate
 from runner.servers.attestation import Attestation, local_path
-from runner.servers.base import number_setting
 from runner.servers.flags import ALWAYS, ON_A_CPU, Flags
 from runner.servers.hashing import Installation, Measurement, claimed, hashed
 from runner.servers.vllm import VllmServer

@@ -9,13 +9,12 @@ from typing import Any
 import httpx
 
 from ledger_core import IdentityItem, Refused, VllmMonitor
+from ledger_core.designs.specialists.agent import TEMPLATE_SETTINGS
+from ledger_core.inputs.settings import number_setting
 from runner.servers.attestation import Attestation, confirms, is_alias
-from runner.servers.base import TEMPLATE_SETTINGS, Limits, Message, SendFailed, chat_request, number_setting
+from runner.servers.base import Limits, Message
 from runner.servers.hashing import claimed
 from runner.servers.locate import commit_of
-
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_HEADERS = {"Content-Type": "application/json"}
 
 
 class VllmServer(VllmMonitor):
@@ -78,33 +77,13 @@ class VllmServer(VllmMonitor):
             )
         blocks = _whole(config.get("num_gpu_blocks"))
         room = _whole(config.get("kv_cache_size_tokens")) or (blocks and blocks * block_size)
-        return Limits(window, block_size, "everything", room)
+        return Limits(block_size, "everything", window, room)
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenize({"prompt": text, "add_special_tokens": False}))
 
     def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
         return self._tokenize({"messages": list(messages), "chat_template_kwargs": TEMPLATE_SETTINGS})
-
-    def request(self, messages: Sequence[Message], *, salt: str, max_tokens: int) -> str:
-        return chat_request(self.model, messages, salt=salt, max_tokens=max_tokens)
-
-    def send(self, request: str) -> tuple[int, str]:
-        try:
-            response = self.client.post(
-                "/v1/chat/completions", content=request.encode(), headers=_HEADERS, timeout=self._timeout
-            )
-        except _NEVER_SENT as error:
-            raise SendFailed(f"no connection to the server ({type(error).__name__})", sent=False) from None
-        except httpx.TimeoutException:
-            cause = f"the call timed out after {self._timeout.read:g} s (SCIENCE_ENGINE_TIMEOUT)"
-            raise SendFailed(cause, sent=True) from None
-        except httpx.HTTPError as error:
-            raise SendFailed(
-                f"the connection broke in mid-call ({type(error).__name__})", sent=True
-            ) from None
-        reply = response.content.decode(errors="replace")
-        return response.status_code, reply if response.is_success else self.without_secrets(reply)
 
     def score(self, prompt: list[int], reply: list[int]) -> list[tuple[int, float]]:
         """At each token of the reply: the model's own choice, and its lead in log probability."""

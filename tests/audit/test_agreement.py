@@ -17,7 +17,7 @@ from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents,
 from tests.oracle.analysis import Analysis
 from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
-from tests.support.ledgers import answer_everything, small_plan, sums
+from tests.support.ledgers import answer_everything, small_plan, start_call, sums
 
 FAULTS = {
     "stopped": "Interrupted",
@@ -202,7 +202,7 @@ def test_on_what_the_recorder_makes_of_odd_replies(tmp_path):
         with experiment.run() as run:
             for _ in range(250):
                 status = chance.choice((200, 200, 200, 429, 500, 503))
-                run.start_call("base", "{}", question=1).finish(odd_reply(chance), status=status)
+                start_call(run, "base", "{}", question=1).finish(odd_reply(chance), status=status)
             answer_everything(run)
         experiment.analyse()
     view = LedgerSet(tmp_path).refresh().find("trial")

@@ -8,7 +8,13 @@ import pytest
 from ledger_core import Ledger
 from ledger_core.reading.ledgers import LedgerSet
 from tests.support.forgery import LIES, MARKER, forge
-from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums
+from tests.support.ledgers import (
+    answer_everything,
+    finished_experiment,
+    small_plan,
+    start_call,
+    sums,
+)
 from tests.support.timestamps import TimestampAuthority
 
 
@@ -76,9 +82,9 @@ def test_an_honestly_broken_run_agrees(command, tmp_path):
         experiment = ledger.preregister(small_plan())
         experiment.freeze(sums())
         with pytest.raises(KeyboardInterrupt), experiment.run() as run:
-            run.start_call("base", "{}", question=1)
+            start_call(run, "base", "{}", question=1)
             raise KeyboardInterrupt
-        experiment.analyse()
+        experiment.abandon()
     audit = command("audit", "trial", tmp_path, "--json")
     assert (audit.status, audit.json()["label"]) == (0, "NOT EVALUABLE")
 

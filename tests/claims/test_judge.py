@@ -7,7 +7,7 @@ import pytest
 
 from ledger_core import Ledger, Paused, Refused, read_plan
 from ledger_core.experiment.grading import judge
-from ledger_core.recording.bench import RunBench
+from ledger_core.recording import judge as recorder
 from ledger_core.recording.log import Log
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Judge
@@ -178,7 +178,7 @@ def _swap_answer(patch):
 
 
 def _skip_judge(patch):
-    patch.setattr(RunBench, "judge", lambda *_: None)
+    patch.setattr(recorder.Judge, "score", lambda *_: None)
 
 
 def _drop_scores(patch):
@@ -191,8 +191,8 @@ def _drop_scores(patch):
 
 
 def _ask_twice(patch):
-    honest = RunBench.judge
-    patch.setattr(RunBench, "judge", lambda *given: [honest(*given), honest(*given)])
+    honest = recorder.Judge.score
+    patch.setattr(recorder.Judge, "score", lambda *given: [honest(*given), honest(*given)])
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ def ledger(tmp_path):
 def conclude(ledger, command):  # noqa: F811
     """Analyses and audits in this process. Returns the receipt, with `cautions` as texts by kind."""
 
-    def receipt_of(experiment):
-        findings = experiment.analyse()
+    def receipt_of(experiment, *, abandon=False):
+        findings = experiment.abandon() if abandon else experiment.analyse()
         receipt = command("audit", experiment.name, ledger.folder, "--sign", "--json").json()
         assert (receipt["label"], receipt["disagreements"]) == (findings.label, [])
         cautions = {each["kind"]: each["text"] for each in receipt["cautions"]}

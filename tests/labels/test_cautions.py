@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from ledger_core import Paused, Refused
 from ledger_core.experiment.wording import weaknesses
 from ledger_core.reading.cautions import plan_changes
 from tests.support.agents import QUESTIONS, Model, clean_plan, frozen, number_in, request, text_of
-from tests.support.ledgers import MODEL, reply, sums
+from tests.support.ledgers import MODEL, reply, start_call, sums
 from tests.support.simulated_vllm import SimulatedVllm
 
 PAIR = {"arm": "lean", "baseline": "base"}
@@ -72,7 +73,7 @@ def test_every_caution_stands_beside_the_label_for_every_reader(ledger, conclude
     )
     experiment.freeze(sums(QUESTIONS - 1), grader=str.__eq__)
     with suppress(Paused), experiment.run() as run:
-        run.start_call("lean", "{}", question=7)
+        start_call(run, "lean", "{}", question=7)
         run.pause("for tea")
     with experiment.resume() as run:
         agents = model.agents(run, {"lean": "small"})
@@ -239,7 +240,7 @@ def test_the_counters_vouch_only_for_what_they_cover(ledger, conclude, case, lab
                     run.pause("for tea")
                 if case == "used in the run":
                     vllm.foreign_call()
-                    run.read_counters()
+                    run._session._read_counters()
             if case == "used in a pause":
                 vllm.foreign_call()
     done = conclude(experiment)
@@ -270,3 +271,26 @@ def test_a_new_run_cannot_hold_an_event_of_version_1(ledger):
             "calls": [],
         }
         ledger._writer.append("answer.recorded/1", "trial", answer)
+
+
+def test_an_agents_thread_is_watched_without_replacing_how_threads_start(ledger, conclude, listener):
+    def connect():
+        socket.create_connection(listener).close()
+
+    with ThreadPoolExecutor(1) as older, (experiment := frozen(ledger, sums(3))).run() as run:
+        older.submit(int).result()
+        agents = Model().agents(run)
+
+        def base(question):
+            older.submit(connect).result()  # It ran before any question, so it is nobody's.
+            return agents["base"](question)
+
+        def lean(question):
+            with ThreadPoolExecutor(1) as own:
+                own.submit(connect).result()
+            return agents["lean"](question)
+
+        run.compare({"base": base, "lean": lean})
+        assert threading.Thread.start.__code__.co_filename == threading.__file__
+    said = conclude(experiment)["cautions"]["unrecorded"]
+    assert "lean opened connections that went round the recorder, 3 times" in said and "base" not in said

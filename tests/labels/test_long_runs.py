@@ -17,7 +17,7 @@ from ledger_core import BadInput, Ledger, Paused, Refused
 from ledger_core.recording import schedule
 from tests.support import processes
 from tests.support.agents import QUESTIONS, Model, clean_plan, frozen, status
-from tests.support.ledgers import MODEL, published, recorded, sums
+from tests.support.ledgers import MODEL, published, recorded, start_call, sums
 
 
 def compare(model, sitting, how, width=3):
@@ -226,7 +226,7 @@ def test_a_killed_run_goes_on_in_another_process_with_the_same_salts(ledger, con
     assert (process.exitcode, experiment.stage) == (-signal.SIGKILL, "running")
     with experiment.resume() as run:
         with pytest.raises(Refused, match="was asked it before a pause"):
-            run.start_call("base", f'{{"model": "{MODEL}"}}', question=5)
+            start_call(run, "base", f'{{"model": "{MODEL}"}}', question=5)
         run.compare((model := Model()).agents(run))
     done = conclude(experiment)
     assert list(Counter(before + model.asked).values()) == [1] * 2 * QUESTIONS

@@ -154,7 +154,7 @@ def test_an_abandoned_run_can_refute_its_claim_and_never_support_it(ledger, conc
             for number in range(1, asked + 1):
                 run.answer(arm, number, agent)
         run.pause("it looks bad")
-    assert conclude(experiment)["label"] == label
+    assert conclude(experiment, abandon=True)["label"] == label
     Model().compare((again := frozen(ledger, sums(QUESTIONS - 1), name="again")).run())
     assert (
         f"attempt 2 of 2 on these questions. The others, as recorded: lab/trial ({label})"

@@ -3,7 +3,7 @@
 import json
 
 from ledger_core import Ledger
-from tests.support.ledgers import plan_values, reply, rule_values, small_plan
+from tests.support.ledgers import plan_values, record_answer, reply, rule_values, small_plan, start_call
 
 # Relative addresses: if one were ever fetched, it would be from the page's own server.
 HOSTILE = (
@@ -35,6 +35,6 @@ def hostile_ledger(events):
                 request = json.dumps(
                     {"model": model, "messages": [{"role": HOSTILE, "content": HOSTILE}] * 2}
                 )
-                run.start_call(arm, request, question=1).finish(reply(said, model=model))
-                run.record_answer(arm, 1, said)
+                start_call(run, arm, request, question=1).finish(reply(said, model=model))
+                record_answer(run, arm, 1, said)
         experiment.conclude()

@@ -10,9 +10,11 @@ from tests.support.ledgers import (
     MODEL,
     answer_everything,
     answer_with_one_call,
+    record_answer,
     reply,
     rule_values,
     small_plan,
+    start_call,
     sums,
 )
 from tests.support.providers import SimulatedProviders
@@ -50,9 +52,9 @@ def priced(ledger):
                 request = json.dumps(
                     {"model": model, "messages": [{"role": "user", "content": question.text}]}
                 )
-                call = run.start_call(arm, request, question=number, model=model)
+                call = start_call(run, arm, request, question=number, model=model)
                 call.finish(reply(text, prompt, model=model))
-                run.record_answer(arm, number, text)
+                record_answer(run, arm, number, text)
     experiment.conclude()
     return experiment
 
@@ -109,7 +111,7 @@ def repeat(ledger, original):
         answer_everything(run, {"base": 40})
         for number in range(1, len(QUESTIONS)):
             answer_with_one_call(run, "lean", number)
-        run.record_answer("lean", len(QUESTIONS), ValueError("gave up"))
+        record_answer(run, "lean", len(QUESTIONS), ValueError("gave up"))
     experiment.conclude()
 
 

@@ -25,6 +25,12 @@ def ask():
 """
 
 
+def check_identity(experiment):
+    """What `run` does first. It uses nothing up."""
+    with experiment.preflight(server="http://model.test"):
+        pass
+
+
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
@@ -172,10 +178,10 @@ def test_what_a_command_names_is_frozen(ledger, server, changed):
     experiment = ledger.preregister(with_command("print(ask())", *words), sums())
     experiment.freeze()
     Path("unnamed.txt").write_text("two")
-    experiment.check_identity()
+    check_identity(experiment)
     Path(changed).write_text("two")
     with pytest.raises(Refused, match="not as it was frozen"):
-        experiment.check_identity()
+        check_identity(experiment)
 
 
 @pytest.mark.slow
@@ -194,13 +200,13 @@ def test_a_folder_of_code_is_frozen_with_its_prompts(ledger, change):
     experiment.freeze(sums(), code=Path.cwd())
     for name, content in (("__pycache__/agent.pyc", b"2"), ("run.log", b"2"), ("agent.py", b"one\r\n")):
         Path(name).write_bytes(content)
-    experiment.check_identity()
+    check_identity(experiment)
     if change == "rename":
         Path("prompts/system.txt").rename("prompts/other.txt")
     else:
         Path("prompts/system.txt" if change == "edit" else "more.txt").write_text("two")
     with pytest.raises(Refused, match="code agents was frozen as"):
-        experiment.check_identity()
+        check_identity(experiment)
 
 
 def test_a_missing_system_file_is_named_before_the_freeze(ledger):

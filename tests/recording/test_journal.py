@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 
 from ledger_core import BadInput, Paused
+from ledger_core.designs.base import CallDetails
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.schema import events as e
-from tests.support.ledgers import answer_everything, reply, small_plan, sums
+from tests.support.ledgers import answer_everything, record_answer, reply, small_plan, start_call, sums
 
 
 def schemas_in(value):
@@ -40,11 +41,16 @@ def test_a_wrong_value_is_refused_and_the_run_goes_on(ledger, value):
     experiment = ledger.preregister(small_plan())
     experiment.freeze(sums())
     with experiment.run() as run:
+        turn = run._session.begin_next("base", 1)
+
+        def start(**details):
+            return run._session.start_call(turn, turn.intent({}, "{}", None, details=CallDetails(**details)))
+
         with pytest.raises(ValueError, match="slot"):
-            run.start_call("base", "{}", question=1, slot=value)
-        call = run.start_call("base", "{}", question=1)
+            start(slot=value)
+        call = start(expected_reuse=lambda ids: value)
         with pytest.raises(ValueError, match="expected_cached_tokens"):
-            call.finish(reply("2"), expected_cached_tokens=value)
+            call.finish(json.dumps({**json.loads(reply("2")), "prompt_token_ids": [1]}))
         call.finish(reply("2"))
         answer_everything(run)
     assert experiment.analyse().faults == []
@@ -59,8 +65,8 @@ def test_half_a_character_in_a_cause_is_named_and_never_signed(ledger):
         experiment.run() as run,
         pytest.raises(BadInput, match="cause: a lone surrogate"),
     ):
-        run.start_call("base", "{}", question=1).fail("half \ud83d")
-    assert experiment.analyse().label == "NOT EVALUABLE"
+        start_call(run, "base", "{}", question=1).fail("half \ud83d")
+    assert experiment.abandon().label == "NOT EVALUABLE"
     assert LedgerSet(ledger.folder).refresh().failures == []
 
 
@@ -75,9 +81,9 @@ def test_each_event_is_committed_before_its_step_returns(ledger, own_home, publi
     experiment = ledger.preregister(small_plan(publish_texts=public))
     experiment.freeze(sums())
     with experiment.run() as run:
-        call = run.start_call("base", "{}", question=1)
+        call = start_call(run, "base", "{}", question=1)
         assert last_stored() == "call.started/2"
         call.finish(reply("2"))
         assert last_stored() == "call.finished/2"
-        run.record_answer("base", 1, "2")
+        record_answer(run, "base", 1, "2")
         assert last_stored() == "answer.recorded/2"

@@ -109,7 +109,7 @@ def test_an_sdk_takes_the_runs_client(ledger, server, sdk, is_async):
 def test_the_agents_own_asynchronous_transport_carries_the_calls(ledger, server):
     experiment = frozen(ledger)
     with experiment.run() as run:
-        http = httpx2.AsyncClient(transport=run.async_transport(httpx2.AsyncHTTPTransport(verify=False)))
+        http = httpx2.AsyncClient(transport=run.transport(httpx2.AsyncHTTPTransport(verify=False)))
         asyncio.run(run.compare_async(async_agents_of(*messages(server.url, http, True)), concurrency=4))
     assert_all_recorded(ledger, experiment, server)
 

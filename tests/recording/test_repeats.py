@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ledger_core import BadInput, calls_frame
 from ledger_core.recording.repeats import without_repeats
 from tests.support.doubling import audited, chat_request, frozen
-from tests.support.ledgers import answer_everything, published, recorded, reply
+from tests.support.ledgers import answer_everything, published, recorded, reply, start_call
 
 
 def noise(size, seed):
@@ -37,8 +37,8 @@ def send(ledger, requests, *, public):
     experiment = frozen(ledger, 1, publish_texts=public)
     with experiment.run() as run:
         for text in requests:
-            run.start_call("base", text, question=1).finish(reply("2"))
-        assert [call.request for call in run.sent_calls("base")] == requests
+            start_call(run, "base", text, question=1).finish(reply("2"))
+        assert [call.request for call in run._context.sent_calls("base")] == requests
         answer_everything(run)
     assert audited(ledger, experiment).faults == []
     return experiment

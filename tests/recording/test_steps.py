@@ -10,6 +10,7 @@ from tests.support.ledgers import (
     published,
     recorded,
     small_plan,
+    start_call,
     sums,
 )
 
@@ -113,9 +114,9 @@ def test_an_interrupted_run_keeps_its_calls_and_names_the_cause(ledger, error, c
     experiment = frozen(ledger)
     with pytest.raises(type(error)), experiment.run() as run:
         answer_with_one_call(run, "base", 1)
-        run.start_call("base", "{}", question=2)
+        start_call(run, "base", "{}", question=2)
         raise error
-    findings = experiment.analyse()
+    findings = experiment.abandon()
     assert (findings.label, findings.arms[0].calls, findings.arms[0].lost_calls) == ("NOT EVALUABLE", 1, 1)
     assert cause in findings.faults[0]
     assert "s3cret" not in published(ledger.folder)
@@ -144,7 +145,7 @@ def test_only_a_dead_run_is_closed(ledger):
         "with experiment.run(): os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, ledger.folder]).returncode == 9
-    assert "its process died" in ledger.experiment("killed").analyse().faults[0]
+    assert "its process died" in ledger.experiment("killed").abandon().faults[0]
 
 
 def test_a_rehearsal_is_counted_and_charged_to_no_run(ledger):

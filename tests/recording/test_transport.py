@@ -10,7 +10,16 @@ from openai import AsyncOpenAI, OpenAI
 
 from ledger_core import Usage
 from tests.support.doubling import audited
-from tests.support.ledgers import MODEL, answer_everything, published, recorded, reply, small_plan, sums
+from tests.support.ledgers import (
+    MODEL,
+    answer_everything,
+    published,
+    recorded,
+    reply,
+    small_plan,
+    start_call,
+    sums,
+)
 from tests.support.simulated_vllm import SimulatedVllm
 
 KEY = "sk-a-secret-key"
@@ -97,7 +106,7 @@ def test_streams_are_counted_even_when_the_agent_stops_reading(ledger, vllm, lib
 @pytest.mark.slow
 def test_tasks_of_both_arms_at_once_are_each_charged_their_own(ledger, vllm, library):
     async def everything(run):
-        http = library.AsyncClient(transport=run.async_transport())
+        http = library.AsyncClient(transport=run.transport())
         async with AsyncOpenAI(base_url=f"{vllm.url}/v1", api_key=KEY, http_client=http) as client:
 
             async def whole(text):
@@ -294,7 +303,7 @@ def test_a_lost_call_of_the_baseline_cannot_buy_a_pass(ledger):
     experiment = ledger.preregister(small_plan(faults={"timeouts": 1, "worst_case": WORST}))
     experiment.freeze(sums())
     with experiment.run() as run:
-        run.start_call("base", "{}", question=1).fail("it timed out")
+        start_call(run, "base", "{}", question=1).fail("it timed out")
         answer_everything(run, {"base": 40, "lean": 60})
     findings = audited(ledger, experiment)
     assert findings.label != "SUPPORTED"
@@ -305,7 +314,7 @@ def test_calls_refused_together_are_one_try(ledger):
     experiment = ledger.preregister(small_plan(faults={"retries": 1}))
     experiment.freeze(sums())
     with experiment.run() as run:
-        for call in [run.start_call("base", "{}", question=1) for _ in range(3)]:
+        for call in [start_call(run, "base", "{}", question=1) for _ in range(3)]:
             call.finish("{}", status=429)
         answer_everything(run)
     assert audited(ledger, experiment).label == "SUPPORTED"

@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 from ledger_core import Ledger
-from tests.support.ledgers import MODEL, small_plan, sums
+from tests.support.ledgers import MODEL, record_answer, small_plan, start_call, sums
 
 END, TH = 0, 1
 """The toy's tokens are characters, and these two: the end of a turn, and "th"."""
@@ -70,8 +70,8 @@ class Call(SimpleNamespace):
         del self.choice["token_ids"], self.reply["prompt_token_ids"]
 
     def record(self, run, arm, number):
-        started = run.start_call(
-            arm, json.dumps(self.request), question=number, purpose=self.purpose, model=self.model
+        started = start_call(
+            run, arm, json.dumps(self.request), question=number, purpose=self.purpose, model=self.model
         )
         if self.is_lost:
             started.fail("it timed out")
@@ -98,5 +98,5 @@ def write_run(folder, edits=None, *, make=toy_call, questions=4, identity=(), lo
                         seqs.append(call.record(run, arm, number))
                     else:
                         call.record(run, arm, number)
-                    run.record_answer(arm, number, question.expected)
+                    record_answer(run, arm, number, question.expected)
     return seqs

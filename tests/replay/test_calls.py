@@ -8,7 +8,7 @@ import pytest
 from ledger_core import Ledger, Paused
 from tests.released.fixtures import FORMAT_1
 from tests.replay.runs import END, toy_call, write_run
-from tests.support.ledgers import MODEL, recorded, small_plan, sums
+from tests.support.ledgers import MODEL, record_answer, recorded, small_plan, start_call, sums
 from tests.support.providers import SimulatedProviders
 
 pytestmark = pytest.mark.usefixtures("scoring")
@@ -89,14 +89,14 @@ def test_another_providers_format_never_passes(folder, replay, wire):
 def test_a_paused_run_is_replayed_once_it_has_ended(folder, replay):
     def answer(run, arm, number):
         toy_call(run.questions[number - 1].text).record(run, arm, number)
-        run.record_answer(arm, number, run.questions[number - 1].expected)
+        record_answer(run, arm, number, run.questions[number - 1].expected)
 
     with Ledger(folder) as ledger:
         experiment = ledger.preregister(small_plan(server=SERVER))
         experiment.freeze(sums())
         with pytest.raises(Paused), experiment.run() as run:
             answer(run, "base", 1)
-            run.start_call("base", json.dumps({"model": MODEL}), question=2)
+            start_call(run, "base", json.dumps({"model": MODEL}), question=2)
             run.pause("the server went down")
         done = replay()
         assert done.status == 2 and "it is paused" in done.err

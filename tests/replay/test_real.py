@@ -13,6 +13,7 @@ from runner.servers.embedded import EmbeddedServer
 from runner.servers.vllm import VllmServer
 from tests.replay.runs import Call, write_run
 from tests.support.real_vllm import MODEL, REVISION
+from tests.support.servers import unrecorded
 
 pytestmark = pytest.mark.real
 
@@ -25,8 +26,9 @@ def test_honest_replies_pass_and_forged_ones_fail(made_on, folder, replay, real_
 
     @cache
     def ask(question):
-        request = server.request([{"role": "user", "content": question}], salt="replay", max_tokens=16)
-        return Call(request=json.loads(request), reply=json.loads(server.send(request)[1]))
+        messages = [{"role": "user", "content": question}]
+        response = unrecorded(server, MODEL, messages, salt="replay", max_tokens=16)
+        return Call(request=json.loads(response.request.content), reply=response.json())
 
     def change_a_digit(call):
         ids = call.choice["token_ids"]

@@ -11,10 +11,10 @@ from ledger_core.designs.specialists.calls import plan_calls
 from ledger_core.designs.specialists.contract import DEFAULT, Contract
 from ledger_core.designs.specialists.generator import generate, words
 from ledger_core.designs.specialists.prompts import arm_prompts
+from ledger_core.designs.specialists.reuse import Caching, Reuse
 from ledger_core.schema.terms import PlannedCall
 from runner.dry_run import DoesNotFit, dry_run
 from runner.servers.base import Limits
-from runner.servers.reuse import Reuse
 from tests.support.simulated_vllm import chat_ids, token_ids
 from tests.support.specialists import plan_values
 
@@ -70,7 +70,7 @@ def test_no_call_of_the_generalist_shares_more_with_an_older_call_than_with_the_
     for tokenize in (token_ids, str.encode):
         prompts = [tokenize(text) for text in texts]
         for block_size in (1, 2, 5, 16):
-            limits = Limits(10**6, block_size, "everything", None)
+            limits = Caching(block_size, "everything")
             allowed, kept = Reuse("previous", limits), Reuse("everything", limits)
             assert all(allowed.expect("salt", ids) == kept.expect("salt", ids) for ids in prompts)
 
@@ -80,7 +80,7 @@ class Tokenizer:
     prompt_ids: object
 
     def limits(self):
-        return Limits(4096, 1, "everything", None)
+        return Limits(1, "everything", 4096, None)
 
     def count_tokens(self, text):
         return len(token_ids(text))

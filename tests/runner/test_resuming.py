@@ -3,10 +3,12 @@
 import signal
 import threading
 from collections import Counter
+from itertools import count
 
+import httpx
 import pytest
 
-from ledger_core import Ledger, Paused, Refused, calls_frame, read_experiment
+from ledger_core import Endpoint, Ledger, Paused, Refused, calls_frame, read_experiment
 from runner.submission import ARMS
 from tests.runner.test_faults import IN_THE_SPECIALISTS_QUESTIONS
 from tests.support.specialists import (
@@ -41,6 +43,34 @@ def test_a_lost_call_costs_its_own_question_even_if_the_server_restarted(run, vl
     run()
     result, missing = audited(ledger)
     assert missing == {"G": 0, "S": 1, "S0": 0} and kinds(result) == {"unanswered"}
+
+
+@pytest.mark.parametrize(("mishap", "cause"), [("hang", "it timed out"), ("drop", "the connection failed")])
+def test_a_call_that_may_have_arrived_is_lost_and_sent_once(run, vllm, ledger, monkeypatch, mishap, cause):
+    monkeypatch.setenv("SCIENCE_ENGINE_TIMEOUT", "1" if mishap == "hang" else "600")
+    vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: vllm.fail_next(mishap))
+    run()
+    (failed,) = (event["data"] for event in events(ledger, "call.failed"))
+    assert (failed["outcome"], failed["cause"].startswith(cause)) == ("lost", True)
+    assert len(vllm.requests) == len(events(ledger, "call.started"))
+    assert audited(ledger)[1] == {"G": 0, "S": 1, "S0": 0}
+
+
+def test_a_server_that_was_out_of_reach_is_warmed_again_before_the_retry(run, vllm, ledger, monkeypatch):
+    send, calls = Endpoint.send, count(1)
+
+    def restarting(endpoint, request):
+        if next(calls) == IN_THE_SPECIALISTS_QUESTIONS:
+            vllm.restart()
+            raise httpx.ConnectError("down")
+        return send(endpoint, request)
+
+    monkeypatch.setattr(Endpoint, "send", restarting)
+    run()
+    result, missing = audited(ledger)
+    assert (result.label, set(missing.values())) == ("SUPPORTED", {0})
+    assert [event["data"]["outcome"] for event in events(ledger, "call.failed")] == ["refused"]
+    assert "warm" in set(calls_frame(ledger).purpose)
 
 
 def test_a_full_queue_is_waited_out_and_costs_nothing(run, vllm, ledger):

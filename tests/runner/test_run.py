@@ -87,7 +87,7 @@ def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, led
 @pytest.mark.slow
 def test_a_run_that_has_ended_is_only_concluded(run, vllm, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("runner.steps.conclude", lambda experiment: None)
+        patch.setattr("runner.drive.conclude", lambda experiment: None)
         run()
     vllm.stop()
     assert stage() == "ended"

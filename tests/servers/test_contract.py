@@ -9,11 +9,12 @@ import httpx
 import pytest
 
 from ledger_core import Ledger
+from ledger_core.designs.specialists.reuse import Reuse
 from runner.preflight import preflight
 from runner.servers import open_server
-from runner.servers.reuse import Reuse
 from tests.servers.plans import DATA, by_name, plan_for, recorded
 from tests.support import real_vllm as real
+from tests.support.servers import unrecorded
 from tests.support.simulated_vllm import SimulatedVllm
 
 REAL = pytest.mark.real
@@ -59,9 +60,9 @@ def prompt(ending, text=ROWS):
 
 
 def call(server, messages, salt, max_tokens=2):
-    status, raw = server.send(server.request(messages, salt=salt, max_tokens=max_tokens))
-    assert status == 200, raw
-    return json.loads(raw)
+    response = unrecorded(server, real.MODEL, messages, salt=salt, max_tokens=max_tokens)
+    assert response.status_code == 200, response.text
+    return response.json()
 
 
 def cached(reply):
@@ -122,8 +123,8 @@ def test_a_repeat_of_whole_blocks_still_reads_its_last_token(server):
 def test_a_prompt_past_the_window_is_refused_uncounted(server):
     before = settled(server)
     too_long = prompt("a" + " a" * server.limits().window)
-    status, raw = server.send(server.request(too_long, salt="salt", max_tokens=1))
-    assert status == json.loads(raw)["error"]["code"] == 400
+    response = unrecorded(server, real.MODEL, too_long, salt="salt", max_tokens=1)
+    assert response.status_code == response.json()["error"]["code"] == 400
     assert len(server.prompt_ids(too_long)) > server.limits().window
     assert settled(server) == before
 

@@ -1,11 +1,10 @@
-import json
-
 import pytest
 
 from ledger_core import Refused
 from runner.servers import open_server
 from tests.servers.plans import plan_for
 from tests.support.real_vllm import MODEL, REVISION
+from tests.support.servers import unrecorded
 
 pytestmark = pytest.mark.real
 
@@ -20,7 +19,7 @@ def server():
 
 def call(server, salt, country="France", max_tokens=1):
     messages = [{"role": "user", "content": f"What is the capital of {country}?"}]
-    reply = json.loads(server.send(server.request(messages, salt=salt, max_tokens=max_tokens))[1])
+    reply = unrecorded(server, MODEL, messages, salt=salt, max_tokens=max_tokens).json()
     return reply["choices"][0], reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 

@@ -2,12 +2,11 @@ import random
 
 import pytest
 
-from runner.servers.base import Limits
-from runner.servers.reuse import Reuse, room_needed
+from ledger_core.designs.specialists.reuse import Caching, Reuse, room_needed
 from tests.support.simulated_vllm import SimulatedVllm
 
-IN_BLOCKS = Limits(window=100, block_size=4, keeps="everything", cache_tokens=None)
-IN_SLOTS = Limits(window=100, block_size=1, keeps="previous", cache_tokens=None)
+IN_BLOCKS = Caching(block_size=4, keeps="everything")
+IN_SLOTS = Caching(block_size=1, keeps="previous")
 FIRST, SECOND = list(range(12)), [*range(6), 99, 98, 97]
 CALLS = [("a", FIRST), ("a", SECOND), ("b", FIRST), ("a", FIRST), ("a", [*FIRST, 50])]
 

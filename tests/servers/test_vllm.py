@@ -5,33 +5,10 @@ import pytest
 from ledger_core import BadInput, Ledger, LedgerError, Refused
 from runner.preflight import preflight
 from runner.servers import open_server
-from runner.servers.base import SendFailed
 from tests.servers.plans import COMMIT, DATA, by_name, plan_for
+from tests.support.servers import unrecorded
 
 HELLO = [{"role": "user", "content": "Hello"}]
-
-
-def hello(server):
-    return server.send(server.request(HELLO, salt="salt", max_tokens=9))
-
-
-@pytest.mark.parametrize(("mishap", "message"), [("hang", "timed out after 0.2 s"), ("drop", "connection")])
-def test_a_call_that_may_have_arrived_says_so_and_is_sent_once(vllm, monkeypatch, mishap, message):
-    monkeypatch.setenv("SCIENCE_ENGINE_TIMEOUT", "0.2")
-    with open_server(plan_for(), vllm.url) as server:
-        vllm.fail_next(mishap)
-        with pytest.raises(SendFailed, match=message) as failure:
-            hello(server)
-    assert failure.value.sent
-    assert len(vllm.requests) == 1
-
-
-def test_a_call_to_a_stopped_server_was_never_sent(vllm):
-    with open_server(plan_for(), vllm.url) as server:
-        vllm.stop()
-        with pytest.raises(SendFailed) as failure:
-            hello(server)
-    assert not failure.value.sent
 
 
 @pytest.mark.parametrize("value", ["soon", "0", "-1", "nan", "inf"])
@@ -44,7 +21,7 @@ def test_a_bad_time_out_is_named(vllm, monkeypatch, value):
 def test_a_reply_comes_whole(vllm):
     vllm.answer = lambda messages: "a\u2028b\u0085c"
     with open_server(plan_for(), f"{vllm.url}/v1/") as server:
-        assert "a\u2028b\u0085c" in hello(server)[1]
+        assert "a\u2028b\u0085c" in unrecorded(server, server.model, HELLO, salt="salt", max_tokens=9).text
 
 
 def test_a_missing_key_is_named(vllm):

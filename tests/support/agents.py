@@ -60,7 +60,7 @@ class Model:
         return {arm: agent(arm) for arm in ("base", "lean")}
 
     def async_agents(self, run):
-        client = httpx.AsyncClient(transport=run.async_transport(httpx.MockTransport(self)))
+        client = httpx.AsyncClient(transport=run.transport(httpx.MockTransport(self)))
 
         def agent(arm):
             async def answer(question):

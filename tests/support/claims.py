@@ -4,7 +4,7 @@ import json
 
 from ledger_core import Ledger, Question
 from ledger_core.reading.ledgers import LedgerSet
-from tests.support.ledgers import MODEL, plan_values, reply
+from tests.support.ledgers import MODEL, plan_values, record_answer, reply, start_call
 
 
 def score_in_the_answer(answer, expected):
@@ -28,7 +28,7 @@ def numbered(count, clusters=None):
 
 def call(run, arm, question, text="1", tokens=100, cached=0):
     request = json.dumps({"model": MODEL, "messages": [{"role": "user", "content": "?"}]})
-    started = run.start_call(arm, request, question=question, purpose="question" if question else "load")
+    started = start_call(run, arm, request, question=question, purpose="question" if question else "load")
     started.finish(reply(text, prompt=tokens + cached - 1, cached=cached, completion=1))
 
 
@@ -38,7 +38,7 @@ def answer(run, scores, costs=None, cached=0):
         for number, samples in enumerate(by_question, 1):
             for score in samples if isinstance(samples, list) else [samples]:
                 call(run, arm, number, str(score), costs[arm][number - 1] if costs else 100, cached)
-                run.record_answer(arm, number, ValueError() if score is None else str(score))
+                record_answer(run, arm, number, ValueError() if score is None else str(score))
 
 
 def concluded(folder, plan, scores, costs=None, *, questions=None, loading=None, cached=0):

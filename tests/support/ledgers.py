@@ -3,6 +3,8 @@
 import json
 
 from ledger_core import Ledger, read_plan
+from ledger_core.designs.base import CallDetails
+from ledger_core.recording.turn import Turn
 
 MODEL = "test-model"
 
@@ -48,12 +50,36 @@ def reply(text, prompt=100, cached=0, completion=5, model=MODEL):
     return json.dumps({"model": model, "choices": [{"message": {"content": text}}], "usage": usage})
 
 
+def _turn(run, arm, question):
+    """The open one, or the next. It stays open, as if its agent were still at work."""
+    session = run._session
+    for turn in list(session._turns):
+        if (turn.arm, turn.question) == (arm, question):
+            return turn
+    return session.begin_next(arm, question) if question else Turn(session, (arm, None, 1), "load")
+
+
+def start_call(run, arm, request, *, question, model=None, purpose=None):
+    """What `run.call` does inside an agent, for any text."""
+    turn = _turn(run, arm, question)
+    return run._session.start_call(turn, turn.intent({}, request, model, details=CallDetails(purpose)))
+
+
+def record_answer(run, arm, question, answer):
+    def agent(_):
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    return run._answer(_turn(run, arm, question), agent)
+
+
 def answer_with_one_call(run, arm, number, *, right=True, **counts):
     question = run.questions[number - 1]
     request = json.dumps({"model": MODEL, "messages": [{"role": "user", "content": question.text}]})
     text = question.expected if right else "no idea"
-    run.start_call(arm, request, question=number).finish(reply(text, **counts))
-    return run.record_answer(arm, number, text)
+    start_call(run, arm, request, question=number).finish(reply(text, **counts))
+    return record_answer(run, arm, number, text)
 
 
 def answer_everything(run, prompts=None, wrong=()):

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ledger_core.designs.base import Design
+from ledger_core.designs.base import Agent, ArmContext, Design
+from ledger_core.designs.specialists.agent import ScriptedAgent
 from ledger_core.designs.specialists.calls import held_tokens, plan_calls
 from ledger_core.designs.specialists.catalogue import matching_rows
+from ledger_core.experiment.data import Question
+from ledger_core.experiment.figures import counted
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.plan import Arm, Plan, Server
 from ledger_core.schema.terms import PlannedCall, Stream
@@ -14,7 +17,7 @@ _KEEPS = {"previous": "only its previous call", "everything": "all that it has r
 
 class Specialists(Design):
     kinds = ("generalist", "lookup", "specialists")
-    is_fixed = True
+    makes_its_data = True
     predicts_reuse = may_warm_the_cache = is_journalled_verbatim = True
     retried_under_rule_1 = False
     our_code = (*Design.our_code, "agents")
@@ -24,8 +27,6 @@ class Specialists(Design):
         for other in plan.arms:
             if other.kind not in self.kinds:
                 yield f'arms: kind = "{other.kind}" cannot be mixed with the runner\'s kinds'
-        if arm.cache == "previous" and arm.kind != "generalist":
-            yield f'arms: {arm.name}: only a generalist can be held to cache = "previous"'
         if plan.agents is None:
             yield "agents: the runner's arms need [agents] with a window"
         if (plan.corpus is None) == (plan.data is None):
@@ -42,6 +43,22 @@ class Specialists(Design):
             yield "grader: the runner's arms take exact, numbers, contains or choice"
         if plan.samples > 1:
             yield "samples: the runner's arms answer at temperature 0, so one sample is all that there is"
+
+    def agent(self, arm: Arm, context: ArmContext) -> Agent:
+        return ScriptedAgent(arm, context)
+
+    def place_in_turn(self, arm: Arm) -> int:
+        """They could evict each other's cache. Stateless arms go last, as nothing reuses their blocks."""
+        return arm.cache == "nothing"
+
+    def how_it_did(self, arm: Arm, grades: Sequence[tuple[Question, bool]]) -> str:
+        by_files = {n: [is_right for asked, is_right in grades if len(asked.files) == n] for n in (1, 2)}
+        scores = (
+            f"{sum(some)} of {len(some)} right on {counted(n, 'file')}"
+            for n, some in by_files.items()
+            if some
+        )
+        return f"{arm.name} got {', and '.join(scores)}."
 
     def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
         return plan_calls(arm, file_count, stream)

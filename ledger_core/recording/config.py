@@ -14,8 +14,7 @@ from ledger_core.errors import BadInput
 from ledger_core.inputs.code import code_files, digest_of
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.endpoint import Endpoint, server_url
-from ledger_core.recording.monitor import VllmMonitor, claimed
-from ledger_core.recording.run_journal import Monitor
+from ledger_core.recording.monitor import Monitor, VllmMonitor, claimed
 from ledger_core.schema.events import Frozen, IdentityItem
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.upcasts import FIRST_RELEASE
@@ -33,7 +32,7 @@ def hash_files(root: Path, paths: Iterable[Path]) -> str:
 
 
 @dataclass(frozen=True)
-class Apparatus:
+class RunConfig:
     server: Monitor | str | None = None
     code: CodePaths | None = None
     grader: OwnGrader | None = None
@@ -41,10 +40,10 @@ class Apparatus:
     folder: Path = field(default_factory=Path.cwd)
     """Where the plan's paths start."""
 
-    def updated(self, **given: Any) -> "Apparatus":
+    def updated(self, **given: Any) -> "RunConfig":
         return replace(self, **{name: value for name, value in given.items() if value is not None})
 
-    def connected(self, plan: Plan) -> "Apparatus":
+    def connected(self, plan: Plan) -> "RunConfig":
         """Checks that it has what the plan needs, and turns a vLLM's URL into a monitor."""
         if (plan.grader == "own/1") != (self.grader is not None):
             raise BadInput('pass grader=FUNCTION exactly when the plan says grader = "own"')
@@ -102,8 +101,6 @@ class Apparatus:
         return identify
 
     def _code(self, plan: Plan) -> list[Path]:
-        if designs.are_fixed(plan):
-            return []
         if self.code is not None:
             return [Path(self.code)] if isinstance(self.code, str | Path) else [*map(Path, self.code)]
         is_in_a_program = any(design.is_in_a_program for design in designs.of(plan).values())

@@ -1,10 +1,17 @@
 """What a prefix cache should reuse, worked out from token ids. docs/events.md states the rule."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 from ledger_core.schema.plan import CachePolicy
-from runner.servers.base import Limits
+
+
+@dataclass(frozen=True)
+class Caching:
+    block_size: int
+    keeps: str
+    """Which of a salt's earlier prompts stay in the cache: "previous" or "everything"."""
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
@@ -35,11 +42,11 @@ class _Blocks:
 class Reuse:
     """One arm's cache as its policy allows it. Give it each of the arm's calls, in order."""
 
-    def __init__(self, policy: CachePolicy, limits: Limits) -> None:
-        self._keeps = limits.keeps if policy == "everything" else policy
-        self._block_size = limits.block_size
+    def __init__(self, policy: CachePolicy, caching: Caching) -> None:
+        self._keeps = caching.keeps if policy == "everything" else policy
+        self._block_size = caching.block_size
         self._previous: dict[str, Sequence[int]] = {}
-        self._blocks = _Blocks(limits.block_size)
+        self._blocks = _Blocks(caching.block_size)
 
     def expect(self, salt: str, prompt_ids: Sequence[int]) -> int:
         """The cached tokens that this call should report. Remembers the call."""
@@ -53,14 +60,14 @@ class Reuse:
         return reusable(shared, len(prompt_ids), self._block_size)
 
 
-def room_needed(calls: Iterable[tuple[str, Sequence[int]]], limits: Limits, reply_tokens: int) -> int:
+def room_needed(calls: Iterable[tuple[str, Sequence[int]]], caching: Caching, reply_tokens: int) -> int:
     """The cache, in tokens, in which none of an arm's calls (salt, prompt ids) loses what it could reuse.
 
     vLLM evicts the least recently used block, so a prefix survives only if there is room for it and for
     every block used since: other specialists' files, and the questions and replies that nobody reads again.
     """
-    size = limits.block_size
-    if limits.keeps == "previous":
+    size = caching.block_size
+    if caching.keeps == "previous":
         longest: dict[str, int] = {}
         for salt, prompt_ids in calls:
             longest[salt] = max(longest.get(salt, 0), len(prompt_ids) + reply_tokens)

@@ -1,0 +1,79 @@
+"""The one path of an HTTP request in a run: retried through outages, salted, and journalled at each attempt.
+
+It blocks, so asynchronous code runs it in a thread.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+
+from ledger_core.designs.base import USUAL, CallDetails, Outage
+from ledger_core.errors import BadInput
+from ledger_core.recording.exchange import UNREACHABLE, Forward, exchange, fail_if_open
+from ledger_core.recording.journal import Call
+from ledger_core.recording.policy import NEEDS_THE_AUTHOR, WAITED_OUT, Pause
+from ledger_core.recording.relay import relayed
+from ledger_core.recording.retry import retry_after, through_outages
+from ledger_core.recording.traffic import as_the_recorder
+from ledger_core.recording.turn import Turn
+from ledger_core.wire import format_at, is_free
+from ledger_core.wire.documents import json_bytes, json_object
+
+
+class RecordedRequest:
+    def __init__(self, request: httpx.Request, forward: Forward, details: CallDetails = USUAL) -> None:
+        self.call: Call | None = None
+        """Of its latest attempt."""
+        self._request, self._forward, self._details = request, forward, details
+        self._body, self._path = json_object(request.content), request.url.path
+        self._is_cancelled = False
+
+    def response(self, whose_turn: Callable[[], Turn]) -> httpx.Response:
+        if is_free(self._request.method, self._path, self._body):
+            with as_the_recorder():
+                response = self._forward(self._request)
+            return relayed(self._request, response, response.iter_bytes(), on_close=response.close)
+        turn = whose_turn()
+        return through_outages(turn, partial(self.attempt, turn), lambda: self._is_cancelled)
+
+    def attempt(self, turn: Turn) -> httpx.Response:
+        """Raises Outage if a later one may do better."""
+        session, url, body = turn.session, self._request.url, self._body
+        if (wire := format_at(self._path, body)) is None:
+            session.stop(
+                "a request may run a model, and its tokens cannot be counted; journal it with run.call"
+            )
+        if body is None:
+            raise BadInput("a request for a model must be a JSON object, or it cannot be journalled")
+        session.traffic.model_addresses.add((url.host, url.port or (443 if url.scheme == "https" else 80)))
+        sent = with_usage = wire.asking_for_usage(body)
+        if session.plan.server.salts and wire.takes_salt and turn.purpose != "judge":
+            sent = {**(sent or body), "cache_salt": session.salt(turn.arm, self._details.slot)}
+        content = json_bytes(sent) if sent else self._request.content
+        model = wire.request(body, self._path).model
+        intent = turn.intent(sent or body, content.decode(errors="replace"), model, wire, self._details)
+        call = self.call = session.start_call(turn, intent)
+        if self._is_cancelled:
+            call.fail("it was cancelled", sent=False)
+            raise BadInput("the request was cancelled")
+        try:
+            edit = wire.without_added_usage if with_usage else None
+            response = exchange(call, self._request, self._forward, content, edit)
+        except Exception as error:
+            if type(error).__name__ in UNREACHABLE:
+                raise Outage(f"the server could not be reached ({type(error).__name__})") from None
+            raise
+        status = response.status_code
+        if call.is_open:  # A stream, which the agent may leave unread.
+            turn.endings.callback(response.stream.close)  # type: ignore[union-attr]
+        elif status in WAITED_OUT and call.failure and call.failure.outcome == "refused":
+            raise Outage(call.failure.cause, call.failure, retry_after(response.headers))
+        elif status in NEEDS_THE_AUTHOR:
+            session.want_pause(Pause(f"{NEEDS_THE_AUTHOR[status]} (HTTP {status})", turn.arm), turn)
+        return response
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        if self.call:
+            fail_if_open(self.call, "it timed out (CancelledError)")

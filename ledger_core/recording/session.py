@@ -1,0 +1,452 @@
+"""A run from its start or resumption until it ends or pauses: the sole owner of its state and its lock.
+
+Every turn, call and answer passes through here. The fold says what has happened, the policy says when to
+pause, and the journal writes.
+"""
+
+import hmac
+import logging
+import os
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from functools import partial
+from typing import NoReturn
+
+from ledger_core.errors import BadInput, LedgerError, Paused, Refused, RunBroken
+from ledger_core.recording import policy
+from ledger_core.recording.answers import Graded
+from ledger_core.recording.interrupts import gentle_interrupts
+from ledger_core.recording.journal import Call, Intent, Journal, Result, require_open
+from ledger_core.recording.log import Log
+from ledger_core.recording.monitor import Monitor, settled_counters
+from ledger_core.recording.policy import Budget, Pause, SetUp, public_cause
+from ledger_core.recording.traffic import Watch, as_the_recorder
+from ledger_core.recording.turn import CURRENT, Turn
+from ledger_core.rules.costs import Cell
+from ledger_core.rules.run import RunFold
+from ledger_core.schema import events as e
+from ledger_core.schema.findings import ArmTotals
+from ledger_core.wording.faults import to_author
+
+Identify = Callable[[], list[e.IdentityItem]]
+# The counters can be read only while no call is open, and what a crash leaves unread is unconfirmed.
+_SECONDS_BETWEEN_READINGS = 5
+_SECONDS_BETWEEN_DRAINS = 300
+_WHOSE_CALL = Pause(
+    "a call could have been any open question's (ask for run.base_url() inside the agent, "
+    "and start an agent's own threads with contextvars.copy_context().run)"
+)
+_log = logging.getLogger(__name__)
+
+
+class Session:
+    """Thread-safe."""
+
+    def __init__(
+        self,
+        log: Log,
+        fold: RunFold,
+        monitor: Monitor | None,
+        *,
+        past: Iterable[tuple[int, e.EventData]] = (),
+        budget: Fraction | None = None,
+        is_rehearsal: bool = False,
+    ) -> None:
+        """`past` is the run's events so far, which `fold` has yet to see. `budget` replaces the plan's."""
+        self.plan, self.log, self.is_rehearsal = fold.plan, log, is_rehearsal
+        self.patience = float(self.plan.run.wait)
+        self.pause: Pause | None = None
+        """Set once the run is to pause, while the open questions finish."""
+        self.is_over = False
+        self.traffic = Watch(self.plan.tool_hosts)
+        self._lock, self._fold = threading.RLock(), fold
+        self._journal, self._budget = Journal(log, self.plan, self._observe), Budget(self.plan, budget)
+        for seq, data in past:
+            self._observe(seq, data)
+        self._set_up = SetUp([pause.arm for pause in fold.pauses])
+        self._turns: set[Turn] = set()
+        self._held: dict[Cell, tuple[Graded, list[int]]] = {}
+        """Failures in set-up that never reached the model. After a pause their questions are still left."""
+        self._monitor = monitor if self.plan.server.counters_bind and not is_rehearsal else None
+        self._read_at, self._arms_since_reading = time.monotonic(), set[str | None]()
+        self._stopped_by: str | None = None
+        self._has_a_hole, self._lost_in_a_row = False, 0
+        self._warned_of: set[tuple[str, str]] = set()
+        self._salt_secret = os.urandom(32)
+
+    @contextmanager
+    def opened(self, opening: e.EventData | None, identify: Identify | None) -> Iterator[None]:
+        """However the block ends, the run is then ended or paused on the ledger. RunBroken stops here."""
+        if opening:
+            self._journal.write(opening)
+            # New for each run, or a warm server would flatter it; and the same in each of its sessions.
+            start = self.log.writer.event(self.log.progress.run_seq or 0).hash
+            self._salt_secret = self.log.secret(f"salts/{start}") or self._salt_secret
+        identity = None
+        try:
+            with (
+                gentle_interrupts(lambda: bool(self._turns), lambda: self.want_pause(policy.INTERRUPTED)),
+                self.traffic,
+            ):
+                with suppress(LedgerError):  # The first question raises it again.
+                    self._read_counters()
+                yield
+                if not self.pause:
+                    self._release_held()
+            self.raise_if_broken()
+            self.raise_if_pausing()
+            self._abandon_calls("its reply was never read to the end")
+            if self._fold.counters.has_unread_calls:
+                self._read_counters()
+            identity = self._identity_at_end(identify) if identify else None
+        except RunBroken as error:
+            self._stopped_by = self.fault or str(error)
+        except BaseException as error:
+            self.want_pause(Pause(public_cause(error)))
+            with suppress(LedgerError):  # The first failure is the one to report.
+                self._close(None)
+            if self.is_rehearsal and isinstance(error, Paused):
+                return
+            raise
+        self._close(identity)
+
+    # How it stands
+
+    @property
+    def fault(self) -> str | None:
+        """Why the run cannot carry its claim, as soon as that is certain."""
+        return self._stopped_by or (to_author(self._fold.faults)[0] if self._fold.faults else None)
+
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self.pause or self.is_over or self.fault)
+
+    @property
+    def spent(self) -> str:
+        return str(self._budget)
+
+    @property
+    def first_failures(self) -> dict[str, str]:
+        return self._set_up.first_failures
+
+    def totals(self) -> list[ArmTotals]:
+        with self._lock:
+            return self._fold.totals()
+
+    def is_right(self, cell: Cell) -> bool:
+        return self._fold.task(*cell).score == 1
+
+    def left(self, cells: Iterable[Cell]) -> list[Cell]:
+        """Those of them that have yet to be asked."""
+        with self._lock:
+            return [cell for cell in cells if self._is_left(cell)]
+
+    def salt(self, arm: str, slot: int = 0) -> str:
+        if any(each.name == arm and each.cache == "nothing" for each in self.plan.arms):
+            return secrets.token_hex(16)
+        return hmac.digest(self._salt_secret, f"{arm} {slot}".encode(), "sha256").hex()[:32]
+
+    # Turns
+
+    def begin(self, cell: Cell) -> Turn:
+        """Raises unless the arm may begin this question, or its loading, now. `leave` must follow."""
+        with self._lock:
+            self._require_left(cell)
+            if not self._budget.allows(questions=1 + len(self._turns)):
+                self.want_pause(policy.OVER_BUDGET)
+            self.raise_if_pausing()
+            self._turns.add(turn := Turn(self, cell, "question" if cell[1] else "load"))
+            self.traffic.add(turn)
+            return turn
+
+    def begin_next(self, arm: str, question: int) -> Turn:
+        """At the question's next sample."""
+        with self._lock:
+            taken = {turn.cell for turn in self._turns}
+            cells = [(arm, question, sample) for sample in range(1, self.plan.samples + 2)]
+            # The last is one too many, and is refused with its reason.
+            return self.begin(next((cell for cell in self.left(cells) if cell not in taken), cells[-1]))
+
+    def begin_if_room(self, cell: Cell, open_by_arm: Counter[str]) -> Turn | None:
+        """None if it must wait for some of the questions that are open."""
+        arm, opened = cell[0], open_by_arm.total()
+        with self._lock:  # Or a reply between the look and the leap could pause the run early.
+            is_in_set_up = arm not in self._set_up.settled
+            must_wait = (
+                (is_in_set_up and open_by_arm[arm] >= self._set_up.room(arm))
+                # Until each arm has answered, a budget cannot tell what a question costs.
+                or (is_in_set_up and self._budget.limit is not None)
+                or not self._budget.allows(questions=opened + 1)
+                or (self._monitor and time.monotonic() - self._read_at > _SECONDS_BETWEEN_DRAINS)
+            )
+            return None if opened and must_wait else self.begin(cell)
+
+    def current_turn(self) -> Turn:
+        """It may be another run's: a client made for a rehearsal may go on to serve the run."""
+        if (turn := CURRENT.get()) and turn.is_open:
+            return turn
+        with self._lock:
+            candidates = [] if turn else [each for each in self._turns if each.is_open]
+        if not candidates:
+            self.stop(
+                "a call was made outside run.answer and run.loading, so no arm could be charged "
+                "(an agent's own threads need contextvars.copy_context().run)"
+            )
+        # A thread that the agent started has no context, but with one turn there is no doubt.
+        if len(candidates) == 1:
+            return candidates[0]
+        # A mistake in set-up, and the request has not left. It is one of theirs, so none may answer.
+        raise self.want_pause(_WHOSE_CALL, *candidates)
+
+    def end(self, turn: Turn) -> None:
+        """Its agent has returned, and may make no more calls."""
+        try:
+            turn.endings.close()  # Reads to their end the streams that the agent left open.
+        finally:
+            with self._lock:
+                turn.is_open = False
+                self.traffic.remove(turn)
+                if turn.went_round:
+                    self._write(e.TrafficNoticed(arm=turn.arm, question=turn.question))
+
+    def leave(self, turn: Turn) -> None:
+        """Its answer is recorded and judged, or never will be."""
+        try:
+            if turn.is_open:
+                self.end(turn)
+        finally:
+            with self._lock:
+                self._turns.discard(turn)
+                self._journal.forget(turn.cell)
+
+    # Calls
+
+    def start_call(self, turn: Turn, intent: Intent) -> Call:
+        with self._lock:
+            self._admit(turn, intent)
+            with self._writing():
+                call = self._journal.start(intent, partial(self._end_call, turn))
+            self._arms_since_reading.add(turn.arm)
+            turn.calls += [call.seq] if intent.question else []
+            turn.calls_by_hand += intent.wire is None
+            return call
+
+    def _admit(self, turn: Turn, intent: Intent) -> None:
+        if turn.paused_by:
+            raise turn.paused_by
+        self.raise_if_broken()
+        if intent.purpose != "judge":
+            self._require_left(turn.cell)
+            if self.pause and intent.cell != turn.cell:  # Its question has not begun, and need not finish.
+                raise self.want_pause(self.pause, turn)
+            if intent.wire is None and self._fold.retries_are_spent(turn.cell):
+                raise Refused(f"the plan allows {self.plan.faults.retries} retries, and they are spent")
+            if intent.model not in (None, *self.plan.models):
+                mistake = f"{turn.arm} asked for the model {intent.model}, which the plan does not name"
+                if turn.arm in self._set_up.settled:
+                    self.stop(mistake)
+                raise self.want_pause(Pause(mistake, turn.arm), turn)
+        if not self._budget.allows(calls=1 + len(self._journal.open_calls)):
+            raise self.want_pause(policy.OVER_BUDGET, turn)
+
+    def _end_call(self, turn: Turn, call: Call, result: Result, reply: str | None) -> None:
+        with self._lock:
+            require_open(call)
+            with self._writing():
+                self._journal.end(call, result, reply)
+            turn.calls_by_hand -= call.intent.wire is None
+            if failure := call.failure:
+                turn.last_failure = failure if call.intent.cell == turn.cell else turn.last_failure
+                self._lost_in_a_row += failure.outcome == "lost"
+                if self._lost_in_a_row >= policy.LOST_IN_A_ROW and self.plan.faults.timeouts is None:
+                    cause = f"{policy.LOST_IN_A_ROW} calls in a row were lost: {failure.cause}"
+                    self.want_pause(Pause(cause))
+            else:
+                self._lost_in_a_row = 0
+            self.raise_if_broken()
+
+    def _abandon_calls(self, cause: str) -> None:
+        with self._lock:
+            for call in list(self._journal.open_calls.values()):
+                with suppress(RunBroken):
+                    call.fail(cause)
+
+    # Answers
+
+    def record_answer(self, turn: Turn, answer: Graded) -> bool:
+        """True if it ran whole, so that a judge may score it."""
+        arm, cell = turn.arm, turn.cell
+        with self._lock:
+            self._require_left(cell)
+            if self._has_a_hole:
+                self.raise_if_pausing()
+            if not (answer.raised or turn.calls or arm in self._set_up.settled) and (
+                mistake := policy.pause_for_no_call(
+                    arm, answer, went_round=turn.went_round, is_rehearsal=self.is_rehearsal
+                )
+            ):
+                raise self.want_pause(mistake)
+            task, self._held[cell] = self._fold.task(*cell), (answer, turn.calls)
+            if pause := self._set_up.note(arm, answer, turn.last_failure, had_a_reply=bool(task.finished)):
+                self.want_pause(pause)
+            if arm in self._set_up.settled:
+                self._release_held(lambda held: held[0] == arm)
+            elif task.has_reached_the_model:
+                self._release_held(lambda held: held == cell)
+            if answer.raised and (arm, answer.raised) not in self._warned_of:
+                self._warned_of.add((arm, answer.raised))  # Once for each kind, so a broken agent is seen.
+                warning = "%s raised %s at question %d; each such answer counts against the claim."
+                _log.warning(warning, arm, answer.raised, turn.question)
+            if time.monotonic() - self._read_at > _SECONDS_BETWEEN_READINGS:
+                self.read_counters_if_idle()
+            return self._fold.task(*cell).ran_whole
+
+    def record_verdict(self, turn: Turn, score: str | None) -> None:
+        with self._lock:
+            self._write(
+                e.AnswerJudged(arm=turn.arm, question=turn.question or 0, sample=turn.sample, score=score)
+            )
+            if score is None and turn.last_failure:
+                self.first_failures.setdefault(f"the judge, on {turn.arm}'s answer", turn.last_failure.cause)
+
+    def _release_held(self, is_due: Callable[[Cell], bool] = lambda _: True) -> None:
+        with self._lock:
+            for cell in list(filter(is_due, self._held)):
+                with self._writing():
+                    self._journal.answer(cell, *self._held.pop(cell))
+                self.raise_if_broken()
+
+    def _is_left(self, cell: Cell) -> bool:
+        return self._fold.task(*cell).is_left and cell not in self._held
+
+    def _require_left(self, cell: Cell) -> None:
+        arm, question, sample = cell
+        self.require_arm(arm)
+        if question is not None and question not in range(1, self._fold.questions + 1):
+            raise BadInput(f"questions are numbered from 1 to {self._fold.questions}; got {question!r}")
+        if sample > self.plan.samples or not self._fold.task(*cell).is_left:
+            raise Refused(f"{arm} has already answered question {question}, or was asked it before a pause")
+
+    def require_arm(self, arm: str) -> None:
+        self.raise_if_broken()
+        if arm not in (names := [each.name for each in self.plan.arms]):
+            raise BadInput(f"no arm is named {arm} (the arms are {', '.join(names)})")
+
+    # The server's counters
+
+    def read_counters_if_idle(self) -> None:
+        with self._lock:
+            if not self._journal.open_calls and self._fold.counters.has_unread_calls:
+                self._read_counters(may_fail=True)
+
+    def _read_counters(self, *, may_fail: bool = False) -> None:
+        """Holds the calls since the last reading to the counters. No call may be open."""
+        if self._monitor is None:
+            return
+        with self._lock, as_the_recorder():
+            self._read_at = time.monotonic()
+            try:
+                reading = settled_counters(self._monitor, self._fold.counters.trails)
+            except LedgerError as error:
+                if may_fail:
+                    return
+                raise self.want_pause(Pause(f"the counters could not be read: {error}")) from None
+            arms, self._arms_since_reading = self._arms_since_reading, set()
+            self._write(e.CountersRead(arm=arms.pop() if len(arms) == 1 else None, counters=reading))
+            self.raise_if_broken()
+
+    # Pausing and ending
+
+    def want_pause(self, pause: Pause, *cut_short: Turn) -> Paused:
+        """The first cause stands. Returns the error that tells the author of it.
+
+        It takes no lock, since a signal's handler calls it.
+        """
+        self.pause = pause = self.pause or pause
+        name, detail = self.log.name, f"\n{pause.detail}" if pause.detail else ""
+        more = " --budget AMOUNT" if pause == policy.OVER_BUDGET else ""
+        error = Paused(
+            f"{pause.cause}{detail}"
+            if self.is_rehearsal
+            else f"{name} is paused: {pause.cause}.{detail}\nEvery answer so far stands. To go on: "
+            f"experiment.resume(), or science-engine resume {name} --ledger {self.log.writer.folder}{more}"
+        )
+        for turn in cut_short:
+            turn.paused_by = error
+        return error
+
+    def raise_if_pausing(self) -> None:
+        if self.pause:
+            raise KeyboardInterrupt if self.pause.is_interrupt else self.want_pause(self.pause)
+
+    def stop(self, fault: str) -> NoReturn:
+        self._stopped_by = self.fault or fault
+        raise RunBroken(self._stopped_by)
+
+    def raise_if_broken(self) -> None:
+        if fault := self.fault:
+            raise RunBroken(fault)
+
+    def _identity_at_end(self, identify: Identify) -> list[e.IdentityItem]:
+        try:
+            return identify()
+        except LedgerError as error:
+            pause = Pause("its identity could not be confirmed at the end", detail=str(error))
+            raise self.want_pause(pause) from None
+
+    def _close(self, identity: list[e.IdentityItem] | None) -> None:
+        with self._lock:
+            try:
+                if self.pause and not self.fault:
+                    with suppress(RunBroken):
+                        self.read_counters_if_idle()
+                if self.pause and not self.fault and not self.is_rehearsal:
+                    self._write(e.RunPaused(cause=self.pause.cause, arm=self.pause.arm))
+                    return
+                self._abandon_calls("the run ended before its reply came")
+                fault = self._stopped_by = self.fault or (self.pause.cause if self.pause else None)
+                self.log.append(
+                    e.RehearsalEnded(fault=fault)
+                    if self.is_rehearsal
+                    else e.RunEnded(fault=fault, identity=identity)
+                )
+            finally:
+                self.is_over = True
+                for call in self._journal.open_calls.values():
+                    call.is_open = False
+
+    # Writing
+
+    def _write(self, data: e.EventData) -> None:
+        with self._writing():
+            self._journal.write(data)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if self.is_over:
+            raise Refused(f"this session of {self.log.name} is over")
+        try:
+            yield
+        except LedgerError as error:
+            # An agent may swallow the exception, and what it then answers must not count.
+            self._has_a_hole = True
+            self.want_pause(Pause(public_cause(error), detail=str(error)))
+            raise
+
+    def _observe(self, seq: int, data: e.EventData) -> None:
+        """Takes in an event of the run, new or from an earlier session."""
+        if isinstance(data, e.CallFinished | e.CallFailed):
+            ended = [data.call]
+        else:
+            ended = list(self._fold.open_calls) if isinstance(data, e.RunPaused) else []
+        self._fold.apply(seq, data)
+        for call in map(self._fold.call, ended):
+            if call.outcome != "refused":
+                self._budget.add(
+                    call.cell, None if call.outcome == "lost" else call.cost(self._budget.measure)
+                )

@@ -1,0 +1,128 @@
+"""Composes a session from its parts: a run's first, a later one, or a rehearsal."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from fractions import Fraction
+
+from ledger_core import designs
+from ledger_core.errors import Refused
+from ledger_core.experiment.data import Dataset
+from ledger_core.recording.config import RunConfig
+from ledger_core.recording.context import RunContext
+from ledger_core.recording.data import data_identity, read_data
+from ledger_core.recording.freezing import vouch
+from ledger_core.recording.judge import Judge
+from ledger_core.recording.links import overlaps, start_rehearsal
+from ledger_core.recording.liveness import Liveness, require_not_run
+from ledger_core.recording.log import Log, TextsLost
+from ledger_core.recording.run import Run
+from ledger_core.recording.session import Identify, Session
+from ledger_core.release import RELEASE
+from ledger_core.rules.run import RunFold
+from ledger_core.schema import events as e
+from ledger_core.schema.codec import parse
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.terms import authors_items
+from ledger_core.wording.faults import changes
+
+
+def new_fold(log: Log) -> RunFold:
+    """For the experiment's run, before any of its events."""
+    state, plan = log.progress, log.plan
+    frozen = log.read(state.freeze_seq, e.Frozen)
+    return RunFold(
+        plan,
+        designs.of(plan),
+        state.questions,
+        frozen,
+        clusters=log.read(frozen.data, e.DataRecorded).clusters or (),
+        rule_version=1 if state.rule_version == 1 else 2,
+        preflight_passed=state.preflight_passed,
+    )
+
+
+def run_so_far(log: Log) -> Iterator[tuple[int, e.EventData]]:
+    return ((event.seq, parse(event)) for event in log.events(log.progress.run_seq))
+
+
+def identifier(log: Log, config: RunConfig) -> Identify:
+    frozen = log.read(log.progress.freeze_seq, e.Frozen)
+    of_the_rest, of_data = config.identifier(log.plan, frozen), data_identity(log, frozen.data)
+    return lambda: of_the_rest() + of_data
+
+
+def require_as_frozen(log: Log, now: list[e.IdentityItem]) -> None:
+    frozen = log.read(log.progress.freeze_seq, e.Frozen).identity
+    _require_unchanged(log, changes(authors_items(frozen, designs.of(log.plan)), now))
+
+
+@contextmanager
+def first_session(log: Log, config: RunConfig) -> Iterator[Run]:
+    with Liveness(log).alone():
+        data, identify = read_data(log, log.progress.data_seq), identifier(log, config)
+        require_as_frozen(log, identity := identify())
+        _require_counters(log.plan, config)
+        if not vouch(log) and log.plan.require_witness:
+            raise Refused(
+                f"{log.name} requires a witness, and none cosigned its freeze. Add one with "
+                "`science-engine witness add`, or wait for it, and try again: nothing is used up."
+            )
+        session = Session(log, new_fold(log), config.monitor)
+        start = e.RunStarted(identity=identity, release=RELEASE, rule_version=2, overlaps=overlaps(log, data))
+        with session.opened(start, identify), _equipped(session, data, config) as (run, _):
+            yield run
+
+
+@contextmanager
+def later_session(log: Log, config: RunConfig, budget: Fraction | None) -> Iterator[Run]:
+    with Liveness(log).alone():
+        if (stage := log.progress.stage) != "paused":
+            raise Refused(f"{log.name} is {stage}: only a paused run can be resumed")
+        data, identify, fold = read_data(log, log.progress.data_seq), identifier(log, config), new_fold(log)
+        session = Session(log, fold, config.monitor, past=run_so_far(log), budget=budget)
+        _require_unchanged(log, changes(*fold.compared_on_resuming(identity := identify())))
+        _require_counters(log.plan, config)
+        unjudged = fold.unjudged() if log.plan.judge else []
+        resumption = e.RunResumed(identity=identity, release=RELEASE, overlaps=overlaps(log, data))
+        with session.opened(resumption, identify), _equipped(session, data, config) as (run, judge):
+            for answer in unjudged:
+                assert judge is not None
+                with suppress(TextsLost):
+                    text = log.resolve(log.read(answer.seq, e.AnswerRecorded).answer)
+                    cell = (answer.arm, answer.question, answer.sample)
+                    judge.score(cell, data.questions[answer.question - 1], text)
+            yield run
+
+
+@contextmanager
+def rehearsal(log: Log, plan: Plan, data: Dataset, config: RunConfig) -> Iterator[tuple[Run, Session]]:
+    require_not_run(log)
+    session = Session(log, RunFold(plan, designs.of(plan), len(data.questions)), None, is_rehearsal=True)
+    with Liveness(log).alone():
+        start_rehearsal(log, plan, data)
+        with session.opened(None, None), _equipped(session, data, config) as (run, _):
+            yield run, session
+
+
+@contextmanager
+def _equipped(session: Session, data: Dataset, config: RunConfig) -> Iterator[tuple[Run, Judge | None]]:
+    with ExitStack() as stack:
+        context, judge = stack.enter_context(closing(RunContext(session, data, config))), None
+        if settings := session.plan.judge:
+            judge = stack.enter_context(closing(Judge(settings, session, context, config.judge_server)))
+        yield Run(session, context, config.grader, judge), judge
+
+
+def _require_unchanged(log: Log, changed: list[str]) -> None:
+    if changed:
+        is_script = any(change.startswith("code agents") for change in changed)
+        raise Refused(
+            f"{log.name} is not as it was frozen: {'; '.join(changed)}.\nRestore what changed and try "
+            "again: nothing is used up." + " From another script, pass the frozen files as code=." * is_script
+        )
+
+
+def _require_counters(plan: Plan, config: RunConfig) -> None:
+    """Unreadable counters are a refusal now, and would be a pause later."""
+    if config.monitor and plan.server.counters_bind:
+        config.monitor.counters()

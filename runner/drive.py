@@ -1,0 +1,145 @@
+"""Takes any plan through whichever steps are left, for `run`, `resume`, `freeze`, `demo` and `work`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, Run, designs
+from ledger_core.terminal import say, table
+from runner import refusals, steps
+from runner.prompts import PromptsPlan
+from runner.specialists import SpecialistsPlan, is_of_specialists
+from runner.steps import Reached, Setting
+
+USUAL_CONCURRENCY = 4
+_TO_CONCLUDE = ("ended", "analysed")
+
+
+class Preparation(Protocol):
+    """All that differs between kinds of plan. It comes before the run."""
+
+    def check(self) -> None:
+        """Refuses what it can before a model loads, which can take minutes."""
+
+    def frozen(self, server: Reached, *, to_run: bool) -> Experiment: ...
+
+    def for_rehearsal(self, questions: Path | None) -> Callable[[Reached], Dataset]: ...
+
+
+def require_drivable(plan: Plan, setting: Setting) -> None:
+    if own := [name for name, design in designs.of(plan).items() if design.is_in_a_program]:
+        raise BadInput(
+            f"{plan.name} compares your own agents ({', '.join(own)}), which your program drives through the "
+            'library. This command drives arms with kind = "prompt" or "command", and the specialists.'
+        )
+    designs.require_allowed(plan, setting.allow_commands)
+
+
+def freeze(ledger: Ledger, plan: Plan, file: Path, setting: Setting) -> None:
+    if experiment := _unrun(ledger, plan):
+        refusals.require_same_plan(ledger, experiment, plan, file)
+        if experiment.stage != "preregistered":
+            raise Refused(f"{plan.name} is already frozen. Next: science-engine run {file}")
+    (preparation := _preparation(ledger, plan, file, setting)).check()
+    with setting.server(ledger, plan) as server:
+        preparation.frozen(server, to_run=False)
+
+
+def run(ledger: Ledger, plan: Plan, file: Path, setting: Setting) -> None:
+    experiment = steps.registered(ledger, plan)
+    if experiment and experiment.stage in _TO_CONCLUDE:
+        refusals.require_same_plan(ledger, experiment, plan, file)
+        return conclude(experiment)
+    if experiment := _unrun(ledger, plan):
+        refusals.require_same_plan(ledger, experiment, plan, file)
+    (preparation := _preparation(ledger, plan, file, setting)).check()
+    with setting.server(ledger, plan) as server:
+        run_frozen(preparation.frozen(server, to_run=True), server, setting)
+
+
+def resume(ledger: Ledger, experiment: Experiment, setting: Setting) -> None:
+    if experiment.stage not in _TO_CONCLUDE:
+        steps.recover(ledger)
+    if experiment.stage in _TO_CONCLUDE:
+        return conclude(experiment)
+    if experiment.stage != "paused":
+        raise Refused(f"{experiment.name} is {experiment.stage}: only a paused run can be resumed")
+    require_drivable(experiment.plan, setting)
+    with setting.server(ledger, experiment.plan) as server:
+        run_frozen(experiment, server, setting)
+
+
+def rehearse(ledger: Ledger, plan: Plan, file: Path, setting: Setting, questions: Path | None) -> None:
+    _unrun(ledger, plan)
+    data_for = _preparation(ledger, plan, file, setting).for_rehearsal(questions)
+    judge, commands = setting.judge_url, setting.allow_commands
+    with (
+        setting.server(ledger, plan) as server,
+        ledger.rehearse(
+            file, data_for(server), server=server, judge_server=judge, allow_commands=commands
+        ) as run,
+    ):
+        _compare(run)
+    if run.fault:
+        raise Refused(f"the rehearsal broke: {run.fault}")
+
+
+def run_frozen(experiment: Experiment, server: Reached, setting: Setting) -> None:
+    """The run, or the rest of a paused one; then its analysis and its audit."""
+    judge, commands = setting.judge_url, setting.allow_commands
+    if experiment.stage == "paused":
+        opening = f"Resuming {experiment.name}. No question is asked twice."
+        session = experiment.resume(
+            server=server, judge_server=judge, allow_commands=commands, budget=setting.budget
+        )
+    else:
+        opening = f"Running {experiment.name}. This is its one run."
+        session = experiment.run(server=server, judge_server=judge, allow_commands=commands)
+    try:
+        with session as run:
+            say(opening)
+            _compare(run)
+    except KeyboardInterrupt:
+        if experiment.stage == "paused":
+            command = f"science-engine resume {experiment.name}"
+            say(f"It is paused, and every answer stands. To go on, with the same options: {command}")
+        raise
+    conclude(experiment)
+
+
+def conclude(experiment: Experiment) -> None:
+    verdict = experiment.conclude()
+    say("\n".join([f"{experiment.name}: {verdict.label}. {verdict.reason}", *verdict.caveats]))
+    for caution in verdict.cautions:
+        say(f"Caution ({caution['kind']}): {caution['text']}")
+    if lines := [(line["question"], line["answer"]) for line in verdict.evidence]:
+        say("\n".join(["", *table(lines, str.ljust), ""]))
+
+
+def _preparation(ledger: Ledger, plan: Plan, file: Path, setting: Setting) -> Preparation:
+    if is_of_specialists(plan):
+        return SpecialistsPlan(ledger, plan, file)
+    return PromptsPlan(ledger, plan, file, setting)
+
+
+def _unrun(ledger: Ledger, plan: Plan) -> Experiment | None:
+    steps.recover(ledger)
+    if experiment := steps.registered(ledger, plan):
+        refusals.require_unrun(ledger, experiment)
+    return experiment
+
+
+def _compare(run: Run) -> None:
+    """Shows the totals at the end, however that comes."""
+    # The embedded model answers one call at a time, and a wait for it would count as the arm's time.
+    threads = 1 if run.plan.server.kind == "embedded" else run.plan.run.concurrency or USUAL_CONCURRENCY
+    try:
+        run.compare(threads=threads)
+    finally:
+        heading = ["Arm", "Processed tokens", "Loading", "Generated", "Score"]
+        rows = [[*heading, "Price"] if run.plan.prices else heading]
+        for each in run.totals():
+            counts = (f"{n:,}" for n in (each.processed_tokens, each.loading_tokens, each.completion_tokens))
+            score = f"{each.score} of {each.questions:,}"
+            rows.append([each.name, *counts, score, *filter(None, [each.price])])
+        say("\n".join(["", *table(rows, str.rjust), ""]))
