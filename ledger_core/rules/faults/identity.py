@@ -48,9 +48,9 @@ class ChangedIdentity(Watch):
             self._hold("resumption", data.identity)
 
     def ended(self, data: e.RunEnded) -> None:
-        is_cut_short = data.fault is not None or self.run.is_paused
-        if data.identity is not None or not is_cut_short:
-            self._hold("end", data.identity, is_a_sequel=is_cut_short)
+        was_stopped = data.fault is not None
+        if data.identity is not None or not (was_stopped or self.run.is_paused):
+            self._hold("end", data.identity, is_a_sequel=was_stopped)
 
     def _hold(self, moment: str, now: Identity | None, *, is_a_sequel: bool = False) -> None:
         if now is None or set(now) != set(self.run.identity):
