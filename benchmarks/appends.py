@@ -10,7 +10,7 @@ from benchmarks.bare_store import BareStore
 from benchmarks.measure import Row, interleaved, timed
 from benchmarks.workload import ledger_of, lines_of
 from ledger_core import Ledger
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.events import RehearsalEnded, RehearsalStarted
 from ledger_core.store.writer import Writer
 

@@ -14,9 +14,6 @@ from .errors import Paused as Paused
 from .errors import Refused as Refused
 from .errors import RunBroken as RunBroken
 from .errors import StorageFailed as StorageFailed
-from .experiment.data import DataFile as DataFile
-from .experiment.data import Dataset as Dataset
-from .experiment.data import Question as Question
 from .inputs.questions import read_questions as read_questions
 from .reading.calibration import find_calibration as find_calibration
 from .reading.frames import PublishedExperiment as PublishedExperiment
@@ -37,6 +34,9 @@ from .recording.plans import read_plan as read_plan
 from .recording.preflight import Preflight as Preflight
 from .recording.run import Run as Run
 from .recording.verdict import Verdict as Verdict
+from .rules.data import DataFile as DataFile
+from .rules.data import Dataset as Dataset
+from .rules.data import Question as Question
 from .rules.dirichlet import ratio_interval as ratio_interval
 from .rules.dirichlet import score_interval as score_interval
 from .rules.tango import paired_interval as paired_interval

@@ -7,7 +7,7 @@ from functools import cache
 from ledger_core import Agents, Arm, Dataset, Plan, Refused
 from ledger_core.designs.specialists.prompts import Prompt, agents_of, arm_prompts, contract_of, whole_corpus
 from ledger_core.designs.specialists.reuse import Reuse, room_needed, shared_length
-from ledger_core.schema.terms import PlannedCall
+from ledger_core.schema.contract import PlannedCall
 from runner.servers.base import Limits, Server
 
 STAND_IN_RECORD = "x"

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, questions_of
-from ledger_core.experiment.data import clusters_of, plain
-from ledger_core.experiment.dry_check import Outlook
-from ledger_core.experiment.figures import counted
+from ledger_core.rules.data import clusters_of, plain
 from ledger_core.terminal import say
+from ledger_core.wording.figures import counted
+from ledger_core.wording.outlook import Outlook
 from runner import refusals, steps
 from runner.steps import Reached, Setting
 

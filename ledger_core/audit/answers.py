@@ -6,9 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core.audit.inquiry import Inquiry
-from ledger_core.experiment.graders import grade
-from ledger_core.experiment.grading import judge
 from ledger_core.rules.costs import Cell, ChargedCall
+from ledger_core.rules.graders import grade, judge
 from ledger_core.schema.events import AnswerJudged, AnswerRecorded
 from ledger_core.schema.fields import Text
 from ledger_core.schema.plan import Judge

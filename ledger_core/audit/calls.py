@@ -20,7 +20,7 @@ _COUNTS = tuple(
 class CallAudit:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry, self._disagree, self._tally = inquiry, inquiry.disagree, inquiry.tally
-        self._plan, self._terms = inquiry.freeze.plan, inquiry.freeze.terms
+        self._plan, self._contracts = inquiry.freeze.plan, inquiry.freeze.contracts
         self._if_sound = Disagreements()
         """What an honest run may show too, if it has a fault."""
 
@@ -45,7 +45,11 @@ class CallAudit:
 
     def finished(self, seq: int, call: ChargedCall, data: CallFinished) -> tuple[CallFinished, Reply | None]:
         """The event with the counts that are to be charged, and the reply if it can be read."""
-        raw, wire, terms = self._inquiry.read(data.reply, seq), format_named(data.wire), self._terms[call.arm]
+        raw, wire, contract = (
+            self._inquiry.read(data.reply, seq),
+            format_named(data.wire),
+            self._contracts[call.arm],
+        )
         reply = None if raw is None else wire.reply(raw)
         if raw is not None and reply and not reply.usage and data.wire != FIRST_WIRE:
             reply = format_of_reply(raw).reply(raw)  # To name another format must not hide its counts.
@@ -56,9 +60,9 @@ class CallAudit:
         else:
             self._tally["recounted"] += 1
             data = self._recounted(seq, data, reply)
-        if terms.is_journalled_verbatim and data.counted_by == "caller":
+        if contract.is_journalled_verbatim and data.counted_by == "caller":
             self._disagree("caller", f"The runner's counts at event {seq} were not taken from the reply.")
-        if terms.predicts_reuse and reply and len(reply.prompt_ids or ()) != data.prompt_tokens:
+        if contract.predicts_reuse and reply and len(reply.prompt_ids or ()) != data.prompt_tokens:
             self._if_sound.add("ids", f"The reply at event {seq} lacks its prompt's token ids.")
         return data, reply
 
@@ -94,7 +98,7 @@ class CallAudit:
 
     def _check_model_and_salt(self, call: ChargedCall, request: dict[str, Any]) -> None:
         model, salt = request.get("model"), request.get("cache_salt")
-        is_verbatim = self._terms[call.arm].is_journalled_verbatim
+        is_verbatim = self._contracts[call.arm].is_journalled_verbatim
         is_named = call.model in (model, str(model).removeprefix("models/"))
         if (is_verbatim or isinstance(model, str)) and not is_named:
             self._disagree("model", f"The request at event {call.seq} does not name the recorded model.")

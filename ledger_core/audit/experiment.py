@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ledger_core.audit import receipt
-from ledger_core.audit.comparison import differences
+from ledger_core.audit.analysis import differences
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.inquiry import Disagreements
 from ledger_core.audit.run import RunAudit
@@ -14,10 +14,10 @@ from ledger_core.chain.event import Event
 from ledger_core.errors import LedgerError
 from ledger_core.schema import events
 from ledger_core.schema.codec import parse
+from ledger_core.schema.contract import ContractsOf
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import TermsOf
 
 _CALLS = (events.CallStarted, events.CallFinished, events.CallFailed)
 _ANSWERS = (events.AnswerRecorded, events.AnswerJudged, events.TrafficNoticed, events.CountersRead)
@@ -34,7 +34,7 @@ class Report:
 
 class ExperimentAudit:
     def __init__(
-        self, fetch: Fetch, terms_of: TermsOf, at_hand: AtHand | None = None, *, is_eager: bool = True
+        self, fetch: Fetch, contracts_of: ContractsOf, at_hand: AtHand | None = None, *, is_eager: bool = True
     ) -> None:
         """Unless it `is_eager`, it goes over the run only if asked for it, by reading its events again."""
         self.texts = Texts(fetch, at_hand)
@@ -45,7 +45,7 @@ class ExperimentAudit:
         """The time that the freeze's token states, if the token is of that freeze."""
         self.analysis: Findings | None = None
         self.audits: list[tuple[Event, events.Audited]] = []
-        self._fetch, self._terms_of = fetch, terms_of
+        self._fetch, self._contracts_of = fetch, contracts_of
         self._preflight_passed = self._running = False
         self._run: RunAudit | None = None
         self._journal = array("q")
@@ -128,9 +128,9 @@ class ExperimentAudit:
             case events.PreflightRecorded():
                 self._preflight_passed = self._preflight_passed or data.failure is None
             case events.Frozen() if self.plan and self.data:
-                terms = self._terms_of(self.plan)
+                contracts = self._contracts_of(self.plan)
                 self.freeze = Freeze(
-                    event.seq, event.hash, event.time, event.signer, data, self.plan, self.data, terms
+                    event.seq, event.hash, event.time, event.signer, data, self.plan, self.data, contracts
                 )
             case events.Timestamped() if self.freeze:
                 self.timestamp = self.freeze.stamped_at(data.token)

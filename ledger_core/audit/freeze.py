@@ -10,13 +10,13 @@ from ledger_core.audit.texts import Texts
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.chain.timestamp import claimed_time
 from ledger_core.errors import Refused
-from ledger_core.experiment.data import plain
-from ledger_core.experiment.lifecycle import digest
+from ledger_core.rules.data import plain
 from ledger_core.rules.faults.identity import value_in
+from ledger_core.rules.lifecycle import digest
+from ledger_core.schema.contract import Contracts
 from ledger_core.schema.events import DataRecorded, Frozen, RecordedFile, RecordedQuestion
 from ledger_core.schema.fields import Private
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import TermsByArm
 
 Disagreement = tuple[str, str]
 """Its kind, and its sentence."""
@@ -31,7 +31,7 @@ class Freeze:
     frozen: Frozen
     plan: Plan
     data: DataRecorded
-    terms: TermsByArm
+    contracts: Contracts
 
     def question(self, number: int | None) -> RecordedQuestion:
         return self.data.questions[(number or 0) - 1]
@@ -73,7 +73,7 @@ def disagreements_in(freeze: Freeze, texts: Texts, clusters: list[int]) -> Itera
         if stated.setdefault((item.subject, item.name), item.value) != item.value:
             yield "twice", f"The freeze states two values for one item of the {item.subject}."
     for arm in plan.arms:
-        if any(freeze.terms[arm.name].mistakes(plan, arm)):
+        if any(freeze.contracts[arm.name].mistakes(plan, arm)):
             yield "design", f"The plan is not one that the design of {arm.name} accepts."
     if (corpus := plan.corpus) and (len(data.files), len(data.questions)) != (corpus.files, corpus.questions):
         yield (
@@ -128,6 +128,6 @@ def _has_another_design(freeze: Freeze, texts: Texts) -> bool:
         or (stated is None and not freeze.plan.publish_texts)
     ):
         return False
-    arms = [[arm.kind, arm.cache, freeze.terms[arm.name].name_in_design(arm)] for arm in freeze.plan.arms]
+    arms = [[arm.kind, arm.cache, freeze.contracts[arm.name].name_in_design(arm)] for arm in freeze.plan.arms]
     lists: list[list[Any]] = [arms, contents, pairs]
     return stated != digest([sorted(each) for each in lists])

@@ -40,7 +40,7 @@ class ReuseAudit:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry, freeze = inquiry, inquiry.freeze
         self._policies = {
-            arm.name: arm.cache for arm in freeze.plan.arms if freeze.terms[arm.name].predicts_reuse
+            arm.name: arm.cache for arm in freeze.plan.arms if freeze.contracts[arm.name].predicts_reuse
         }
         self._block, self._keeps_previous = freeze.block_size, freeze.keeps_only_previous
         self._caches: dict[str, _Cache] = defaultdict(_Cache)

@@ -25,7 +25,7 @@ class RunAudit:
         self.freeze, self.plan, self.questions = freeze, freeze.plan, len(freeze.data.questions)
         self.fold = RunFold(
             freeze.plan,
-            freeze.terms,
+            freeze.contracts,
             self.questions,
             freeze.frozen,
             clusters=freeze.data.clusters or (),

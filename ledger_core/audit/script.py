@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ledger_core.audit.inquiry import Inquiry
 from ledger_core.rules.costs import Cell, ChargedCall
+from ledger_core.schema.contract import PlannedCall
 from ledger_core.schema.events import AnswerRecorded
-from ledger_core.schema.terms import PlannedCall
 from ledger_core.wire.base import Format, Reply
 
 
@@ -29,7 +29,7 @@ class Script:
         self._planned: dict[tuple[str, int | None], list[PlannedCall]] = defaultdict(list)
         stream = [question.files for question in freeze.data.questions]
         for arm in freeze.plan.arms:
-            for call in freeze.terms[arm.name].calls(arm, len(freeze.data.files), stream) or ():
+            for call in freeze.contracts[arm.name].calls(arm, len(freeze.data.files), stream) or ():
                 self._planned[arm.name, call.question].append(call)
         self.arms = {arm.name: arm for arm in freeze.plan.arms if (arm.name, 1) in self._planned}
         self.unloaded = {
@@ -126,7 +126,7 @@ class Script:
         known = [content for content in contents if content is not None]
         if question is None or len(known) < len(contents):
             return None
-        return freeze.terms[arm].was_given_its_rows(self.arms[arm], message, question, known)
+        return freeze.contracts[arm].was_given_its_rows(self.arms[arm], message, question, known)
 
     def _is_as_planned(
         self, arm: str, call: PlannedCall, request: dict[str, Any] | None, prompt: str | None
@@ -137,6 +137,6 @@ class Script:
         if request is None or prompt is None or question is None or None in files:
             return None
         is_quoted = all(text in prompt for text in (question, *files) if text)
-        return is_quoted and freeze.terms[arm].is_as_planned(
+        return is_quoted and freeze.contracts[arm].is_as_planned(
             freeze.plan, self.arms[arm], request, question, self._code
         )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar
 
-from ledger_core.experiment.data import Dataset, Question
 from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.data import Dataset, Question
+from ledger_core.schema.contract import ArmContract
 from ledger_core.schema.events import CallFailed, Purpose
 from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.terms import Terms
 from ledger_core.wire.base import Reply
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ class ArmContext(Protocol):
     def is_out_of_time(self) -> bool: ...
 
 
-class Design(Terms, ABC):
+class Design(ArmContract, ABC):
     kinds: tuple[str, ...]
     """What a plan writes as an arm's `kind`."""
     keys: tuple[str, ...] = ()

@@ -8,8 +8,8 @@ from typing import Any
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.inputs.text import read_text
+from ledger_core.schema.contract import PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.terms import PlannedCall, Stream
 from ledger_core.wire import PROVIDERS, format_at
 
 MOST_BYTES = 20_000_000

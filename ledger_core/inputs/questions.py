@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ledger_core.errors import BadInput
-from ledger_core.experiment.data import Question
 from ledger_core.inputs.formats import NotText, Row, listed
 from ledger_core.inputs.tables import TOTALS, Table, cell_at, read_table
+from ledger_core.rules.data import Question
 from ledger_core.schema.plan import MOST_QUESTIONS
 
 MOST_BYTES = 50_000_000

@@ -8,7 +8,6 @@ from datetime import timedelta
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.figures import elapsed
 from ledger_core.page.drawing import asset, draw
 from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
@@ -16,6 +15,7 @@ from ledger_core.page.questions import question_page
 from ledger_core.page.watch import Watch
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.markup import source
+from ledger_core.wording.figures import elapsed
 
 TITLE = "Science Engine · experiments ledger"
 SECONDS_BETWEEN_LOOKS = 2

@@ -4,7 +4,7 @@ from collections.abc import Set
 from functools import cached_property
 
 from ledger_core.audit.texts import Texts
-from ledger_core.experiment.data import Question, fingerprints, names_in
+from ledger_core.rules.data import Question, fingerprints, names_in
 from ledger_core.schema.events import DataRecorded
 from ledger_core.schema.fields import Private
 

@@ -66,7 +66,7 @@ def _unfit(view: ExperimentView) -> str | None:
         return "it is not audited"
     if view.label == "NOT EVALUABLE":
         return "it is NOT EVALUABLE"
-    if not all(each.predicts_reuse for each in view.freeze.terms.values()):
+    if not all(each.predicts_reuse for each in view.freeze.contracts.values()):
         return "its arms are the author's own agents"
     if view.conduct and view.conduct.resumptions:
         return "it was paused and resumed"

@@ -7,11 +7,11 @@ from fractions import Fraction
 from itertools import pairwise, takewhile
 from typing import Any
 
-from ledger_core.experiment import wording
-from ledger_core.experiment.figures import counted, rounded
+from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.steps import Caution
 from ledger_core.schema.rule import CostCheck
+from ledger_core.wording.figures import counted, rounded
 
 _MOST_NAMED = 8
 _LONGEST_VALUE = 80

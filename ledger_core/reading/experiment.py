@@ -5,16 +5,16 @@ from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from typing import Literal
 
+from ledger_core import wording
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.texts import Fetch, Texts
-from ledger_core.experiment import wording
-from ledger_core.experiment.progress import Stage
 from ledger_core.reading import steps
 from ledger_core.reading.asked import Asked
 from ledger_core.reading.figures import ArmView, Conduct
 from ledger_core.reading.steps import Step
 from ledger_core.rules.costs import ChargedCall, crossing
+from ledger_core.rules.progress import Stage
 from ledger_core.schema import events
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Label, Text

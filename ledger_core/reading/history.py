@@ -9,11 +9,11 @@ from ledger_core import designs
 from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.audit.texts import AtHand, Fetch
 from ledger_core.chain.event import Event
-from ledger_core.experiment.progress import Progress
 from ledger_core.reading.asked import Asked
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import arm_view, conduct
 from ledger_core.reading.steps import D, PlanVersion, Rehearsal, Request, Step
+from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events
 from ledger_core.schema.plan import Plan
 
@@ -59,7 +59,7 @@ class History:
             case _ if type(data) in _STEPS:
                 self._steps[type(data)].append(Step(event.seq, event.time, event.signer, event.hash, data))
 
-    def view(self, progress: Progress, place: int | None, covered: int) -> ExperimentView:
+    def view(self, progress: ExperimentState, place: int | None, covered: int) -> ExperimentView:
         """`covered` is how many of the ledger's events its checkpoint covers."""
         analysed = self._is_shown and any(each.seq < covered for each in self._all(events.Analysed))
         audited = any(each.seq < covered for each in self._all(events.Audited))
@@ -68,7 +68,9 @@ class History:
             self._view, self._viewed_as = self._build(progress, place, analysed, audited), state
         return self._view
 
-    def _build(self, progress: Progress, place: int | None, analysed: bool, audited: bool) -> ExperimentView:
+    def _build(
+        self, progress: ExperimentState, place: int | None, analysed: bool, audited: bool
+    ) -> ExperimentView:
         audit = self._audit
         run, plan = audit.run() if self._is_shown else None, audit.plan or self._rehearsed
         assert plan is not None  # the lifecycle admits no other first event
@@ -115,7 +117,7 @@ class History:
             recorded_outcome=last_word.label if last_word else progress.stage,
         )
 
-    def _request(self, progress: Progress, place: int | None) -> Request | None:
+    def _request(self, progress: ExperimentState, place: int | None) -> Request | None:
         if (queued := self._last(events.Queued)) is None:
             return None
         if place is not None:

@@ -11,9 +11,9 @@ from ledger_core.chain.folder import Place, file_name, named, read_event, stamp
 from ledger_core.chain.verification import Verification
 from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.history import History
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.codec import parse
 from ledger_core.store.git import unmerged_files
 from ledger_core.store.reader import LedgerReader

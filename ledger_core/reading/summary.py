@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from ledger_core.experiment import wording
-from ledger_core.experiment.checks import kind_of
+from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
 from ledger_core.reading.steps import Step
+from ledger_core.wording.checks import kind_of
 
 
 def brief(view: ExperimentView) -> dict[str, Any]:

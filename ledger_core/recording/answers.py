@@ -9,8 +9,8 @@ from numbers import Real
 from typing import NamedTuple
 
 from ledger_core.errors import RunBroken
-from ledger_core.experiment.graders import grade
 from ledger_core.recording.log import recordable
+from ledger_core.rules.graders import grade
 from ledger_core.schema.findings import amount
 from ledger_core.schema.plan import Plan
 

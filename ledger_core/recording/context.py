@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 import httpx
 
 from ledger_core.designs.base import USUAL, CallDetails, CallError, SentCall
-from ledger_core.experiment.data import Dataset
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.exchange import without_secrets
@@ -17,6 +16,7 @@ from ledger_core.recording.request import RecordedRequest
 from ledger_core.recording.retry import through_outages
 from ledger_core.recording.session import Session
 from ledger_core.recording.turn import CURRENT, Turn
+from ledger_core.rules.data import Dataset
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.wire.base import Reply

@@ -10,10 +10,10 @@ import orjson
 from ledger_core import designs
 from ledger_core.chain.texts import PrivateText, hmac_hex, sha256_hex
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.data import Dataset, clusters_of, dataset_of
-from ledger_core.experiment.graders import grade
-from ledger_core.experiment.lifecycle import digest
 from ledger_core.recording.log import Log, TextsLost
+from ledger_core.rules.data import Dataset, clusters_of, dataset_of
+from ledger_core.rules.graders import grade
+from ledger_core.rules.lifecycle import digest
 from ledger_core.schema import events as e
 from ledger_core.schema.fields import Private, Text
 from ledger_core.schema.plan import Plan

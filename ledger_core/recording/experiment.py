@@ -11,8 +11,6 @@ from typing import Any
 from ledger_core import designs
 from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.data import Dataset, DataSource, as_dataset
-from ledger_core.experiment.progress import Stage
 from ledger_core.recording import starting
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.config import CodePaths, RunConfig
@@ -26,6 +24,8 @@ from ledger_core.recording.plans import PlanSource, read_plan
 from ledger_core.recording.preflight import Preflight, preflight
 from ledger_core.recording.run import Run
 from ledger_core.recording.verdict import Verdict, audit_in_a_subprocess
+from ledger_core.rules.data import Dataset, DataSource, as_dataset
+from ledger_core.rules.progress import Stage
 from ledger_core.schema import events as e
 from ledger_core.schema.fields import Private
 from ledger_core.schema.findings import Findings

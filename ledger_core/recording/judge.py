@@ -4,14 +4,14 @@ import json
 from functools import cached_property
 
 from ledger_core.designs.base import CallError
-from ledger_core.experiment.data import Question
-from ledger_core.experiment.grading import judge
 from ledger_core.recording.context import RunContext, chat
 from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.policy import Pause
 from ledger_core.recording.session import Session
 from ledger_core.recording.turn import Turn
 from ledger_core.rules.costs import Cell
+from ledger_core.rules.data import Question
+from ledger_core.rules.graders import judge
 from ledger_core.schema import plan
 
 

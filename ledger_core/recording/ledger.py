@@ -12,9 +12,6 @@ from ledger_core.chain.event import Role
 from ledger_core.chain.folder import is_ledger
 from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.data import Dataset, DataSource, as_dataset
-from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.progress import Progress
 from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.config import RunConfig
@@ -26,6 +23,9 @@ from ledger_core.recording.monitor import Monitor
 from ledger_core.recording.plans import PlanSource, folder_of, questions_of, read_plan
 from ledger_core.recording.run import Run
 from ledger_core.recording.trial import trial
+from ledger_core.rules.data import Dataset, DataSource, as_dataset
+from ledger_core.rules.lifecycle import Lifecycle
+from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.store.keys import HeldKeys
@@ -147,7 +147,7 @@ class Ledger:
         plan, dataset, config = _ready_to_try(plan, data, given, allow_commands)
         trial(Log(self._writer, plan.name), plan, dataset, config)
 
-    def _states(self) -> dict[str, Progress]:
+    def _states(self) -> dict[str, ExperimentState]:
         return dict(self._writer.state().experiments)
 
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from ledger_core.chain.event import Event
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.data import Dataset, fingerprints
-from ledger_core.experiment.lifecycle import Lifecycle, must_name
-from ledger_core.experiment.progress import Progress
 from ledger_core.recording.data import design_digest, design_text, read_data
 from ledger_core.recording.log import Log, TextsLost
+from ledger_core.rules.data import Dataset, fingerprints
+from ledger_core.rules.lifecycle import Lifecycle, must_name
+from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Citation, Plan
 from ledger_core.store.writer import Writer
@@ -47,7 +47,7 @@ def require_named(writer: Writer[Lifecycle], plan: Plan, data: Dataset) -> None:
         raise Refused(f"{plan.name}: {must_name(found[-1])}")
 
 
-def _rivals(writer: Writer[Lifecycle], name: str) -> Iterator[tuple[str, Progress]]:
+def _rivals(writer: Writer[Lifecycle], name: str) -> Iterator[tuple[str, ExperimentState]]:
     """Experiments that were frozen, or that came before this one and may yet be."""
     states = dict(writer.state().experiments)
     own = states.pop(name, None)
@@ -58,7 +58,7 @@ def _rivals(writer: Writer[Lifecycle], name: str) -> Iterator[tuple[str, Progres
             yield other, state
 
 
-def _is_twin(log: Log, state: Progress, plan: Plan, data: Dataset) -> bool:
+def _is_twin(log: Log, state: ExperimentState, plan: Plan, data: Dataset) -> bool:
     try:
         if state.freeze_seq is None:
             return design_digest(log.plan, read_data(log, state.data_seq)) == design_digest(plan, data)

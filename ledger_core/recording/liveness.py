@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ledger_core.errors import Refused
-from ledger_core.experiment.progress import BEFORE_THE_RUN
 from ledger_core.recording.log import Log
+from ledger_core.rules.progress import BEFORE_THE_RUN
 from ledger_core.schema import events as e
 
 _DIED = "its process died (killed, crashed or cut off)"

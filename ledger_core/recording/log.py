@@ -10,8 +10,8 @@ from ledger_core.audit.texts import Texts
 from ledger_core.chain.event import Event
 from ledger_core.chain.texts import PrivateText, hmac_hex, sha256_hex
 from ledger_core.errors import Refused, StorageFailed
-from ledger_core.experiment.lifecycle import Lifecycle
-from ledger_core.experiment.progress import Progress
+from ledger_core.rules.lifecycle import Lifecycle
+from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Cited, Private, Text
@@ -51,7 +51,7 @@ class Log:
         )
 
     @property
-    def progress(self) -> Progress:
+    def progress(self) -> ExperimentState:
         return self.writer.state().experiments[self.name]
 
     @property

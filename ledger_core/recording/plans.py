@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from ledger_core import designs
 from ledger_core.errors import BadInput
-from ledger_core.experiment.data import Question
 from ledger_core.inputs.plans import read_toml
 from ledger_core.inputs.questions import read_questions
+from ledger_core.rules.data import Question
 from ledger_core.schema.mistakes import mistakes
 from ledger_core.schema.plan import Plan
 

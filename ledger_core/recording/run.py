@@ -12,7 +12,6 @@ import httpx
 from ledger_core import designs
 from ledger_core.designs.base import Agent
 from ledger_core.errors import BadInput, Paused, RunBroken
-from ledger_core.experiment.data import Question
 from ledger_core.recording.answers import OwnGrader, graded
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.endpoint import Connections
@@ -26,6 +25,7 @@ from ledger_core.recording.traffic import as_the_recorder
 from ledger_core.recording.transport import Transport, client
 from ledger_core.recording.turn import Turn
 from ledger_core.rules.costs import Cell
+from ledger_core.rules.data import Question
 from ledger_core.schema.findings import ArmTotals
 from ledger_core.terminal import say
 from ledger_core.wire.documents import json_bytes

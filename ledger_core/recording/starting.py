@@ -6,7 +6,6 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.errors import Refused
-from ledger_core.experiment.data import Dataset
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.data import data_identity, read_data
@@ -18,11 +17,12 @@ from ledger_core.recording.log import Log, TextsLost
 from ledger_core.recording.run import Run
 from ledger_core.recording.session import Identify, Session
 from ledger_core.release import RELEASE
+from ledger_core.rules.data import Dataset
 from ledger_core.rules.run import RunFold
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
+from ledger_core.schema.contract import authors_items
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import authors_items
 from ledger_core.wording.faults import changes
 
 

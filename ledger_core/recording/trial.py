@@ -1,11 +1,11 @@
 """Asks each arm one question that is not in the data, so that a mistake shows before the freeze."""
 
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.data import Dataset, Question, plain
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.log import Log
 from ledger_core.recording.session import Session
 from ledger_core.recording.starting import rehearsal
+from ledger_core.rules.data import Dataset, Question, plain
 from ledger_core.schema.plan import Plan
 from ledger_core.wording.faults import changes
 

@@ -10,10 +10,8 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
-from ledger_core import designs
+from ledger_core import designs, wording
 from ledger_core.chain.verification import Verification
-from ledger_core.experiment import wording
-from ledger_core.experiment.checks import kind_of
 from ledger_core.reading import summary
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView, cost_checks
@@ -24,6 +22,7 @@ from ledger_core.render.choices import disagreeing, other_pilots
 from ledger_core.rules.costs import UNITS
 from ledger_core.schema.plan import Arm
 from ledger_core.schema.rule import CostCheck, Measure
+from ledger_core.wording.checks import kind_of
 
 VERSION = 2
 """It is also the format of the reports that are drawn from them."""

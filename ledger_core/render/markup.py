@@ -17,8 +17,8 @@ from urllib.parse import urlencode
 from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ledger_core.experiment.figures import MEASURES, counted, elapsed, hundredths, money, rounded
 from ledger_core.render.plot import plot
+from ledger_core.wording.figures import MEASURES, counted, elapsed, hundredths, money, rounded
 
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -75,7 +75,7 @@ class Refusals(Watch):
             self.found("too many retries", call=call, retries=self.run.plan.faults.retries)
 
     def call_failed(self, call: ChargedCall, data: e.CallFailed) -> None:
-        if data.outcome == "refused" and not self.run.terms[call.arm].retried_under_rule_1:
+        if data.outcome == "refused" and not self.run.contracts[call.arm].retried_under_rule_1:
             self.found("refused", call=call, cause=data.cause)
 
 

@@ -11,10 +11,10 @@ from ledger_core.rules.faults.ending import unfinished
 from ledger_core.rules.state import RunState
 from ledger_core.rules.versions import TODAY, VERSIONS
 from ledger_core.schema import events as e
+from ledger_core.schema.contract import Contracts, authors_items
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import TermsByArm, authors_items
 
 Tell = Callable[[Sequence[Fault]], list[str]]
 """Puts faults into sentences."""
@@ -26,7 +26,7 @@ class RunFold(RunState):
     def __init__(
         self,
         plan: Plan,
-        terms: TermsByArm,
+        contracts: Contracts,
         questions: int,
         frozen: e.Frozen | None = None,
         *,
@@ -34,7 +34,7 @@ class RunFold(RunState):
         rule_version: RuleVersion = TODAY,
         preflight_passed: bool = False,
     ) -> None:
-        super().__init__(plan, terms, questions, frozen, preflight_passed)
+        super().__init__(plan, contracts, questions, frozen, preflight_passed)
         self.rule_version, self._clusters = rule_version, clusters or range(1, questions + 1)
         self.faults: list[Fault] = []
         self._watches = [watch(self, self.faults) for watch in VERSIONS[rule_version].watches]
@@ -71,7 +71,7 @@ class RunFold(RunState):
                     watch.counters_read(seq, data)
             case e.RunStarted():
                 if self.frozen and data.release != self.frozen.release:
-                    self.identity = authors_items(self.identity, self.terms)
+                    self.identity = authors_items(self.identity, self.contracts)
                 for watch in watches:
                     watch.started(data)
             case e.RunPaused():

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ledger_core.rules.costs import Cell, ChargedCall, Rates
 from ledger_core.schema import events as e
+from ledger_core.schema.contract import Contracts
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import TermsByArm
 
 
 class Answer(NamedTuple):
@@ -74,10 +74,15 @@ _fraction = cache(Fraction)  # A score has four places at most, and a long run h
 
 class RunState:
     def __init__(
-        self, plan: Plan, terms: TermsByArm, questions: int, frozen: e.Frozen | None, preflight_passed: bool
+        self,
+        plan: Plan,
+        contracts: Contracts,
+        questions: int,
+        frozen: e.Frozen | None,
+        preflight_passed: bool,
     ) -> None:
         """A rehearsal has no `frozen`."""
-        self.plan, self.terms, self.questions = plan, terms, questions
+        self.plan, self.contracts, self.questions = plan, contracts, questions
         self.frozen, self.preflight_passed = frozen, preflight_passed
         self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()
         """What the run is held to: the freeze's, but for code that was mended after a failed set-up."""

@@ -10,7 +10,7 @@ from ledger_core.chain.event import Role
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.keys import SigningKey
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.keys import HeldKeys
 from ledger_core.store.paths import home
 from ledger_core.store.reader import LedgerReader

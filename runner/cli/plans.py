@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from ledger_core import BadInput, Ledger, Refused, questions_of, read_plan
-from ledger_core.experiment.data import Dataset, clusters_of
-from ledger_core.experiment.dry_check import Outlook
 from ledger_core.reading.rehearsals import latest_rehearsal
 from ledger_core.recording.data import require_usable
+from ledger_core.rules.data import Dataset, clusters_of
 from ledger_core.terminal import say
+from ledger_core.wording.outlook import Outlook
 from runner.cli.options import LedgerFolder, PlanFile
 
 STARTER = Path(__file__).parent.parent / "starter"

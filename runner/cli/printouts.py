@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-from ledger_core.experiment import wording
-from ledger_core.experiment.figures import elapsed
+from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.terminal import say, table
+from ledger_core.wording.figures import elapsed
 
 
 def say_lines(lines: Iterable[str]) -> None:

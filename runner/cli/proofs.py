@@ -9,7 +9,7 @@ import typer
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.keys import verifier_key
 from ledger_core.errors import LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness import proofs
 from runner.cli.ledgers import one_ledger, progress_of, read_small_file, say_claims

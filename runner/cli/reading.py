@@ -10,11 +10,11 @@ from typing import Annotated, Literal, get_args
 import typer
 
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading import tables
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.summary import brief, full, receipt
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.events import Audited
 from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, say

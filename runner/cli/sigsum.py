@@ -10,7 +10,7 @@ from ledger_core.chain.folder import Place, failure_at, find_ledgers, is_kept_si
 from ledger_core.chain.keys import VerifierKey, verifier_key
 from ledger_core.chain.sigsum import checksum, kept_proofs
 from ledger_core.errors import LedgerError, Refused
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import Frozen
 from ledger_core.store.keys import HeldKeys

@@ -9,7 +9,7 @@ import typer
 
 from ledger_core.chain.folder import find_ledgers, is_kept_side
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store import rebuild as rebuilding
 from ledger_core.store.git import unmerged_files
 from ledger_core.store.locator import StoreLocator

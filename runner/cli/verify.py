@@ -13,7 +13,7 @@ from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, find_ledger
 from ledger_core.chain.keys import verifier_key
 from ledger_core.chain.verification import UNAUDITED
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from runner.cli.ledgers import checked_report, exit_status, progress_of, read_small_file, say_claims

@@ -7,8 +7,8 @@ import typer
 
 from ledger_core.chain.cosignature import witness_key
 from ledger_core.errors import Refused
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.recording.ledger import own_ledger
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.remote import checked_url

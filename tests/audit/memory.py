@@ -3,7 +3,7 @@
 from ledger_core import designs
 from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.chain.event import Event
-from ledger_core.experiment.lifecycle import Lifecycle, digest
+from ledger_core.rules.lifecycle import Lifecycle, digest
 from ledger_core.schema.codec import parse
 
 

@@ -4,7 +4,7 @@ import copy
 from itertools import product
 
 from ledger_core.chain.texts import sha256_hex
-from ledger_core.experiment.grading import judge
+from ledger_core.rules.graders import judge
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.wire import PROVIDERS

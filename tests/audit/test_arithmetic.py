@@ -5,8 +5,8 @@ from fractions import Fraction
 import pytest
 
 from ledger_core import Usage, paired_interval
-from ledger_core.experiment.graders import grade
 from ledger_core.rules import tango
+from ledger_core.rules.graders import grade
 from ledger_core.wire.first import FORMAT
 from tests.oracle.graders import regrade
 from tests.oracle.statistics import rounded_ends

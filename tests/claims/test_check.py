@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from ledger_core import Ledger, paired_interval, plan_toml, read_plan, score_interval
-from ledger_core.experiment.power import Spread, chance_of_passing, power, units_needed
+from ledger_core.rules.power import Spread, chance_of_passing, power, units_needed
 from tests.support.claims import answer, claim_plan, numbered, quality, score_in_the_answer
 
 

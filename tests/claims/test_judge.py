@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ledger_core import Ledger, Paused, Refused, read_plan
-from ledger_core.experiment.grading import judge
 from ledger_core.recording import judge as recorder
 from ledger_core.recording.log import Log
+from ledger_core.rules.graders import judge
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Judge
 from tests.support.claims import audited, quality

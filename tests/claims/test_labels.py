@@ -2,8 +2,7 @@
 
 import pytest
 
-from ledger_core import BadInput, Question, read_plan
-from ledger_core.experiment import wording
+from ledger_core import BadInput, Question, read_plan, wording
 from tests.support.claims import claim_plan, concluded, quality
 
 SCORES = {

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from ledger_core import BadInput, Dataset, Ledger, Question, read_questions
-from ledger_core.experiment.data import as_dataset
+from ledger_core.rules.data import as_dataset
 from tests.support.ledgers import small_plan
 from tests.support.tables import workbook
 

@@ -12,8 +12,8 @@ import pytest
 
 import ledger_core
 from ledger_core import Paused, Refused
-from ledger_core.experiment.wording import weaknesses
 from ledger_core.reading.cautions import plan_changes
+from ledger_core.wording import weaknesses
 from tests.support.agents import QUESTIONS, Model, clean_plan, frozen, number_in, request, text_of
 from tests.support.ledgers import MODEL, reply, start_call, sums
 from tests.support.simulated_vllm import SimulatedVllm

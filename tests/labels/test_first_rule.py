@@ -3,7 +3,7 @@
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
 from tests.released.fixtures import restored
 from tests.support.ledgers import MODEL, reply

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from ledger_core.schema import events as e
+from ledger_core.schema.contract import Contracts, authors_items
 from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.terms import TermsByArm, authors_items
 from tests.oracle.call_checks import CallChecks
 from tests.oracle.checks import kind_of
 from tests.oracle.decision import label_of, score_prediction
@@ -24,7 +24,7 @@ class Analysis:
     def __init__(
         self,
         plan: Plan,
-        terms: TermsByArm,
+        terms: Contracts,
         questions: int,
         frozen: e.Frozen | None = None,
         *,

@@ -8,9 +8,9 @@ import pytest
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from ledger_core import Prices, estimate
-from ledger_core.experiment.figures import money
 from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.wording.figures import money
 from tests.page.browsing import choose, download, enter, science_engine, served
 from tests.support.pilots import look_up
 from tests.support.simulated_vllm import SimulatedVllm

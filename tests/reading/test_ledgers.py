@@ -7,12 +7,12 @@ from fractions import Fraction
 import pytest
 
 from ledger_core import BadInput, Ledger, LedgerError
-from ledger_core.experiment.lifecycle import Lifecycle
 from ledger_core.reading.figures import Score
 from ledger_core.reading.history import History
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.summary import full
 from ledger_core.render import facts
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema import events as e
 from ledger_core.store.writer import Writer
 from tests.support.author import WIRE

@@ -8,8 +8,7 @@ import zipfile
 
 import pytest
 
-from ledger_core import release
-from ledger_core.experiment import wording
+from ledger_core import release, wording
 from ledger_core.reading import cautions
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout

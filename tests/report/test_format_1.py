@@ -9,8 +9,7 @@ from jinja2 import Environment
 from jinja2.environment import TemplateModule
 from jinja2.runtime import LoopContext, Macro
 
-from ledger_core import release
-from ledger_core.experiment import wording
+from ledger_core import release, wording
 from ledger_core.render import facts, report_v1
 from ledger_core.render.report import layout
 from ledger_core.render.report.checking import open_report

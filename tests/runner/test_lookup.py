@@ -5,7 +5,7 @@ import pytest
 from ledger_core import BadInput, read_experiment, read_plan
 from ledger_core.designs.specialists import prompts
 from ledger_core.designs.specialists.catalogue import matching_rows
-from ledger_core.experiment.data import DataFile, Dataset, Question
+from ledger_core.rules.data import DataFile, Dataset, Question
 from runner.submission import ARMS
 from tests.support.specialists import LOOKUP, events, plan_values, write_files
 

@@ -12,7 +12,7 @@ from ledger_core.designs.specialists.contract import DEFAULT, Contract
 from ledger_core.designs.specialists.generator import generate, words
 from ledger_core.designs.specialists.prompts import arm_prompts
 from ledger_core.designs.specialists.reuse import Caching, Reuse
-from ledger_core.schema.terms import PlannedCall
+from ledger_core.schema.contract import PlannedCall
 from runner.dry_run import DoesNotFit, dry_run
 from runner.servers.base import Limits
 from tests.support.simulated_vllm import chat_ids, token_ids

@@ -15,7 +15,7 @@ from hypothesis.stateful import (
 )
 
 from ledger_core.errors import Refused
-from ledger_core.experiment.lifecycle import Lifecycle, digest
+from ledger_core.rules.lifecycle import Lifecycle, digest
 from ledger_core.schema.v1.plan import Plan as FirstPlan
 from ledger_core.store.reader import LedgerReader
 from ledger_core.store.writer import Writer

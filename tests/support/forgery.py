@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.store.writer import Writer

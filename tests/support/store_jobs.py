@@ -8,7 +8,7 @@ import time
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused, StorageFailed
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.writer import Writer
 from tests.support.chains import CLAIM, NOTE, Notes

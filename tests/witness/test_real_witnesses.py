@@ -7,7 +7,7 @@ import pytest
 
 from ledger_core import Ledger
 from ledger_core.chain.folder import evidence_files
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.reader import LedgerReader
 from tests.released.fixtures import FORMAT_1
 from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums

@@ -7,7 +7,7 @@ import pytest
 from ledger_core import Ledger
 from ledger_core.chain.folder import evidence_files
 from ledger_core.errors import BadInput, Refused
-from ledger_core.experiment.lifecycle import Lifecycle
+from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
 from ledger_core.witness.author import log_freeze
 from ledger_core.witness.policy import Policy

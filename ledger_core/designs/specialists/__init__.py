@@ -6,11 +6,11 @@ from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.designs.specialists.agent import ScriptedAgent
 from ledger_core.designs.specialists.calls import held_tokens, plan_calls
 from ledger_core.designs.specialists.catalogue import matching_rows
-from ledger_core.experiment.data import Question
-from ledger_core.experiment.figures import counted
 from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.data import Question
+from ledger_core.schema.contract import PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan, Server
-from ledger_core.schema.terms import PlannedCall, Stream
+from ledger_core.wording.figures import counted
 
 _KEEPS = {"previous": "only its previous call", "everything": "all that it has read", "nothing": "nothing"}
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ledger_core.schema.contract import PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.terms import PlannedCall, Stream
 
 
 def plan_calls(arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:

@@ -15,7 +15,7 @@ from ledger_core.designs.specialists.questions import (
     in_turns,
 )
 from ledger_core.errors import BadInput
-from ledger_core.experiment.data import Dataset
+from ledger_core.rules.data import Dataset
 from ledger_core.schema.plan import Corpus
 
 MOST_ROWS = 500_000

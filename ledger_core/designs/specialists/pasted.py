@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from ledger_core.designs.specialists.columns import columns_of, is_header, recognise, with_its_header
 from ledger_core.errors import BadInput
-from ledger_core.experiment.figures import counted
 from ledger_core.inputs import formats, tables
 from ledger_core.inputs.formats import (
     MOST_CELLS,
@@ -23,6 +22,7 @@ from ledger_core.inputs.formats import (
     require_within,
 )
 from ledger_core.inputs.tables import Table
+from ledger_core.wording.figures import counted
 
 MOST_BYTES = 20_000_000
 MOST_FILES = 1000

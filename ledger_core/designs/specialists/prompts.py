@@ -10,9 +10,9 @@ from ledger_core.designs.specialists.catalogue import Catalogue, matching_rows
 from ledger_core.designs.specialists.contract import DEFAULT, Contract
 from ledger_core.designs.specialists.questions import asking_for
 from ledger_core.errors import BadInput
-from ledger_core.experiment.data import Dataset, Question
+from ledger_core.rules.data import Dataset, Question
+from ledger_core.schema.contract import PlannedCall
 from ledger_core.schema.plan import Agents, Arm, Plan
-from ledger_core.schema.terms import PlannedCall
 from ledger_core.wire.base import Message
 
 

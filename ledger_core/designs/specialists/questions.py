@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ledger_core.designs.specialists.draws import Draws
-from ledger_core.experiment.data import DataFile, Question
+from ledger_core.rules.data import DataFile, Question
 
 
 class Row(NamedTuple):

@@ -17,7 +17,7 @@ class MisusedSalt(Watch):
         if call.purpose == "judge":
             return
         if (salt := call.salt_sha256) is None:
-            if self.run.terms[call.arm].predicts_reuse:
+            if self.run.contracts[call.arm].predicts_reuse:
                 self.found("no salt", call=call)
             return
         if salt not in self._owners and call.arm in self._held_to_one and call.arm in self._salted_arms:
@@ -42,7 +42,7 @@ class UnexpectedReuse(Watch):
     def call_finished(self, call: ChargedCall, data: e.CallFinished) -> None:
         if call.salt_sha256 is None or not call.is_the_arms:
             return
-        if not self.run.terms[call.arm].predicts_reuse:
+        if not self.run.contracts[call.arm].predicts_reuse:
             may_reuse = call.arm not in self._uncached_arms and self._uses[call.salt_sha256] > 1
             if call.cached_tokens and not may_reuse and call.sequences == 1:  # Choices share their prompt.
                 self.found("ignored salt", group="too much reuse", call=call, expected=0)

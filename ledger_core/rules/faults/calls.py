@@ -52,7 +52,9 @@ class FalseWarming(Watch):
     def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
         if call.purpose != "warm":
             return
-        earlier = self.run.find_call(data.repeats) if self.run.terms[call.arm].may_warm_the_cache else None
+        earlier = (
+            self.run.find_call(data.repeats) if self.run.contracts[call.arm].may_warm_the_cache else None
+        )
         if earlier and earlier.arm == call.arm and earlier.is_the_arms and earlier.outcome != "refused":
             self._originals[call.seq] = earlier
         else:

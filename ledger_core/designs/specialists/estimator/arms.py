@@ -10,8 +10,8 @@ from itertools import accumulate
 from ledger_core.designs.specialists.calls import held_tokens
 from ledger_core.designs.specialists.estimator.costs import CallTokens, Length, PromptCosts
 from ledger_core.designs.specialists.estimator.shapes import with_reuse
+from ledger_core.schema.contract import Stream
 from ledger_core.schema.plan import Arm
-from ledger_core.schema.terms import Stream
 
 ESTIMATED_ARMS = (
     Arm(name="G", kind="generalist", cache="previous", description="one generalist, held to one slot"),

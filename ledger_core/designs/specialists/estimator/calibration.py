@@ -20,8 +20,8 @@ from ledger_core.designs.specialists.estimator.shapes import Ending, PromptShape
 from ledger_core.designs.specialists.pasted import FileSize
 from ledger_core.designs.specialists.prompts import marker_letters
 from ledger_core.errors import Refused
+from ledger_core.schema.contract import Stream
 from ledger_core.schema.plan import Arm, Plan
-from ledger_core.schema.terms import Stream
 
 # Files of one size say little about the cost of a byte, so the fit starts from that of ordinary text.
 USUAL_TOKENS_PER_BYTE = 0.25

@@ -17,11 +17,11 @@ from ledger_core.designs.specialists.estimator.fit import Fit
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.designs.specialists.prompts import marker_letters
 from ledger_core.errors import BadInput
-from ledger_core.experiment.figures import counted, money
 from ledger_core.rules.costs import crossing
+from ledger_core.schema.contract import Stream
 from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.schema.rule import Measure
-from ledger_core.schema.terms import Stream
+from ledger_core.wording.figures import counted, money
 
 BASELINES = ("G", "G-whole", "G-rows")
 UNLIKE_ROWS = 1.3

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ledger_core.designs.specialists.calls import plan_calls
+from ledger_core.schema.contract import Stream
 from ledger_core.schema.events import Purpose
 from ledger_core.schema.plan import Arm
-from ledger_core.schema.terms import Stream
 
 Ending = Literal["nothing", "one name", "two names", "record and two names"]
 """What follows the files in a prompt."""

@@ -9,11 +9,12 @@ from functools import cached_property, partial
 from statistics import fmean
 from typing import NamedTuple
 
-from ledger_core.experiment import power, wording
-from ledger_core.experiment.figures import counted
-from ledger_core.experiment.power import ENOUGH, Rehearsed, Spread
+from ledger_core import wording
+from ledger_core.rules import power
+from ledger_core.rules.power import ENOUGH, Rehearsed, Spread
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 from ledger_core.schema.rule import CostCheck, QualityCheck
+from ledger_core.wording.figures import counted
 
 _DISAGREEMENTS = (0.05, 0.1, 0.2)
 _SIGMAS = (0.2, 0.3, 0.5)

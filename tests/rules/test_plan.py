@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ledger_core import BadInput, plan_toml, read_plan
-from ledger_core.experiment.dry_check import Outlook
+from ledger_core.wording.outlook import Outlook
 from tests.support.ledgers import rule_values, small_plan
 
 TEMPLATE = (Path(__file__).parents[2] / "runner" / "cli" / "template.toml").read_text()

@@ -1,4 +1,4 @@
-"""What the analysis and the audit may know of an arm's design."""
+"""What the rules and the audit may know of an arm's design."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ class PlannedCall(NamedTuple):
     """The positions of the files that its prompt quotes whole, in order."""
 
 
-class Terms:
+class ArmContract:
     """The defaults are those of an agent that makes what calls it likes."""
 
     predicts_reuse = False
@@ -55,11 +55,12 @@ class Terms:
         return True
 
 
-TermsByArm = Mapping[str, Terms]
-TermsOf = Callable[[Plan], TermsByArm]
+Contracts = Mapping[str, ArmContract]
+"""By arm."""
+ContractsOf = Callable[[Plan], Contracts]
 
 
-def authors_items(identity: Iterable[IdentityItem], terms: TermsByArm) -> list[IdentityItem]:
+def authors_items(identity: Iterable[IdentityItem], contracts: Contracts) -> list[IdentityItem]:
     """Less the digests of this project's own code, which its first release froze too."""
-    ours = set.intersection(*(set(each.our_code) for each in terms.values()))
+    ours = set.intersection(*(set(each.our_code) for each in contracts.values()))
     return [item for item in identity if item.subject != "code" or item.name not in ours]

@@ -1,6 +1,6 @@
 import pytest
 
-from ledger_core.experiment.graders import grade
+from ledger_core.rules.graders import grade
 
 
 @pytest.mark.parametrize(

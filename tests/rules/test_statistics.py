@@ -3,7 +3,7 @@ import decimal
 import pytest
 
 from ledger_core import paired_interval
-from ledger_core.experiment.power import chance_of_passing
+from ledger_core.rules.power import chance_of_passing
 
 
 @pytest.mark.parametrize(

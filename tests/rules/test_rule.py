@@ -2,8 +2,7 @@ from itertools import count
 
 import pytest
 
-from ledger_core import designs
-from ledger_core.experiment import wording
+from ledger_core import designs, wording
 from ledger_core.rules.checks import label_of, score_prediction
 from ledger_core.rules.checks import score as score_check
 from ledger_core.rules.comparison import Comparison

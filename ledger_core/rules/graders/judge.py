@@ -4,7 +4,7 @@ import json
 import re
 from fractions import Fraction
 
-from ledger_core.experiment.grading import after_reasoning
+from ledger_core.rules.graders.reasoning import after_reasoning
 from ledger_core.schema.findings import amount
 from ledger_core.schema.plan import Judge
 

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger_core.experiment.graders import grade
-from ledger_core.experiment.grading import GRADERS, after_reasoning
+from ledger_core.rules.graders import GRADERS, after_reasoning, grade
 
 REPORTED = [
     ("numbers/2", "7250", "It comes to $7{,}250$ crates.", True),  # OpenCompass 2647

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from ledger_core.experiment.figures import elapsed
+from ledger_core.wording.figures import elapsed
 
 
 @pytest.mark.parametrize(

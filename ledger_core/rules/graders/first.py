@@ -1,11 +1,9 @@
-"""Version 1 of the graders, which never changes, and the way to a grader of any version."""
+"""Version 1 of the graders, which never changes."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
-
-from ledger_core.experiment.grading import GRADERS
 
 _SIGN = r"(?:(?<![^\W_])[-−])?"
 _PLAIN = re.compile(_SIGN + r"[0-9]+(?:\.[0-9]+)?")
@@ -50,6 +48,4 @@ _GRADERS: dict[str, Callable[[str, str], bool]] = {
 
 
 def grade(grader: str, answer: str, expected: str) -> bool:
-    if grader in GRADERS:
-        return GRADERS[grader](answer, expected)
     return _GRADERS[grader](unicodedata.normalize("NFC", answer), unicodedata.normalize("NFC", expected))

@@ -12,7 +12,7 @@ REGISTERED: tuple[Stage, ...] = get_args(Stage)[1:]
 
 
 @dataclass(slots=True)
-class Progress:
+class ExperimentState:
     first_seq: int
     stage: Stage = "rehearsed"
     hash: str | None = None

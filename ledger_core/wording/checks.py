@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
-from ledger_core.experiment.figures import MEASURES, hundredths, points, rounded
 from ledger_core.rules import dirichlet
 from ledger_core.schema import rule
 from ledger_core.schema.findings import CheckResult, Interval
+from ledger_core.wording.figures import MEASURES, hundredths, points, rounded
 
 C = TypeVar("C", bound=rule.Check)
 
 
-class Check(ABC, Generic[C]):
+class CheckWording(ABC, Generic[C]):
     undecided = "Undecided"
 
     def __init__(self, planned: C) -> None:
@@ -28,7 +28,7 @@ class Check(ABC, Generic[C]):
     def finding(self, result: CheckResult) -> str: ...
 
 
-class Cost(Check[rule.CostCheck]):
+class Cost(CheckWording[rule.CostCheck]):
     def subject(self) -> str:
         return f"{self.planned.arm}'s {MEASURES[self.planned.measure]} over {self.planned.baseline}'s"
 
@@ -63,7 +63,7 @@ class Cost(Check[rule.CostCheck]):
         )
 
 
-class Quality(Check[rule.QualityCheck]):
+class Quality(CheckWording[rule.QualityCheck]):
     def subject(self) -> str:
         return f"{self.planned.arm}'s accuracy less {self.planned.baseline}'s, on the same questions"
 
@@ -105,7 +105,7 @@ class Quality(Check[rule.QualityCheck]):
         )
 
 
-class Floor(Check[rule.FloorCheck]):
+class Floor(CheckWording[rule.FloorCheck]):
     undecided = "Missed"
 
     def subject(self) -> str:
@@ -119,7 +119,7 @@ class Floor(Check[rule.FloorCheck]):
         return f"{self.planned.arm} got {mean}% right"
 
 
-class Crossing(Check[rule.CrossingCheck]):
+class Crossing(CheckWording[rule.CrossingCheck]):
     def subject(self) -> str:
         check, measure = self.planned, MEASURES[self.planned.measure]
         return f"the question from which {check.arm} stays under {check.baseline} in cumulative {measure}"
@@ -135,7 +135,7 @@ class Crossing(Check[rule.CrossingCheck]):
         )
 
 
-class Isolation(Check[rule.IsolationCheck]):
+class Isolation(CheckWording[rule.IsolationCheck]):
     undecided = "Missed"
 
     def subject(self) -> str:
@@ -148,7 +148,7 @@ class Isolation(Check[rule.IsolationCheck]):
         return _took(f"the control {self.planned.arm}", self.planned, result, self.planned.at_least)
 
 
-_KINDS: dict[type, type[Check[Any]]] = {
+_KINDS: dict[type, type[CheckWording[Any]]] = {
     rule.CostCheck: Cost,
     rule.QualityCheck: Quality,
     rule.FloorCheck: Floor,
@@ -157,7 +157,7 @@ _KINDS: dict[type, type[Check[Any]]] = {
 }
 
 
-def kind_of(planned: rule.Check) -> Check[Any]:
+def kind_of(planned: rule.Check) -> CheckWording[Any]:
     return _KINDS[type(planned)](planned)
 
 

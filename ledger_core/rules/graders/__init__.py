@@ -1,4 +1,4 @@
-"""The graders that judge only what follows the reasoning. A released one never changes.
+"""The graders, which but for version 1 judge only what follows the reasoning. A released one never changes.
 
 docs/graders.md states the rules. Replies may be hostile, so each repeat in this package's patterns is
 bounded, possessive, or tried only once for a stretch of text.
@@ -9,12 +9,11 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 
+from . import first
 from .choices import choice
 from .finals import numbers
 from .numerals import by_value, plain
 from .reasoning import after_reasoning
-
-__all__ = ["GRADERS", "after_reasoning"]
 
 _Grader = Callable[[str, str], bool]
 
@@ -46,11 +45,11 @@ def _past_reasoning(compare: _Grader) -> _Grader:
         pieces = re.split(r"([^\w\x00-\x7f]{30})", text.replace("\r\n", "\n"))
         return "".join(unicodedata.normalize("NFC", piece) for piece in pieces)
 
-    def grade(reply: str, expected: str) -> bool:
+    def is_right(reply: str, expected: str) -> bool:
         answer = after_reasoning(reply)
         return answer is not None and compare(normal(answer), normal(expected))
 
-    return grade
+    return is_right
 
 
 GRADERS: Mapping[str, _Grader] = {
@@ -59,3 +58,7 @@ GRADERS: Mapping[str, _Grader] = {
     "contains/2": _past_reasoning(_contains),
     "choice/1": _past_reasoning(choice),
 }
+
+
+def grade(grader: str, answer: str, expected: str) -> bool:
+    return GRADERS[grader](answer, expected) if grader in GRADERS else first.grade(grader, answer, expected)

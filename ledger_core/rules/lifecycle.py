@@ -9,8 +9,8 @@ import orjson
 from ledger_core.chain.canonical import canonical
 from ledger_core.chain.event import Event, Role
 from ledger_core.errors import Refused
-from ledger_core.experiment.journal_order import JOURNAL, objection_to
-from ledger_core.experiment.progress import BEFORE_THE_RUN, REGISTERED, Progress, Stage
+from ledger_core.rules.journal_order import JOURNAL, objection_to
+from ledger_core.rules.progress import BEFORE_THE_RUN, REGISTERED, ExperimentState, Stage
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import model_for, parse
 
@@ -61,7 +61,7 @@ def digest(value: Any) -> str:
 
 class Lifecycle:
     def __init__(self) -> None:
-        self.experiments: dict[str, Progress] = {}
+        self.experiments: dict[str, ExperimentState] = {}
 
     def role(self, event_type: str) -> Role:
         return model_for(event_type).ROLE
@@ -74,7 +74,7 @@ class Lifecycle:
         if state is None:
             if not isinstance(data, e.Preregistered | e.RehearsalStarted):
                 raise Refused(f"{event.experiment} has not been preregistered")
-            state = Progress(event.seq)
+            state = ExperimentState(event.seq)
         if state.stage not in _STAGES[data.TYPE]:
             objection: str | None = _out_of_stage(data.TYPE, state)
         elif state.stage == "running" and state.rule_version > 1 and event.type != data.TYPE:
@@ -87,7 +87,7 @@ class Lifecycle:
             raise Refused(f"{event.experiment}: {objection}")
 
     def apply(self, event: Event) -> None:
-        state = self.experiments.setdefault(str(event.experiment), Progress(event.seq))
+        state = self.experiments.setdefault(str(event.experiment), ExperimentState(event.seq))
         match data := parse(event):
             case e.CallStarted():
                 state.open_calls.add(event.seq)
@@ -143,12 +143,13 @@ class Lifecycle:
             if version != _SNAPSHOT_VERSION:
                 raise ValueError("a snapshot of another release")
             self.experiments = {
-                name: Progress(**{**state, "open_calls": set(state["open_calls"])}) for name, state in states
+                name: ExperimentState(**{**state, "open_calls": set(state["open_calls"])})
+                for name, state in states
             }
         except (TypeError, KeyError) as error:
             raise ValueError("not a snapshot of the lifecycle") from error
 
-    def _in_steps(self, event: Event, data: e.EventData, state: Progress) -> str | None:
+    def _in_steps(self, event: Event, data: e.EventData, state: ExperimentState) -> str | None:
         if state.open_calls and _needs_calls_ended(data):
             return f"the call at seq {min(state.open_calls)} is still open"
         if state.rehearsing and (data.TYPE in _STAGE_AFTER or isinstance(data, e.RehearsalStarted)):
@@ -187,7 +188,7 @@ class Lifecycle:
                 return self._unnamed_repeat(event, state)
         return None
 
-    def _unnamed_repeat(self, event: Event, state: Progress) -> str | None:
+    def _unnamed_repeat(self, event: Event, state: ExperimentState) -> str | None:
         twins = {
             other.hash: name
             for name, other in self.experiments.items()
@@ -202,7 +203,7 @@ def must_name(twin: str) -> str:
     return f'it has the same arms and data as {twin}, so its plan must say repeats = "{twin}"'
 
 
-def _out_of_stage(step: str, state: Progress) -> str:
+def _out_of_stage(step: str, state: ExperimentState) -> str:
     if state.stage == "withdrawn":
         return "it was withdrawn, and stays listed under this name"
     if step == e.Preregistered.TYPE:

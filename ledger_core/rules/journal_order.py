@@ -1,13 +1,13 @@
 """Where a call or an answer may stand."""
 
-from ledger_core.experiment.progress import Progress
+from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events as e
 
 _CALLS = (e.CallStarted.TYPE, e.CallFinished.TYPE, e.CallFailed.TYPE)
 JOURNAL = (*_CALLS, e.AnswerRecorded.TYPE, e.AnswerJudged.TYPE, e.TrafficNoticed.TYPE)
 
 
-def objection_to(data: e.EventData, state: Progress) -> str | None:
+def objection_to(data: e.EventData, state: ExperimentState) -> str | None:
     match data:
         case e.CallStarted(purpose="preflight"):
             if state.stage == "running" or data.arm is not None or data.question is not None:
@@ -23,7 +23,9 @@ def objection_to(data: e.EventData, state: Progress) -> str | None:
     return None
 
 
-def _outside_the_plan(arm: str | None, question: int | None, sample: int, state: Progress) -> str | None:
+def _outside_the_plan(
+    arm: str | None, question: int | None, sample: int, state: ExperimentState
+) -> str | None:
     if state.rehearsing:
         arms, questions, samples = state.rehearsal_arms, state.rehearsal_questions, state.rehearsal_samples
     elif state.stage == "running":
