@@ -9,7 +9,6 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from eventsourcing.persistence import EventStore, PersistenceError
@@ -17,6 +16,7 @@ from eventsourcing.sqlite import (
     SQLiteAggregateRecorder,
     SQLiteApplicationRecorder,
     SQLiteConnection,
+    SQLiteCursor,
     SQLiteDatastore,
     SQLiteTransaction,
 )
@@ -51,28 +51,37 @@ def _has_size_limit() -> bool:
     return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
 
 
-class _Datastore(SQLiteDatastore):
-    """One durable connection, in place of the library's pool.
+class _Connection(SQLiteConnection):
+    """Durable. It has one cursor, since another, held by a traceback, would keep the file open."""
 
-    The pool's locks stay taken if Ctrl-C lands inside it, and its connections compile every statement anew.
-    """
+    def __init__(self, path: Path) -> None:
+        connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        connection.row_factory = sqlite3.Row
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        )
+        super().__init__(connection, max_age=None)
+        self._cursor = super().cursor()
+
+    def cursor(self) -> SQLiteCursor:
+        return self._cursor
+
+    def close(self) -> None:
+        if not self.closed:
+            self._cursor.sqlite_cursor.close()
+            super().close()
+
+
+class _Datastore(SQLiteDatastore):
+    """Does without the pool, which compiles every statement anew, and stays locked if Ctrl-C lands in it."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path), originator_id_type="text")
-        self._sqlite = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-        self._sqlite.row_factory = sqlite3.Row
-        self._sqlite.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
-        )
-        self._connection = SQLiteConnection(self._sqlite, max_age=None)
+        self.connection = _Connection(path)
 
     def transaction(self, *, commit: bool) -> SQLiteTransaction:  # type: ignore[override]
-        self._sqlite.rollback()  # Whatever an interrupt left open.
-        return SQLiteTransaction(self._connection, commit=commit)
-
-    def close(self) -> None:
-        with suppress(AttributeError):  # The library also closes one that failed to open.
-            self._sqlite.close()
+        self.connection.rollback()  # Whatever an interrupt left open.
+        return SQLiteTransaction(self.connection, commit=commit)
 
 
 class SQLiteStore(Store):
@@ -160,5 +169,5 @@ class SQLiteStore(Store):
         return FileLock.acquire(self._locks / f"{lock_stem(name)}.lock", wait=False)
 
     def close(self) -> None:
-        self._datastore.close()
+        self._datastore.connection.close()
         self._private_file.close()
