@@ -50,8 +50,9 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
                 "Take the costs from", list(runs), key="calibration", bind=IN_ADDRESS, width=320
             )
     try:
-        run = _identity(runs[chosen])
-        calibration = _calibration(run, runs[chosen])
+        view = runs[chosen]
+        run = f"{view.id} {view.hash} {[arm.totals for arm in view.arms.values()]}"
+        calibration = _calibration(run, view)
         pasted = _pasted_sizes()
         shape = _shape(calibration, pasted)
         if pasted is None:
@@ -66,11 +67,7 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
         spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
     )
     draw("estimator.result", result, strokes(ESTIMATED_ARMS))
-    _offer_plan(shown, result, runs[chosen].plan, OWN_FILES if pasted else None, shape.prices)
-
-
-def _identity(view: ExperimentView) -> str:
-    return f"{view.id} {view.hash} {[arm.totals for arm in view.arms.values()]}"
+    _offer_plan(shown, result, view.plan, OWN_FILES if pasted else None, shape.prices)
 
 
 @st.cache_resource(max_entries=20, show_spinner=False)

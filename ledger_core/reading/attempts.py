@@ -54,7 +54,7 @@ def rehearsed_in(view: ExperimentView, every: Sequence[ExperimentView]) -> dict[
         for rehearsal in other.rehearsals:
             is_here, end = other.ledger == view.ledger, view.end
             is_late = end and (rehearsal.seq > end.seq if is_here else rehearsal.time > end.time)
-            asked.update(() if is_late else (other.texts.read(rehearsal.asked) or "").split())
+            asked.update(() if is_late else (other.texts.read(rehearsal.start.asked) or "").split())
         if shared := view.asked.count_among(asked) if asked else 0:
             found[other.id] = max(shared, found.get(other.id, 0))
     return found

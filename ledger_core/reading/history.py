@@ -15,7 +15,6 @@ from ledger_core.reading.figures import arm_view, conduct
 from ledger_core.reading.steps import D, PlanVersion, Rehearsal, Request, Step
 from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events
-from ledger_core.schema.plan import Plan
 
 _STEPS = (
     *(events.NoteAdded, events.Withdrawn, events.Queued, events.PreflightRecorded),
@@ -32,7 +31,6 @@ class History:
         self._seqs = array("q")
         self._plans: list[PlanVersion] = []
         self._rehearsals: list[Rehearsal] = []
-        self._rehearsed: Plan | None = None
         self._steps: dict[type, list[Step[Any]]] = defaultdict(list)
         self._readings = 0
         self._asked, self._asked_of = Asked(None, self._audit.texts), (0, 0)
@@ -50,8 +48,7 @@ class History:
             case events.Amended():
                 self._plans.append(PlanVersion(event.seq, event.time, data.plan, data.reason))
             case events.RehearsalStarted():
-                self._rehearsed = data.plan
-                self._rehearsals.append(Rehearsal(event.seq, event.time, data.questions, data.asked))
+                self._rehearsals.append(Rehearsal(event.seq, event.time, data))
             case events.RehearsalEnded():
                 self._rehearsals[-1] = replace(self._rehearsals[-1], fault=data.fault)
             case events.CountersRead():
@@ -72,8 +69,7 @@ class History:
         self, progress: ExperimentState, place: int | None, analysed: bool, audited: bool
     ) -> ExperimentView:
         audit = self._audit
-        run, plan = audit.run() if self._is_shown else None, audit.plan or self._rehearsed
-        assert plan is not None  # the lifecycle admits no other first event
+        run, plan = audit.run() if self._is_shown else None, audit.plan or self._rehearsals[-1].start.plan
         report = audit.report() if analysed else None
         calls, accounts = run.fold.books() if run else ([], {})
         if self._asked_of != (asked_of := (progress.data_seq or 0, audit.texts.disclosures)):

@@ -5,6 +5,7 @@ from pathlib import Path
 from ledger_core import designs
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.steps import Rehearsal
 from ledger_core.rules.power import Rehearsed
 from ledger_core.rules.run import RunFold
 from ledger_core.schema import events
@@ -20,17 +21,15 @@ def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     view = ledgers.find(plan.name)
     compared = {arm for check in (*plan.rule.cost, *plan.rule.quality) for arm in (check.arm, check.baseline)}
     newest_first = (
-        _rehearsed(view, each.seq, plan) for each in reversed(view.rehearsals) if each.questions > 1
+        _rehearsed(view, each, plan) for each in reversed(view.rehearsals) if each.start.questions > 1
     )
     return next((each for each in newest_first if len(each.answered_by(compared)) > 1), None)
 
 
-def _rehearsed(view: ExperimentView, first: int, today: Plan) -> Rehearsed:
-    journal = ((seq, parse(view.fetch(seq))) for seq in view.seqs if seq >= first)
-    _, start = next(journal)
-    assert isinstance(start, events.RehearsalStarted)
-    plan = start.plan.model_copy(update={"prices": today.prices})
-    fold = RunFold(plan, designs.of(plan), start.questions)
+def _rehearsed(view: ExperimentView, rehearsal: Rehearsal, today: Plan) -> Rehearsed:
+    journal = ((seq, parse(view.fetch(seq))) for seq in view.seqs if seq > rehearsal.seq)
+    plan = rehearsal.start.plan.model_copy(update={"prices": today.prices})
+    fold = RunFold(plan, designs.of(plan), rehearsal.start.questions)
     preflight_calls = set()
     for seq, data in journal:
         if isinstance(data, events.RehearsalEnded):

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from ledger_core.schema.events import EventData
-from ledger_core.schema.fields import Text
+from ledger_core.schema.events import EventData, RehearsalStarted
 from ledger_core.schema.plan import Plan
 
 D = TypeVar("D", bound=EventData)
@@ -37,8 +36,7 @@ class PlanVersion:
 class Rehearsal:
     seq: int
     time: str
-    questions: int
-    asked: Text
+    start: RehearsalStarted
     fault: str | None = None
 
 

@@ -93,7 +93,8 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         "corrections": wording.corrections(plan),
         "rates": list(wording.rates(plan)),
         "rehearsed": [
-            {"time": each.time, "questions": each.questions, "fault": each.fault} for each in view.rehearsals
+            {"time": each.time, "questions": each.start.questions, "fault": each.fault}
+            for each in view.rehearsals
         ],
         "started": view.started,
         "calls": len(view.calls),
