@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ledger_core import Counters, Experiment, Refused
 from ledger_core.designs.specialists.agent import chat_body, flaw_in
 from ledger_core.designs.specialists.reuse import reusable, shared_length
-from ledger_core.wire.base import Reply
-from runner.servers.base import Limits, Message, Server
+from ledger_core.wire.base import Message, Reply
+from runner.servers.base import Limits, Server
 
 COUNTERS_PATIENCE_SECONDS = 5.0
 _SLACK = 4  # where a short filler ends, it parts from a long one a token or two early

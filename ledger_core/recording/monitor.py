@@ -100,13 +100,15 @@ class VllmMonitor:
         samples = self.metrics().get("vllm:cache_config_info")
         return samples[0].labels if samples else {}
 
-    def model_card(self) -> dict[str, Any]:
-        """The plan's model, as /v1/models lists it."""
+    def _model_cards(self) -> dict[str, Any]:
         try:
-            cards = {str(card["id"]): card for card in self.get("/v1/models").json()["data"]}
+            return {str(card["id"]): card for card in self.get("/v1/models").json()["data"]}
         except (ValueError, KeyError, TypeError):
             raise Refused("the server's /v1/models is not a list of models; is it vLLM?") from None
-        if self.model not in cards:
+
+    def model_card(self) -> dict[str, Any]:
+        """The plan's model, as /v1/models lists it."""
+        if self.model not in (cards := self._model_cards()):
             served = [name for name in cards if not _is_path(name)] or ["a model from a folder"]
             raise Refused(f"the plan names the model {self.model}, but the server has {', '.join(served)}")
         return dict(cards[self.model])

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ledger_core import Endpoint, Monitor
 from ledger_core.designs.specialists.reuse import Caching
-from ledger_core.wire.base import Message as Message
+from ledger_core.wire.base import Message
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """A real model in this process, for a machine with no GPU. It answers in vLLM's shape."""
 
 import inspect
-import json
-import os
 import secrets
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
@@ -13,10 +11,11 @@ from ledger_core import BadInput, Counters, IdentityItem, Refused
 from ledger_core.designs.specialists.agent import TEMPLATE_SETTINGS
 from ledger_core.designs.specialists.reuse import reusable, shared_length
 from ledger_core.inputs.settings import number_setting
+from ledger_core.wire.base import Message
 from runner.servers import locate
-from runner.servers.base import Limits, Message
+from runner.servers.base import Limits
 from runner.servers.hashing import Installation, Measurement, claimed, hashed
-from runner.servers.in_process import error_reply, in_process
+from runner.servers.in_process import ChatRequest, in_process
 
 PROGRAM = ["torch", "transformers", "tokenizers", "safetensors"]
 BYTES_IN_A_FLOAT = 4
@@ -100,16 +99,11 @@ class EmbeddedServer:
             ) from None
         return self._encode(text)
 
-    def _complete(self, request: str) -> tuple[int, str]:
-        body = json.loads(request)
-        prompt, most = self.prompt_ids(body["messages"]), body["max_tokens"]
-        if len(prompt) + most > self._limits.window:
-            excess = f"{len(prompt)} + {most} tokens pass the maximum context length, {self._limits.window}"
-            return error_reply(400, "BadRequestError", excess)
-        try:
-            cached, generated = self._generate(body["cache_salt"], prompt, most, self._chooser(body))
-        except (RuntimeError, MemoryError) as error:
-            return error_reply(500, "InternalServerError", f"{type(error).__name__}: {error}")
+    def _complete(self, chat: ChatRequest) -> dict[str, Any]:
+        prompt, window = self.prompt_ids([each.as_text() for each in chat.messages]), self._limits.window
+        if len(prompt) + chat.limit > window:
+            raise Refused(f"{len(prompt)} + {chat.limit} tokens pass the maximum context length, {window}")
+        cached, generated = self._generate(chat.cache_salt, prompt, chat.limit, self._chooser(chat))
         text = self._tokenizer.decode(generated, skip_special_tokens=True)
         choice = {
             "index": 0,
@@ -124,10 +118,7 @@ class EmbeddedServer:
             "prompt_tokens_details": {"cached_tokens": cached},
         }
         reply = {"object": "chat.completion", "model": self._name, "choices": [choice], "usage": usage}
-        reply_text = json.dumps(
-            {**reply, "prompt_token_ids": prompt}, ensure_ascii=False, separators=(",", ":")
-        )
-        return 200, reply_text
+        return {**reply, "prompt_token_ids": prompt}
 
     def close(self) -> None:
         self._slots.clear()
@@ -135,11 +126,11 @@ class EmbeddedServer:
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _chooser(self, body: dict[str, Any]) -> Callable[[Any], int]:
+    def _chooser(self, chat: ChatRequest) -> Callable[[Any], int]:
         """From the logits to the next token. Greedy, unless the request asks for a temperature."""
-        if not (temperature := body.get("temperature")):
+        if not (temperature := chat.temperature):
             return lambda logits: int(logits.argmax())
-        draws = self._torch.Generator().manual_seed(body.get("seed", secrets.randbits(63)))
+        draws = self._torch.Generator().manual_seed(secrets.randbits(63) if chat.seed is None else chat.seed)
         return lambda logits: int((logits / temperature).softmax(-1).multinomial(1, generator=draws))
 
     def _generate(
@@ -172,7 +163,7 @@ class _Meter:
         self._cache_argument = cache_argument
         self._totals: Counter[str] = Counter()
         self._reading_prompt = False
-        self._life = os.urandom(8).hex()
+        self._life = secrets.token_hex(8)
 
     def start_request(self) -> None:
         self._reading_prompt = True

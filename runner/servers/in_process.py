@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ledger_core import Endpoint, Refused
 from ledger_core.wire import PROVIDERS
-from ledger_core.wire.documents import json_object
+from ledger_core.wire.base import Message
 
-Send = Callable[[str], tuple[int, str]]
+_ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
 _USUAL_REPLY_TOKENS = 256
 
 
@@ -25,8 +25,12 @@ class _Message(BaseModel):
     role: str
     content: str | list[_Part]
 
+    def as_text(self) -> Message:
+        text = self.content if isinstance(self.content, str) else "".join(part.text for part in self.content)
+        return Message(role=self.role, content=text)
 
-class _Chat(BaseModel, extra="forbid"):
+
+class ChatRequest(BaseModel, extra="forbid"):
     """A parameter that would be ignored is refused: the plan would say one thing, and the run do another."""
 
     model: str
@@ -42,68 +46,56 @@ class _Chat(BaseModel, extra="forbid"):
     return_token_ids: bool = True
     chat_template_kwargs: dict[Literal["enable_thinking"], Literal[False]] | None = None
 
-    def for_the_model(self) -> str:
-        messages = [
-            {
-                "role": each.role,
-                "content": each.content
-                if isinstance(each.content, str)
-                else "".join(part.text for part in each.content),
-            }
-            for each in self.messages
-        ]
-        most = self.max_completion_tokens or self.max_tokens or _USUAL_REPLY_TOKENS
-        settings = self.model_dump(include={"cache_salt", "temperature", "seed"}, exclude_none=True)
-        return json.dumps({"messages": messages, "max_tokens": most, **settings})
+    @property
+    def limit(self) -> int:
+        return self.max_completion_tokens or self.max_tokens or _USUAL_REPLY_TOKENS
+
+
+Complete = Callable[[ChatRequest], dict[str, Any]]
+"""Gives the reply, in vLLM's shape. Raises Refused for a request that the model cannot take."""
 
 
 class _Transport(httpx.BaseTransport):
-    def __init__(self, model: str, send: Send) -> None:
-        self._model, self._send, self._one_at_a_time = model, send, threading.Lock()
+    def __init__(self, model: str, complete: Complete) -> None:
+        self._model, self._complete, self._one_at_a_time = model, complete, threading.Lock()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if request.url.path == "/v1/models":
-            return httpx.Response(
-                200, json={"object": "list", "data": [{"id": self._model, "object": "model"}]}
-            )
-        status, reply = self._answer(request)
-        if status == httpx.codes.OK and (json_object(request.content) or {}).get("stream"):
-            return httpx.Response(
-                status, text=_as_a_stream(reply), headers={"content-type": "text/event-stream"}
-            )
-        return httpx.Response(status, text=reply, headers={"content-type": "application/json"})
-
-    def _answer(self, request: httpx.Request) -> tuple[int, str]:
+            card = {"id": self._model, "object": "model"}
+            return httpx.Response(200, json={"object": "list", "data": [card]})
         if request.url.path != "/v1/chat/completions":
-            return error_reply(404, "NotFoundError", "the embedded server has only /v1/chat/completions")
+            return _error(404, "the embedded server has only /v1/chat/completions")
         try:
-            chat = _Chat.model_validate_json(request.content)
+            chat = ChatRequest.model_validate_json(request.content)
             if chat.model != self._model:
-                return error_reply(404, "NotFoundError", f"the embedded server has only {self._model}")
+                return _error(404, f"the embedded server has only {self._model}")
             with self._one_at_a_time:
-                return self._send(chat.for_the_model())
+                reply = self._complete(chat)
         except ValidationError as mistakes:
             keys = ", ".join(dict.fromkeys(str(each["loc"][0]) for each in mistakes.errors() if each["loc"]))
-            return error_reply(
-                400, "BadRequestError", f"the embedded server cannot honour {keys or 'this request'}"
-            )
+            return _error(400, f"the embedded server cannot honour {keys or 'this request'}")
         except Refused as refusal:
-            return error_reply(400, "BadRequestError", str(refusal))
+            return _error(400, str(refusal))
+        except (RuntimeError, MemoryError) as error:
+            return _error(500, f"{type(error).__name__}: {error}")
+        return _as_a_stream(reply) if chat.stream else httpx.Response(200, json=reply)
 
 
-def in_process(model: str, send: Send) -> Endpoint:
+def in_process(model: str, complete: Complete) -> Endpoint:
     """Its address is never contacted."""
     url = httpx.URL("http://embedded.invalid/v1")
-    return Endpoint(PROVIDERS["openai"], url, transport=_Transport(model, send), gives_token_ids=True)
+    return Endpoint(PROVIDERS["openai"], url, transport=_Transport(model, complete), gives_token_ids=True)
 
 
-def error_reply(status: int, kind: str, message: str) -> tuple[int, str]:
-    return status, json.dumps({"error": {"message": message, "type": kind, "param": None, "code": status}})
+def _error(status: int, message: str) -> httpx.Response:
+    error = {"message": message, "type": _ERROR_TYPES[status], "param": None, "code": status}
+    return httpx.Response(status, json={"error": error})
 
 
-def _as_a_stream(reply: str) -> str:
-    whole = json.loads(reply) | {"object": "chat.completion.chunk"}
+def _as_a_stream(reply: dict[str, Any]) -> httpx.Response:
+    whole: dict[str, Any] = reply | {"object": "chat.completion.chunk"}
     usage, choice = whole.pop("usage"), whole["choices"][0]
     choice["delta"] = choice.pop("message")
     counts = {"object": whole["object"], "model": whole["model"], "choices": [], "usage": usage}
-    return "".join(f"data: {each}\n\n" for each in (json.dumps(whole), json.dumps(counts), "[DONE]"))
+    events = "".join(f"data: {each}\n\n" for each in (json.dumps(whole), json.dumps(counts), "[DONE]"))
+    return httpx.Response(200, text=events, headers={"content-type": "text/event-stream"})

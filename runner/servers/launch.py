@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -24,7 +24,7 @@ from ledger_core import BadInput, LedgerError, Refused
 from ledger_core.inputs.settings import number_setting
 from runner.servers import locate
 from runner.servers.attestation import Attestation, local_path
-from runner.servers.flags import ALWAYS, ON_A_CPU, Flags
+from runner.servers.flags import ALWAYS, ON_A_CPU, SECRETS, Flags
 from runner.servers.hashing import Installation, Measurement, claimed, hashed
 from runner.servers.vllm import VllmServer
 
@@ -247,22 +247,22 @@ def _await(
     """Returns the process's start, as its metrics give it."""
     patience = number_setting("SCIENCE_ENGINE_START_TIMEOUT", default=1800)
     deadline = time.monotonic() + patience
-    server = VllmServer(url, alias, api_key=environment.get("VLLM_API_KEY"))
-    try:
+    with closing(VllmServer(url, alias, api_key=environment.get("VLLM_API_KEY"))) as server:
         while process.poll() is None and time.monotonic() < deadline:
             with suppress(LedgerError):
                 if alias in server.served_names():
                     return server.counters().process_start
             time.sleep(0.1)
-    finally:
-        server.close()
     cause = f"stopped with status {process.returncode} before it was ready"
     if process.returncode is None:
         cause = f"was not ready after {patience:g} s (SCIENCE_ENGINE_START_TIMEOUT)"
     if log is None:
         raise Refused(f"vLLM {cause}; its log is above")
     log.seek(0)
-    raise Refused(f"vLLM {cause}. Its log ends:\n{server.without_secrets(_last_lines(log.read(), 25))}")
+    ending = _last_lines(log.read(), 25)
+    for secret in filter(None, (environment.get(variable, "").strip() for variable in SECRETS.values())):
+        ending = ending.replace(secret, "[hidden]")
+    raise Refused(f"vLLM {cause}. Its log ends:\n{ending}")
 
 
 def _last_lines(output: bytes, count: int) -> str:

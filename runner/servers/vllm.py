@@ -1,6 +1,5 @@
 """vLLM over HTTP."""
 
-import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +10,9 @@ import httpx
 from ledger_core import IdentityItem, Refused, VllmMonitor
 from ledger_core.designs.specialists.agent import TEMPLATE_SETTINGS
 from ledger_core.inputs.settings import number_setting
+from ledger_core.wire.base import Message
 from runner.servers.attestation import Attestation, confirms, is_alias
-from runner.servers.base import Limits, Message
+from runner.servers.base import Limits
 from runner.servers.hashing import claimed
 from runner.servers.locate import commit_of
 
@@ -34,16 +34,11 @@ class VllmServer(VllmMonitor):
         self._timeout = httpx.Timeout(seconds, connect=30)
         self._revision, self._given_attestation = revision, attestation
         self._attestation = attestation
-        self._secrets = [api_key, os.environ.get("VLLM_API_KEY", "").strip(), self.client.base_url.password]
-        self._secrets += self.client.params.values()
         if api_key:
             self.client.headers["Authorization"] = f"Bearer {api_key}"
 
     def served_names(self) -> list[str]:
-        try:
-            return [str(card["id"]) for card in self.get("/v1/models").json()["data"]]
-        except (ValueError, KeyError, TypeError):
-            raise Refused("the server's /v1/models is not a list of models; is it vLLM?") from None
+        return list(self._model_cards())
 
     def identity(self) -> list[IdentityItem]:
         if is_alias(self.model):
@@ -107,12 +102,6 @@ class VllmServer(VllmMonitor):
                 "it must be a vLLM whose --max-model-len exceeds the prompt and the reply"
             ) from None
         return scores
-
-    def without_secrets(self, text: str) -> str:
-        """A proxy's error page may quote the key or the address that it was given."""
-        for secret in filter(None, self._secrets):
-            text = text.replace(secret, "[hidden]")
-        return text
 
     def close(self) -> None:
         self.client.close()

@@ -1,6 +1,5 @@
 """A plan file and a question file, through `run`, on a provider."""
 
-import json
 import re
 import sys
 
@@ -167,11 +166,11 @@ def test_the_embedded_endpoint_refuses_what_it_would_ignore_and_streams():
         {"model": "m", "choices": [choice], "usage": {"prompt_tokens": 3, "completion_tokens": 1}},
         [],
     )
-    endpoint = in_process("m", lambda request: sent.append(json.loads(request)) or (200, json.dumps(reply)))
+    endpoint = in_process("m", lambda request: sent.append(request) or reply)
     chat = {"model": "m", "messages": [{"role": "user", "content": [{"type": "text", "text": "2+2"}]}]}
     with httpx.Client(transport=endpoint.transport, base_url=endpoint.url) as client:
         refusal = client.post("chat/completions", json=chat | {"top_k": 3, "n": 2})
         assert refusal.status_code == 400 and "top_k" in refusal.text and not sent
         stream = client.post("chat/completions", json=chat | {"stream": True}).text
-    assert sent[0]["messages"] == [{"role": "user", "content": "2+2"}]
+    assert [each.as_text() for each in sent[0].messages] == [{"role": "user", "content": "2+2"}]
     assert '"delta"' in stream and '"prompt_tokens": 3' in stream and stream.endswith("[DONE]\n\n")

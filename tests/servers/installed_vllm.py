@@ -17,7 +17,7 @@ parser.add_argument("--port", type=int)
 parser.add_argument("--max-model-len", type=int, default=4096)
 flags, others = parser.parse_known_args()
 if "--crash" in others:
-    sys.exit("CUDA out of memory")
+    sys.exit(f"Key {os.environ.get('VLLM_API_KEY')}: CUDA out of memory")
 with SimulatedVllm(
     model=flags.served_model_name[0], aliases=flags.served_model_name[1:], root=others[1], port=flags.port,
     window=flags.max_model_len, api_key=os.environ.get("VLLM_API_KEY"),

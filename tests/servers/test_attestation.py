@@ -215,3 +215,11 @@ def test_serve_attests_a_server_that_does_not_outlive_it(installed, tmp_path, st
     time.sleep(0.05)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+
+
+def test_the_log_of_a_failed_start_is_quoted_without_the_key(installed):
+    with (
+        pytest.raises(Refused, match=r"Key \[hidden\]: CUDA"),
+        launch(MODEL, words=["--api-key=sesame", "--crash"]),
+    ):
+        pass
