@@ -19,9 +19,9 @@ from ledger_core.designs.specialists.agent import chat_body
 from ledger_core.terminal import say, table
 from ledger_core.wire.base import Message
 from runner.replay import weights
-from runner.replay.judging import THRESHOLD, Flagged, largest_gap
-from runner.replay.model import Model, Scorer, embedded_scorer, load_tokenizer
-from runner.replay.record import CannotReplay, Claim, claim_of
+from runner.replay.model import FrozenModel, Scorer, embedded_scorer, load_tokenizer
+from runner.replay.record import CannotReplay, RecordedCall, recorded_call
+from runner.replay.tokens import THRESHOLD, Flagged, largest_gap
 from runner.servers.base import Server
 from runner.servers.embedded import EmbeddedServer
 from runner.servers.launch import launch
@@ -60,16 +60,16 @@ def prompts() -> Iterator[Prompt]:
             yield Prompt(part, FORMS[place % len(FORMS)].format(word))
 
 
-def ask(server: Server, threads: int) -> list[Claim]:
+def ask(server: Server, threads: int) -> list[RecordedCall]:
     endpoint = server.endpoint
     model = next(item.value for item in server.identity() if (item.subject, item.name) == ("model", "name"))
 
-    def one(prompt: Prompt) -> Claim:
+    def one(prompt: Prompt) -> RecordedCall:
         messages = [Message(role="system", content="Be brief."), Message(role="user", content=prompt.text)]
         request = endpoint.request({**chat_body(model, messages, LIMIT), "cache_salt": "replay"}, 600)
         reply = endpoint.send(request).read().decode()
         usage = json.loads(reply)["usage"]
-        return claim_of(
+        return recorded_call(
             json.loads(request.content), reply, (usage["prompt_tokens"], usage["completion_tokens"])
         )
 
@@ -91,14 +91,16 @@ def edits(prompt: Prompt, text: str) -> Iterator[tuple[str, str]]:
             yield "A wrong answer replaced by the right one", before + prompt.expected + after
 
 
-def forged(claim: Claim, text: str, model: Model) -> Claim:
+def forged(claim: RecordedCall, text: str, model: FrozenModel) -> RecordedCall:
     """With ids and counts to match, so that only the scores can tell."""
     ids = [*model.tokenizer.encode(text, add_special_tokens=False), model.tokenizer.eos_token_id][:LIMIT]
     reply = replace(claim.reply, text=model.tokenizer.decode(ids, skip_special_tokens=True), reply_ids=ids)
     return replace(claim, reply=replace(reply, usage=None), counts=(claim.counts[0], len(ids)))
 
 
-def cases(prompt: Prompt, honest: list[Claim], other: Claim, model: Model) -> Iterator[tuple[str, Claim]]:
+def cases(
+    prompt: Prompt, honest: list[RecordedCall], other: RecordedCall, model: FrozenModel
+) -> Iterator[tuple[str, RecordedCall]]:
     """`honest` has each back end's reply, the embedded one's first."""
     for claim in honest:
         yield "Honest" if prompt.part == "test" else "Calibration", claim
@@ -117,7 +119,7 @@ def remembering(score: Scorer) -> Scorer:
     return lambda prompt, reply: once(tuple(prompt), tuple(reply))
 
 
-def measure(own: list[Claim], others: list[Claim]) -> Iterator[tuple[str, str, float]]:
+def measure(own: list[RecordedCall], others: list[RecordedCall]) -> Iterator[tuple[str, str, float]]:
     """The kind of reply, who scored it, and its largest gap."""
     name, revision = MODEL
     files = weights.fetch(name, revision, weights=True)
@@ -132,7 +134,7 @@ def measure(own: list[Claim], others: list[Claim]) -> Iterator[tuple[str, str, f
         differing = sum(len({claim.reply.text for claim in each}) > 1 for each in zip(*replies, strict=True))
         say(f"The back ends' honest replies differ on {differing} of {len(own)} prompts.")
         for backend, score in scorers.items():
-            model = Model(*load_tokenizer(files), remembering(score), backend, [])
+            model = FrozenModel(*load_tokenizer(files), remembering(score), backend, [])
             for prompt, other, *honest in zip(prompts(), others, *replies, strict=True):
                 for kind, claim in cases(prompt, honest, other, model):
                     try:

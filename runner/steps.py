@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan
 from ledger_core.terminal import say
-from runner.servers import open_server
 from runner.servers.base import Server
+from runner.servers.opening import open_server
 
 Reached = Server | str | None
 """A server that can be watched; or a provider's address; or None, for the one that its SDK would use."""

@@ -12,8 +12,8 @@ from ledger_core.terminal import emit_json, say
 from runner.cli.ledgers import as_folder
 from runner.cli.options import EVENTS, ExperimentArgument, JsonOption, ReadArgument
 from runner.replay import sample as sampling
-from runner.replay.judging import THRESHOLD
-from runner.replay.record import CannotReplay, Record, open_record
+from runner.replay.record import CannotReplay, RecordedRun, open_record
+from runner.replay.tokens import THRESHOLD
 from runner.replay.weights import stated
 
 _VERDICTS = ("consistent", "not consistent", "incomplete")
@@ -74,7 +74,7 @@ def replay(
     raise typer.Exit(status or (2 if sign and signed is None else 0))
 
 
-def _findings(result: sampling.Result) -> Iterator[str]:
+def _findings(result: sampling.ReplayResult) -> Iterator[str]:
     yield f"Checked the tokens and counts of {result.replayable:,} of the arms' {result.calls:,} calls."
     yield f"Scored {len(result.scored):,} of {result.pool:,} replies, drawn at random ({result.backend})."
     if result.scored:
@@ -94,7 +94,7 @@ def _findings(result: sampling.Result) -> Iterator[str]:
         )
 
 
-def _limits(record: Record, result: sampling.Result) -> Iterator[str]:
+def _limits(record: RecordedRun, result: sampling.ReplayResult) -> Iterator[str]:
     view, backed = record.view, {call.cell for call in record.calls}
     if set_aside := sum(call.outcome != "refused" for call in view.calls) - len(record.calls):
         yield f"Calls that were lost, judged an answer or warmed a cache, and are left out: {set_aside:,}."

@@ -10,7 +10,7 @@ from ledger_core import LedgerError
 from ledger_core.schema.events import ON_FROZEN_WEIGHTS
 from ledger_core.wire.documents import json_object
 from runner.replay import weights
-from runner.replay.record import CannotReplay, Record
+from runner.replay.record import CannotReplay, RecordedRun
 from runner.servers.attestation import Attestation
 from runner.servers.hashing import Installation
 from runner.servers.locate import commit_of
@@ -21,7 +21,7 @@ Scorer = Callable[[list[int], list[int]], list[tuple[int, float]]]
 
 
 @dataclass(frozen=True)
-class Model:
+class FrozenModel:
     tokenizer: Any
     ends: set[int]
     """The tokens that end a turn."""
@@ -38,7 +38,7 @@ class Model:
 
 
 @contextmanager
-def open_model(record: Record, url: str | None) -> Iterator[Model]:
+def open_model(record: RecordedRun, url: str | None) -> Iterator[FrozenModel]:
     revision = weights.frozen_revision(record)
     weights.require_plain_flags(record.identity, "the run's")
     with closing(VllmServer(url, record.model, revision)) if url else nullcontext() as server:
@@ -55,7 +55,7 @@ def open_model(record: Record, url: str | None) -> Iterator[Model]:
         yield model
 
 
-def _load(record: Record, revision: str | None, server: VllmServer | None) -> Model:
+def _load(record: RecordedRun, revision: str | None, server: VllmServer | None) -> FrozenModel:
     if server is None:
         files = weights.fetch(record.model, revision, weights=True)
         measured = files.measure()
@@ -79,7 +79,7 @@ def _load(record: Record, revision: str | None, server: VllmServer | None) -> Mo
     program = f"vLLM {weights.stated(served, 'server', 'version')}" if server else "embedded, float32"
     is_frozen = all(weights.stated(items, "model", "weights") for items in (record.identity, measured))
     backend = f"{program}, {ON_FROZEN_WEIGHTS if is_frozen else 'on weights not checked against the freeze'}"
-    return Model(tokenizer, ends, scorer, backend, provenance)
+    return FrozenModel(tokenizer, ends, scorer, backend, provenance)
 
 
 def load_tokenizer(files: Installation) -> tuple[Any, set[int]]:

@@ -33,8 +33,8 @@ class CannotReplay(BadInput):
 
 
 @dataclass(frozen=True)
-class Claim:
-    """That the model, always taking its likeliest token, gave this reply to these messages."""
+class RecordedCall:
+    """It claims that the model, always taking its likeliest token, gave this reply to these messages."""
 
     messages: list[Message]
     template_settings: dict[str, Any]
@@ -46,7 +46,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordedRun:
     view: ExperimentView
     folder: Path
     model: str
@@ -55,7 +55,7 @@ class Record:
     calls: list[ChargedCall]
     """Those that the arms' answers may rest on."""
 
-    def claim(self, call: ChargedCall) -> Claim:
+    def read(self, call: ChargedCall) -> RecordedCall:
         if call.outcome != "finished" or call.end_seq is None:
             raise CannotReplay("no whole reply was recorded")
         if call.model != self.model:
@@ -68,11 +68,11 @@ class Record:
         body = json_object(request) or {}
         if body.get("model", self.model) != self.model:
             raise CannotReplay(_ANOTHER_MODEL)
-        return claim_of(body, reply, (call.prompt_tokens, call.completion_tokens))
+        return recorded_call(body, reply, (call.prompt_tokens, call.completion_tokens))
 
 
 @contextmanager
-def open_record(name: str, path: Path) -> Iterator[Record]:
+def open_record(name: str, path: Path) -> Iterator[RecordedRun]:
     with LedgerSet(path, only=name, private=True) as library:
         view = library.refresh().find(name)
         if not (view.freeze and view.start) or view.stage not in ("ended", "analysed", "audited"):
@@ -81,7 +81,7 @@ def open_record(name: str, path: Path) -> Iterator[Record]:
         unused = ("refused", "lost") if view.start.data.rule_version > 1 else ("refused",)
         calls = [call for call in view.calls if call.is_the_arms and call.outcome not in unused]
         model = view.plan.model
-        yield Record(
+        yield RecordedRun(
             view, library.folder_of(view), model.name, model.revision, view.freeze.frozen.identity, calls
         )
 
@@ -94,7 +94,7 @@ def _is_read_as_a_chat(ending: EventData, raw_reply: str) -> bool:
     return wire == _CHAT.name
 
 
-def claim_of(request: dict[str, Any], raw_reply: str, counts: tuple[int, int]) -> Claim:
+def recorded_call(request: dict[str, Any], raw_reply: str, counts: tuple[int, int]) -> RecordedCall:
     given, reply = _stated(request), _CHAT.reply(raw_reply)
     turns = given.get("messages")
     if not isinstance(turns, list) or not all(map(_is_plain, turns)):
@@ -119,7 +119,7 @@ def claim_of(request: dict[str, Any], raw_reply: str, counts: tuple[int, int]) -
     if reply.is_cut and limit is None:
         raise CannotReplay("the reply was cut at a limit that the request does not state")
     messages = [Message(role=turn["role"], content=turn["content"]) for turn in turns]
-    return Claim(messages, settings, limit, stops, reply, counts)
+    return RecordedCall(messages, settings, limit, stops, reply, counts)
 
 
 def _stated(document: dict[str, Any]) -> dict[str, Any]:

@@ -10,13 +10,13 @@ from fractions import Fraction
 from ledger_core import LedgerError
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.terminal import progress_bar
-from runner.replay.judging import THRESHOLD, Flagged, largest_gap, tokens_of
 from runner.replay.model import open_model
-from runner.replay.record import CannotReplay, Record
+from runner.replay.record import CannotReplay, RecordedRun
+from runner.replay.tokens import THRESHOLD, Flagged, largest_gap, tokens_of
 
 
 @dataclass
-class Result:
+class ReplayResult:
     """Calls are named by the seqs of their `call.started` lines."""
 
     calls: int
@@ -60,11 +60,11 @@ class Result:
         return CannotReplay("; ".join(reasons) or "its arms have no reply to score")
 
 
-def replay(record: Record, size: int, url: str | None) -> Result:
-    result, readable, pool = Result(len(record.calls)), [], []
+def replay(record: RecordedRun, size: int, url: str | None) -> ReplayResult:
+    result, readable, pool = ReplayResult(len(record.calls)), [], []
     for call in record.calls:
         with result.noting(call):
-            record.claim(call)
+            record.read(call)
             readable.append(call)
     if not readable:
         raise result.refusal()
@@ -72,16 +72,16 @@ def replay(record: Record, size: int, url: str | None) -> Result:
         result.backend, result.provenance = model.backend, model.provenance
         for call in bar.track(readable, description="Counting tokens"):
             with result.noting(call):
-                claim = record.claim(call)
-                if len(tokens_of(claim, model)[1]) != call.completion_tokens and not result.flagged:
-                    largest_gap(claim, model)  # With no ids, only the model can confirm such a count.
-                if call.question is not None or claim.limit != 1:  # A call that only loads says nothing.
+                recorded = record.read(call)
+                if len(tokens_of(recorded, model)[1]) != call.completion_tokens and not result.flagged:
+                    largest_gap(recorded, model)  # With no ids, only the model can confirm such a count.
+                if call.question is not None or recorded.limit != 1:  # A call that only loads says nothing.
                     pool.append(call)
         result.pool = len(pool)
         drawn = secrets.SystemRandom().sample(pool, min(size, len(pool)))
         for call in bar.track(drawn, description="Scoring"):
             with result.noting(call):
-                gap = largest_gap(record.claim(call), model)
+                gap = largest_gap(record.read(call), model)
                 result.scored.append(call.seq)
                 result.largest_gap = max(result.largest_gap, gap)
                 if gap > THRESHOLD:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger_core import IdentityItem
 from ledger_core.terminal import say
-from runner.replay.record import CannotReplay, Record
+from runner.replay.record import CannotReplay, RecordedRun
 from runner.servers import locate
 from runner.servers.attestation import confirms
 from runner.servers.hashing import Installation
@@ -27,7 +27,7 @@ def stated(items: list[IdentityItem], subject: str, name: str) -> str | None:
     return values.pop() if values else None
 
 
-def frozen_revision(record: Record) -> str | None:
+def frozen_revision(record: RecordedRun) -> str | None:
     """The commit, if the freeze has one."""
     name, revision, commit = (stated(record.identity, "model", key) for key in ("name", "revision", "commit"))
     if name != record.model or record.revision not in (None, revision):
@@ -63,7 +63,7 @@ def fetch(name: str, revision: str | None, *, weights: bool) -> Installation:
     return Installation(model=folder, tokenizer=folder, packages=[])
 
 
-def require_plain_model(folder: Path, record: Record) -> None:
+def require_plain_model(folder: Path, record: RecordedRun) -> None:
     if _UNSAFE_SETTING.search(json.dumps(json.loads((folder / "config.json").read_bytes()))):
         raise CannotReplay("the model is quantised, or its config.json names code or files to load")
     for index in folder.glob("*.safetensors.index.json"):
@@ -79,7 +79,7 @@ def require_plain_model(folder: Path, record: Record) -> None:
             raise CannotReplay(f"the model has a {key} of its own, which the run's server may have applied")
 
 
-def compare(record: Record, measured: list[IdentityItem]) -> list[str]:
+def compare(record: RecordedRun, measured: list[IdentityItem]) -> list[str]:
     """Says which of the model's parts are shown to be the frozen ones, and why the others are not."""
     found: dict[str, list[str]] = {}
     for part in _PARTS:

@@ -5,7 +5,7 @@ from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import generate
 from ledger_core.reading.calibration import calibration_of
 from runner.dry_run import dry_run
-from runner.servers import open_server
+from runner.servers.opening import open_server
 from tests.support.simulated_vllm import SimulatedVllm
 
 

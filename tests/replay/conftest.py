@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from runner.replay.model import Model
+from runner.replay.model import FrozenModel
 from tests.replay.runs import END, TOY, toy_score
 from tests.support.commands import command  # noqa: F401
 
@@ -24,7 +24,7 @@ def replay(command, capsys, folder):  # noqa: F811
 @pytest.fixture
 def scoring(monkeypatch):
     def use(score):
-        model = Model(TOY, {END}, score, "a toy", [])
+        model = FrozenModel(TOY, {END}, score, "a toy", [])
         monkeypatch.setattr("runner.replay.sample.open_model", lambda record, url: nullcontext(model))
 
     use(toy_score)

@@ -8,8 +8,8 @@ import pytest
 
 from ledger_core import Ledger, Refused
 from ledger_core.schema.events import Replayed
-from runner.replay.judging import THRESHOLD
-from runner.replay.sample import Result
+from runner.replay.sample import ReplayResult
+from runner.replay.tokens import THRESHOLD
 from tests.replay.runs import END, toy_call, toy_score, write_run
 from tests.support.ledgers import MODEL, published, recorded, small_plan, sums
 
@@ -229,7 +229,7 @@ def test_the_sample_is_the_readers_own_and_says_what_it_could_miss(folder, repla
 
 @pytest.mark.parametrize(("pool", "size"), [(1, 1), (8, 1), (20, 19), (140, 20), (5000, 60)])
 def test_what_could_be_missed_is_hypergeometric(pool, size):
-    most = Result(calls=pool, pool=pool, scored=list(range(size))).could_miss
+    most = ReplayResult(calls=pool, pool=pool, scored=list(range(size))).could_miss
     ways_to_miss = [math.comb(pool - forged, size) for forged in (most, most + 1)]
     assert 20 * ways_to_miss[0] > math.comb(pool, size) >= 20 * ways_to_miss[1]
 

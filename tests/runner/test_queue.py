@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from ledger_core import BadInput, Ledger, Refused, read_experiment
-from runner.worker import Worker
+from runner.queue.worker import Worker
 from tests.support.simulated_vllm import MODEL, SimulatedVllm
 from tests.support.specialists import (
     events,
@@ -93,7 +93,7 @@ def test_a_worker_stops_when_its_code_is_replaced(files, ledger, vllm, tmp_path,
     installed = tmp_path / "runner" / "worker.py"
     installed.parent.mkdir()
     installed.write_text("the old release")
-    monkeypatch.setattr("runner.worker.__file__", str(installed))
+    monkeypatch.setattr("runner.__file__", str(installed))
     submit(files, "after-the-upgrade")
     with Ledger() as opened, closing(Worker(opened, vllm.url, None)) as worker:
         installed.write_text("a new release")

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from ledger_core import calls_frame, read_experiment
-from runner.submission import ARMS
+from ledger_core.designs.specialists.estimator.plans import ARMS
 from tests.support.real_vllm import MODEL, REVISION, started_vllm
 from tests.support.specialists import WHOLE_CACHE, events, ledger_command, runner, start_runner, write_plan
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from ledger_core import Endpoint, Ledger, Paused, Refused, calls_frame, read_experiment
-from runner.submission import ARMS
+from ledger_core.designs.specialists.estimator.plans import ARMS
 from tests.runner.test_faults import IN_THE_SPECIALISTS_QUESTIONS
 from tests.support.specialists import (
     WHOLE_CACHE,

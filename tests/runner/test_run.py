@@ -3,8 +3,8 @@ import json
 import pytest
 
 from ledger_core import BadInput, Ledger, Refused, VllmMonitor, read_experiment, read_plan
+from ledger_core.designs.specialists.estimator.plans import ARMS
 from runner.cli.run import DEMO_PLAN
-from runner.submission import ARMS
 from tests.support.simulated_vllm import MODEL
 from tests.support.specialists import CONTRACT, ROOT, WHOLE_CACHE, events, runner, write_plan
 

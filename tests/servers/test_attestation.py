@@ -11,9 +11,10 @@ import pytest
 
 from ledger_core import BadInput, Refused
 from runner.cli import serve
-from runner.servers import hashing, open_server
+from runner.servers import hashing
 from runner.servers.flags import Flags
 from runner.servers.launch import launch
+from runner.servers.opening import open_server
 from tests.servers.installed_vllm import InstalledVllm
 from tests.servers.plans import COMMIT, by_name, plan_for
 from tests.support.simulated_vllm import MODEL, SimulatedVllm

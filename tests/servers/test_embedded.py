@@ -1,7 +1,7 @@
 import pytest
 
 from ledger_core import Refused
-from runner.servers import open_server
+from runner.servers.opening import open_server
 from tests.servers.plans import plan_for
 from tests.support.real_vllm import MODEL, REVISION
 from tests.support.servers import unrecorded

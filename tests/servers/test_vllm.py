@@ -4,7 +4,7 @@ import pytest
 
 from ledger_core import BadInput, Ledger, LedgerError, Refused
 from runner.preflight import preflight
-from runner.servers import open_server
+from runner.servers.opening import open_server
 from tests.servers.plans import COMMIT, DATA, by_name, plan_for
 from tests.support.servers import unrecorded
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from runner.submission import ARMS, STANDARD_RULE
+from ledger_core.designs.specialists.estimator.plans import ARMS, STANDARD_RULE
 from tests.support.commands import app
 from tests.support.simulated_vllm import MODEL
 

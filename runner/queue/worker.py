@@ -6,12 +6,13 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import ledger_core
+import runner
 from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, hash_files
 from ledger_core.terminal import say
 from runner.drive import run_frozen
 from runner.dry_run import DoesNotFit, dry_run
-from runner.servers import open_server
 from runner.servers.base import Server
+from runner.servers.opening import open_server
 from runner.specialists import is_of_specialists, prove_and_freeze
 from runner.steps import Setting, recover
 
@@ -85,16 +86,16 @@ class Worker:
     def _attempt(self, request: Experiment, now: float) -> bool:
         """True if the request has left the queue for good."""
         plan = request.plan
-        setting = _setting(plan)
-        if self._outages.holds(setting, now) or self._setbacks.holds(request.name, now):
+        wanted = _server_needs(plan)
+        if self._outages.holds(wanted, now) or self._setbacks.holds(request.name, now):
             return False
         try:
-            server = self._server_for(plan, setting)
+            server = self._server_for(plan, wanted)
         except LedgerError as error:
             self.close()
-            self._outages.add(setting, f"Waiting: {request.name} stays in the queue, since {error}")
+            self._outages.add(wanted, f"Waiting: {request.name} stays in the queue, since {error}")
             return False
-        self._outages.clear(setting)
+        self._outages.clear(wanted)
         if _code_on_disk() != self._code:
             raise CodeChanged("the installed code has changed since this worker started: start it again")
         try:
@@ -108,14 +109,14 @@ class Worker:
                 )
             return False
 
-    def _server_for(self, plan: Plan, setting: Hashable) -> Server:
+    def _server_for(self, plan: Plan, wanted: Hashable) -> Server:
         # Such a plan names files and programs, which would be this machine's.
         if not is_of_specialists(plan):
             raise Refused("workers run only specialists and generalists")
         # A model of our own takes minutes to load, so it is kept. Another's is cheap to ask again.
-        if self._held is None or self._held[0] != setting or self._url is not None:
+        if self._held is None or self._held[0] != wanted or self._url is not None:
             self.close()
-            self._held = (setting, self._stack.enter_context(open_server(plan, self._url, self._attestation)))
+            self._held = (wanted, self._stack.enter_context(open_server(plan, self._url, self._attestation)))
         self._held[1].counters()
         return self._held[1]
 
@@ -138,11 +139,11 @@ class Worker:
 
 
 def _code_on_disk() -> list[str]:
-    packages = (Path(__file__).parent, Path(ledger_core.__file__).parent)
+    packages = (Path(runner.__file__).parent, Path(ledger_core.__file__).parent)
     return [hash_files(package, package.rglob("*.py")) for package in packages]
 
 
-def _setting(plan: Plan) -> Hashable:
+def _server_needs(plan: Plan) -> Hashable:
     """All that decides whether a server can serve a plan."""
     window = plan.agents.window if plan.agents else None
     arms = frozenset((arm.kind, arm.cache) for arm in plan.arms)
