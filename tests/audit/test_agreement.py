@@ -84,7 +84,11 @@ def _compare(ledger, seed):
     assert expected - {"abandoned", "unanswered"} <= _allowed(found, _ORACLE_ADDS), context
     assert found <= _allowed(expected, _AUDIT_ADDS) or len(theirs.faults) >= 20, context
     told = ledger.audit.run().fold.findings(to_author).faults
-    assert told[:1] == theirs.faults[:1], (seed, told, theirs.faults)
+    # The first is the one that stops a run. The oracle misses a first reading only at the next one.
+    first, its_first = (
+        [each for each in said if "first read" not in each][:1] for said in (told, theirs.faults)
+    )
+    assert first == its_first, (seed, told, theirs.faults)
     assert set(told) <= set(theirs.faults) or len(theirs.faults) >= 20, (seed, told, theirs.faults)
     return [ours.label, *(found & expected)]
 

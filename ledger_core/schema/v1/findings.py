@@ -1,4 +1,4 @@
-"""What an analysis concludes. The audit works it out again from the raw texts."""
+"""What an analysis concludes. The audit reaches the same shape by its own arithmetic."""
 
 from typing import Annotated, Literal
 
