@@ -68,7 +68,7 @@ def _unfit(view: ExperimentView) -> str | None:
         return "it is NOT EVALUABLE"
     if not all(each.predicts_reuse for each in view.freeze.contracts.values()):
         return "its arms are the author's own agents"
-    if view.conduct and view.conduct.resumptions:
+    if view.resumptions:
         return "it was paused and resumed"
     if not all(1 <= file.rows <= file.bytes for file in view.freeze.data.files):
         return "it has an empty file"

@@ -140,7 +140,7 @@ def _choices(view: ExperimentView) -> Iterator[str]:
 
 
 def _unrecorded(view: ExperimentView) -> Iterator[str]:
-    for name, count in view.conduct.unrecorded.items() if view.conduct else ():
+    for name, count in view.run.unrecorded.items() if view.run else ():
         yield (
             f"{name} opened connections that went round the recorder, {counted(count, 'time')}. "
             "If those were model calls, its cost is understated."
@@ -148,22 +148,33 @@ def _unrecorded(view: ExperimentView) -> Iterator[str]:
 
 
 def _resumed(view: ExperimentView) -> Iterator[str]:
-    if not (run := view.conduct) or not run.resumptions:
+    if not view.run or not view.resumptions:
         return
     filled = sum(arm.totals.unanswered for arm in view.arms.values())
-    causes = "; ".join(list(dict.fromkeys(run.pauses))[:_MOST_NAMED])
-    yield f"The run was resumed {counted(run.resumptions, 'time')} ({causes}),"
+    causes = "; ".join(list(dict.fromkeys(view.pauses))[:_MOST_NAMED])
+    yield f"The run was resumed {counted(view.resumptions, 'time')} ({causes}),"
     yield f"with {counted(filled, 'answer')} filled."
     yield "A pause may have cooled the server's cache."
-    for arm in dict.fromkeys(run.mended):
+    for arm in dict.fromkeys(view.run.fold.mended):
         when = f"when {arm} failed before giving any answer" if arm else "before any call reached the model"
         yield f"The code was changed after the freeze, {when}."
 
 
 def _timing(view: ExperimentView) -> Iterator[str]:
     is_timed = any(getattr(check, "measure", None) == "time" for check in view.plan.rule.checks)
-    if is_timed and view.conduct and not view.conduct.is_interleaved:
+    if is_timed and not _is_interleaved(view):
         yield "The rule compares times, but the arms were not interleaved: a busy spell may hit only one."
+
+
+def _is_interleaved(view: ExperimentView) -> bool:
+    """Whether no arm was ever more than a quarter of the run ahead of another."""
+    begun = dict.fromkeys(view.arms, 0)
+    most_ahead = max(2, view.questions * view.plan.samples // 4)
+    for arm, _, _ in dict.fromkeys(call.cell for call in view.calls if call.question and call.is_the_arms):
+        begun[arm] += 1
+        if begun[arm] - min(begun.values()) > most_ahead:
+            return False
+    return True
 
 
 def _shared_cache(view: ExperimentView) -> Iterator[str]:
@@ -176,10 +187,10 @@ def _shared_cache(view: ExperimentView) -> Iterator[str]:
 
 
 def _rule_version(view: ExperimentView) -> Iterator[str]:
-    if view.is_outdated and view.conduct:
+    if view.is_outdated and view.run:
         yield (
             f"It was recorded under version 1 of the rule, and keeps that label. "
-            f"By today's rule it would be {view.conduct.label_today}."
+            f"By today's rule it would be {view.run.label_today}."
         )
 
 

@@ -67,23 +67,25 @@ def _moment(time: datetime | None) -> str:
 
 
 def _every_call(view: ExperimentView) -> Answer:
-    if not (run := view.conduct):
+    if not (run := view.run):
         return _NOTHING
     if run.unrecorded:
         return "weak", f"perhaps not: {' and '.join(run.unrecorded)} went round the recorder"
-    if run.counters_differ:
+    counters = run.fold.counters
+    if counters.is_contradicted:
         return "weak", "perhaps not: the server's counters differ from the journal"
-    if not run.counted_calls:
+    if not counters.confirmed:
         return _NOTHING
-    if run.uncounted_calls or run.has_unread_calls:
-        calls = counted(run.counted_calls, "call")
+    is_unread = counters.has_unread_calls or counters.last_reading is None
+    if counters.unconfirmed or (counters.binds and is_unread):
+        calls = counted(counters.confirmed, "call")
         return (
             "partial",
             f"the server's counters equal the journal for {calls}, and nothing shows it for the rest",
         )
     if lost := sum(call.outcome == "lost" for call in view.calls):
         return "partial", f"the server's counters fit the journal, allowing for {counted(lost, 'lost call')}"
-    if run.counters_have_a_gap:
+    if counters.has_a_gap:
         return "partial", "the server's counters equal the journal, except across a pause or a restart"
     return "strong", "the server's counters equal the journal"
 
@@ -104,15 +106,16 @@ def _replayed(view: ExperimentView) -> Answer:
 
 
 def _label_follows(view: ExperimentView) -> Answer:
-    if view.report is None or not (run := view.conduct):
+    if view.report is None or not (run := view.run):
         return "weak", "there is no label yet" if view.report is None else "no: the run cannot be followed"
     if view.report.disagreements:
         return "weak", "no: the audit disagrees with the record"
     if view.plan.grader == "own/1":
         return "weak", "some grades are the author's own"
-    if run.checks["answers private"] or run.checks["replies private"]:
+    tally = run.inquiry.tally
+    if any(tally[f"{texts} private"] for texts in ("answers", "verdicts", "replies")):
         return "weak", "the sums do, but the texts are private: some grades are the author's own"
-    if told := run.checks["counted by caller"]:
+    if told := tally["counted by caller"]:
         return (
             "partial",
             f"the grades are recomputed, but the counts of {counted(told, 'call')} are the author's own",
@@ -120,6 +123,6 @@ def _label_follows(view: ExperimentView) -> Answer:
     notes = [
         *["with private texts that only this machine holds"] * (not view.has_public_texts),
         *["the judge's included"] * (view.plan.judge is not None),
-        *["though the agents' own code made answers of them"] * (not run.traces_answers),
+        *["though the agents' own code made answers of them"] * (len(run.script.arms) < len(view.plan.arms)),
     ]
     return "strong", ", ".join(["all recomputed from raw replies", *notes])

@@ -8,10 +8,11 @@ from typing import Literal
 from ledger_core import wording
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
+from ledger_core.audit.run import RunAudit
 from ledger_core.audit.texts import Fetch, Texts
 from ledger_core.reading import steps
 from ledger_core.reading.asked import Asked
-from ledger_core.reading.figures import ArmView, Conduct
+from ledger_core.reading.figures import ArmView
 from ledger_core.reading.steps import Step
 from ledger_core.rules.costs import ChargedCall, crossing
 from ledger_core.rules.progress import Stage
@@ -66,7 +67,10 @@ class ExperimentView:
     """Of all its events."""
     fetch: Fetch
     texts: Texts
-    conduct: Conduct | None
+    run: RunAudit | None
+    """The audit itself, which later refreshes feed until the run ends. Until then, only they may read it."""
+    pauses: tuple[str, ...]
+    """Their causes."""
     asked: Asked
     overlaps: tuple[events.Overlap, ...]
     """As its recorder declared them."""
@@ -92,6 +96,10 @@ class ExperimentView:
         return self.end.time if self.end else None
 
     @property
+    def resumptions(self) -> int:
+        return len(self.pauses) - self.run.fold.is_paused if self.run else 0
+
+    @property
     def attempt(self) -> str:
         earlier = sum(other.is_earlier for other in self.other_attempts)
         return f"attempt {earlier + 1:,} of {len(self.other_attempts) + 1:,}"
@@ -103,7 +111,7 @@ class ExperimentView:
     @property
     def is_outdated(self) -> bool:
         """Whether today's rule would give another label than the earlier rule under which it was recorded."""
-        today = self.conduct and self.conduct.label_today
+        today = self.run and self.run.label_today
         return bool(self.findings and today and today != self.findings.label)
 
     @property

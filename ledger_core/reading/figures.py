@@ -1,16 +1,14 @@
 """A run's figures, for each arm and each question, from the audit's fold."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.audit.run import RunAudit
 from ledger_core.rules.accounts import Account
-from ledger_core.rules.costs import ChargedCall
 from ledger_core.rules.state import Answer
-from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.rule import CostCheck, CrossingCheck, Measure
@@ -48,49 +46,6 @@ class ArmView:
     answers: tuple[Answer, ...]
     """One that does not stand, and is filled against the claim, has no score."""
     cut_replies: int
-
-
-@dataclass(frozen=True)
-class Conduct:
-    """How the run went, and how much of it the audit could check."""
-
-    pauses: list[str]
-    """Their causes."""
-    resumptions: int
-    mended: list[str | None]
-    unrecorded: Mapping[str, int]
-    """For each arm, the questions in which it went round the recorder."""
-    is_interleaved: bool
-    label_today: Label | None
-    counted_calls: int
-    """Those that the server's counters bore out."""
-    uncounted_calls: int
-    has_unread_calls: bool
-    counters_have_a_gap: bool
-    counters_differ: bool
-    checks: Counter[str]
-    """The tally of what was held to the raw texts, and what could not be."""
-    traces_answers: bool
-    """Whether the audit can tie every arm's answers to its replies."""
-
-
-def conduct(run: RunAudit, calls: Sequence[ChargedCall]) -> Conduct:
-    fold, counters, tally = run.fold, run.fold.counters, run.inquiry.tally
-    return Conduct(
-        pauses=[pause.cause for pause in fold.pauses],
-        resumptions=len(fold.pauses) - fold.is_paused,
-        mended=list(fold.mended),
-        unrecorded=dict(run.unrecorded),
-        is_interleaved=_is_interleaved(run, calls),
-        label_today=run.label_today,
-        counted_calls=counters.confirmed,
-        uncounted_calls=counters.unconfirmed,
-        has_unread_calls=counters.binds and (counters.has_unread_calls or counters.last_reading is None),
-        counters_have_a_gap=counters.has_a_gap,
-        counters_differ=counters.is_contradicted,
-        checks=tally + Counter({"answers private": tally["verdicts private"]}),
-        traces_answers=len(run.script.arms) == len(run.plan.arms),
-    )
 
 
 def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:
@@ -141,14 +96,3 @@ def _by_tag(tags: Sequence[Sequence[str]], account: Account, cumulative: Sequenc
         )
         for tag, among in sorted(places.items())
     }
-
-
-def _is_interleaved(run: RunAudit, calls: Sequence[ChargedCall]) -> bool:
-    """Whether no arm was ever more than a quarter of the run ahead of another."""
-    begun = dict.fromkeys((arm.name for arm in run.plan.arms), 0)
-    most_ahead = max(2, run.questions * run.plan.samples // 4)
-    for arm, _, _ in dict.fromkeys(call.cell for call in calls if call.question and call.is_the_arms):
-        begun[arm] += 1
-        if begun[arm] - min(begun.values()) > most_ahead:
-            return False
-    return True

@@ -11,7 +11,7 @@ from ledger_core.audit.texts import AtHand, Fetch
 from ledger_core.chain.event import Event
 from ledger_core.reading.asked import Asked
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.figures import arm_view, conduct
+from ledger_core.reading.figures import arm_view
 from ledger_core.reading.steps import D, PlanVersion, Rehearsal, Request, Step
 from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events
@@ -107,7 +107,8 @@ class History:
             seqs=tuple(self._seqs),
             fetch=self._fetch,
             texts=audit.texts,
-            conduct=conduct(run, calls) if run else None,
+            run=run,
+            pauses=tuple(pause.cause for pause in run.fold.pauses) if run else (),
             asked=self._asked,
             overlaps=tuple(overlap for each in beginnings for overlap in each.data.overlaps),
             recorded_outcome=last_word.label if last_word else progress.stage,

@@ -56,7 +56,7 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
         "links": [asdict(link) for link in view.links],
         "request": view.request and asdict(view.request),
         "withdrawn_for": view.withdrawal and view.withdrawal.data.reason,
-        "pauses": view.conduct.pauses if view.conduct else [],
+        "pauses": list(view.pauses),
         "ended": view.ended,
         "last_time": view.last_time,
         "overdue": now is not None and view.is_overdue(now.date()),

@@ -87,8 +87,8 @@ def _remarks(view: ExperimentView) -> Iterator[str]:
         yield from (caveat.partition(":")[0].lower() for caveat in view.caveats)
         kinds = [view.attempt if each.kind == "attempts" else each.kind for each in view.cautions]
         yield from [f"cautions: {', '.join(kinds)}"] * bool(kinds)
-    if view.stage == "paused" and view.conduct:
-        yield f"{view.answers:,} of {view.answers_due:,} answers, stopped because {view.conduct.pauses[-1]}"
+    if view.stage == "paused" and view.pauses:
+        yield f"{view.answers:,} of {view.answers_due:,} answers, stopped because {view.pauses[-1]}"
     if view.request and view.request.state in ("waiting", "claimed"):
         yield f"number {view.request.place} in the queue" if view.request.place else "claimed by a worker"
     if (silence := view.silent_for()) is not None:
