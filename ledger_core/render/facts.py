@@ -85,7 +85,7 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         "questions": view.questions,
         "designs": [_design(view, arm) for arm in plan.arms],
         "strokes": {name: stroke._asdict() for name, stroke in strokes(plan.arms).items()},
-        "arms": [_arm(arm) for arm in view.arms.values()],
+        "arms": [shown["arms"][name] | _arm(arm) for name, arm in view.arms.items()],
         "charts": list(_charts(view)),
         "costs_checked": [check.measure for check in cost_checks(plan)],
         "check_count": len(plan.rule.checks),
@@ -158,15 +158,12 @@ def _design(view: ExperimentView, arm: Arm) -> Facts:
 
 
 def _arm(arm: ArmView) -> Facts:
-    return arm.totals.model_dump() | {
+    return {
+        "name": arm.totals.name,
         "reading_tokens": arm.reading_tokens,
         "generated_tokens": arm.generated_tokens,
-        "held_tokens": arm.held_tokens,
-        "one_file": asdict(arm.one_file),
-        "two_file": asdict(arm.two_file),
         "by_tag": {
-            tag: {"questions": each.questions, "mean_score": str(each.mean_score)}
-            for tag, each in arm.by_tag.items()
+            tag: asdict(each) | {"mean_score": str(each.mean_score)} for tag, each in arm.by_tag.items()
         },
     }
 
