@@ -1,8 +1,9 @@
 """Chooses the view, and keeps it up with the ledgers."""
 
 import os
+import threading
 from collections.abc import Hashable
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from datetime import timedelta
 
 import streamlit as st
@@ -12,7 +13,6 @@ from ledger_core.page.drawing import asset, draw
 from ledger_core.page.experiment import experiment_page
 from ledger_core.page.front import front_page
 from ledger_core.page.questions import question_page
-from ledger_core.page.watch import Watch
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.markup import source
 from ledger_core.wording.figures import elapsed
@@ -21,6 +21,39 @@ TITLE = "Science Engine · experiments ledger"
 SECONDS_BETWEEN_LOOKS = 2
 SECONDS_BEFORE_A_PROGRESS_BAR = 1
 SECONDS_BETWEEN_BARS = 0.3
+
+
+class Watch:
+    """Reads the ledgers apart from any visitor's session, so that one who leaves or reloads loses no work."""
+
+    def __init__(self, path: str) -> None:
+        self.has_loaded = False
+        self.progress = (0, 0)
+        """The events checked so far in the ledger being read, and how many it has."""
+        self._shown = ShownLedgers(path)
+        self._lock = threading.Lock()
+        self._reading: Future[ShownLedgers] | None = None
+
+    def look(self) -> Future[ShownLedgers]:
+        """Starts to read what is new, or joins the reading in progress."""
+        with self._lock:
+            if self._reading is None or self._reading.done():
+                self._reading = Future()
+                # Not an executor's thread, which would hold up Ctrl-C until a long ledger was read.
+                threading.Thread(target=self._read, args=[self._reading], daemon=True).start()
+            return self._reading
+
+    def _read(self, reading: Future[ShownLedgers]) -> None:
+        try:
+            self._shown.refresh(self._advance)
+        except Exception as error:
+            reading.set_exception(error)
+        else:
+            self.has_loaded = True
+            reading.set_result(self._shown)
+
+    def _advance(self, done: int, total: int) -> None:
+        self.progress = done, total
 
 
 def main() -> None:

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.steps import Attempt, Link
+from ledger_core.reading.experiment import Attempt, ExperimentView, Link
 from ledger_core.schema.events import Overlap
 
 _INVERSES: dict[Literal["repeats", "extends"], Literal["repeated by", "extended by"]] = {

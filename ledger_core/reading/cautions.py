@@ -8,8 +8,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from ledger_core import wording
-from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.steps import Caution
+from ledger_core.reading.experiment import Caution, ExperimentView
 from ledger_core.schema.rule import CostCheck
 from ledger_core.wording.figures import counted, rounded
 

@@ -1,19 +1,17 @@
-"""One experiment as a reader sees it."""
+"""One experiment as a reader sees it. A part's `seq` is its event's, and its `time` is the signer's word."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from ledger_core import wording
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.run import RunAudit
 from ledger_core.audit.texts import Fetch, Texts
-from ledger_core.reading import steps
 from ledger_core.reading.asked import Asked
 from ledger_core.reading.figures import ArmView
-from ledger_core.reading.steps import Step
 from ledger_core.rules.costs import ChargedCall, crossing
 from ledger_core.rules.progress import Stage
 from ledger_core.schema import events
@@ -22,6 +20,81 @@ from ledger_core.schema.fields import Label, Text
 from ledger_core.schema.findings import CheckResult, Findings, PredictionResult
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Check, Measure, Prediction
+
+D = TypeVar("D", bound=events.EventData)
+Strength = Literal["weak", "partial", "strong"]
+
+
+@dataclass(frozen=True)
+class Step(Generic[D]):
+    seq: int
+    time: str
+    signer: str
+    hash: str
+    data: D
+
+    @property
+    def by(self) -> str:
+        return f"the key {'+'.join(self.signer.split('+')[:2])}"
+
+
+@dataclass(frozen=True)
+class PlanVersion:
+    seq: int
+    time: str
+    plan: Plan
+    reason: str | None
+    """None for the first."""
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    seq: int
+    time: str
+    start: events.RehearsalStarted
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    state: Literal["waiting", "claimed", "running", "done", "cancelled"]
+    place: int | None
+    """From 1, among the ledger's waiting requests."""
+    time: str
+    worker: str | None
+
+
+@dataclass(frozen=True)
+class Link:
+    relation: Literal["repeats", "extends", "repeated by", "extended by"]
+    name: str
+    """The other experiment, as the citing plan names it."""
+    target: str | None
+    """Its id, if it is in these ledgers."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Another run on the same questions."""
+
+    id: str
+    outcome: str
+    """Its label as recorded, or else its stage."""
+    is_earlier: bool
+    is_certain: bool
+
+
+@dataclass(frozen=True)
+class Caution:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class EvidenceLine:
+    question: str
+    answer: str
+    strength: Strength
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,12 +108,12 @@ class ExperimentView:
     stage: Stage
     plan: Plan
     """The current plan; before any preregistration, the one last rehearsed."""
-    history: tuple[steps.PlanVersion, ...]
+    history: tuple[PlanVersion, ...]
     notes: tuple[Step[events.NoteAdded], ...]
     withdrawal: Step[events.Withdrawn] | None
-    rehearsals: tuple[steps.Rehearsal, ...]
+    rehearsals: tuple[Rehearsal, ...]
     preflights: tuple[Step[events.PreflightRecorded], ...]
-    request: steps.Request | None
+    request: Request | None
     data: events.DataRecorded | None
     freeze: Freeze | None
     timestamp: datetime | None
@@ -77,11 +150,11 @@ class ExperimentView:
     recorded_outcome: str
     """The ledger's last word on it, unchecked: a label, or else its stage."""
     # The rest needs all the ledgers, so their set fills it in.
-    links: tuple[steps.Link, ...] = ()
-    other_attempts: tuple[steps.Attempt, ...] = ()
+    links: tuple[Link, ...] = ()
+    other_attempts: tuple[Attempt, ...] = ()
     rehearsed_in: dict[str, int] = field(default_factory=dict)
-    cautions: tuple[steps.Caution, ...] = ()
-    evidence: tuple[steps.EvidenceLine, ...] = ()
+    cautions: tuple[Caution, ...] = ()
+    evidence: tuple[EvidenceLine, ...] = ()
 
     @property
     def id(self) -> str:

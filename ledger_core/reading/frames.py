@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger_core.reading import tables
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import Caution, ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import shipped_beside
-from ledger_core.reading.steps import Caution
 from ledger_core.rules.data import Dataset, dataset_of
 from ledger_core.schema.fields import Label, Text
 from ledger_core.schema.plan import Plan

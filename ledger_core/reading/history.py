@@ -10,9 +10,8 @@ from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.audit.texts import AtHand, Fetch
 from ledger_core.chain.event import Event
 from ledger_core.reading.asked import Asked
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import D, ExperimentView, PlanVersion, Rehearsal, Request, Step
 from ledger_core.reading.figures import arm_view
-from ledger_core.reading.steps import D, PlanVersion, Rehearsal, Request, Step
 from ledger_core.rules.progress import ExperimentState
 from ledger_core.schema import events
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from ledger_core import designs
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView, Rehearsal
 from ledger_core.reading.ledgers import LedgerSet
-from ledger_core.reading.steps import Rehearsal
 from ledger_core.rules.power import Rehearsed
 from ledger_core.rules.run import RunFold
 from ledger_core.schema import events

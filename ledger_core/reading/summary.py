@@ -4,9 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ledger_core import wording
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView, Step
 from ledger_core.reading.figures import ArmView
-from ledger_core.reading.steps import Step
 from ledger_core.wording.checks import kind_of
 
 

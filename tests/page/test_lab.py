@@ -5,7 +5,7 @@ from concurrent.futures import wait
 
 import pytest
 
-from ledger_core.page.watch import Watch
+from ledger_core.page.app import Watch
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts

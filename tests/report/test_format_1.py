@@ -13,7 +13,6 @@ from ledger_core import release, wording
 from ledger_core.render import facts, report_v1
 from ledger_core.render.report import layout
 from ledger_core.render.report.checking import open_report
-from ledger_core.render.report.drawing import draw
 from ledger_core.render.report.sentences import Sentences
 from tests.released.fixtures import FORMAT_2
 from tests.report.files import edited, members, repacked
@@ -54,7 +53,9 @@ def test_its_templates_reach_no_live_object(monkeypatch, file):
     for name in ("getattr", "getitem"):
         monkeypatch.setattr(Environment, name, watch(getattr(Environment, name)))
     manifest, sentences = layout.Manifest.model_validate(manifest_of(file)), Sentences()
-    assert file.read_text().startswith(draw(json.loads(stored), manifest.layout, sentences) + "<script")
+    assert file.read_text().startswith(
+        layout.draw(json.loads(stored), manifest.layout, sentences) + "<script"
+    )
     assert {name: said for name, said in sentences.used.items() if any(said)} == {
         name: said for name, said in manifest.sentences.items() if any(said)
     }

@@ -17,8 +17,7 @@ from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.report import container
 from ledger_core.render.report.container import ReportFailed
-from ledger_core.render.report.drawing import draw
-from ledger_core.render.report.layout import Manifest, is_known
+from ledger_core.render.report.layout import Manifest, draw, is_known
 from ledger_core.render.report.sentences import Sentences
 
 _CONTEXT_BYTES = 50

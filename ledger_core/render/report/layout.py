@@ -1,4 +1,4 @@
-"""What a report needs besides its ledgers, to be drawn again. None of it is signed.
+"""Draws a report from its facts, with the layout of the release that wrote it. No layout is signed.
 
 A layout is code: one that a file carries is used only if it is this release's own, or is in `layouts.txt`.
 """
@@ -7,16 +7,16 @@ import hashlib
 import json
 from functools import cache
 
-from jinja2 import Environment, meta
+from jinja2 import DictLoader, Environment, Template, meta
+from markupsafe import Markup
 from pydantic import BaseModel, ConfigDict, Field
 
 from ledger_core import release
 from ledger_core.reading.cautions import KINDS
-from ledger_core.render import facts
-from ledger_core.render.markup import source
-from ledger_core.render.report.sentences import Kept
+from ledger_core.render import facts, markup, report_v1
+from ledger_core.render.report.sentences import Kept, Sentences
 
-TEMPLATE = "report.html"
+_TEMPLATE = "report.html"
 
 
 class Layout(BaseModel):
@@ -49,8 +49,8 @@ class Manifest(BaseModel):
 def current() -> Layout:
     return Layout(
         release=release.RELEASE,
-        templates=_with_imports(TEMPLATE),
-        style=source("paper.css") + source("report/report.css"),
+        templates=_with_imports(_TEMPLATE),
+        style=markup.source("paper.css") + markup.source("report/report.css"),
         cautions=list(KINDS),
         format=facts.VERSION,
         wording=facts.WORDING,
@@ -62,12 +62,39 @@ def is_known(layout: Layout) -> bool:
 
 
 def listed() -> set[str]:
-    return {line.split()[0] for line in source("report/layouts.txt").splitlines() if line[:1].isalnum()}
+    lines = markup.source("report/layouts.txt").splitlines()
+    return {line.split()[0] for line in lines if line[:1].isalnum()}
+
+
+def draw(report: facts.Facts, layout: Layout, sentences: Sentences) -> str:
+    report = json.loads(json.dumps(report, ensure_ascii=False))  # A copy, which can hold no live object.
+    for each in (report["experiment"], *report["experiment"]["other_pilots"], *report["carried"]):
+        each["cautions"] = [caution for caution in each["cautions"] if caution["kind"] in layout.cautions]
+    if layout.format == 1:
+        values = report_v1.values(report, sentences.say)
+    else:
+        sentences.reword(report)
+        values = {"report": report}
+    template = _compiled(layout.format, *layout.templates.items())
+    drawn = template.render(values, release=layout.release, style=Markup(layout.style))
+    return drawn.lstrip().replace("\r", "&#13;") + "\n"
+
+
+@cache
+def _compiled(version: int, *sources: tuple[str, str]) -> Template:
+    """Compiling takes longer than checking a small report."""
+    if version == 1:
+        filters, names = report_v1.FILTERS, report_v1.GLOBALS
+    else:
+        # The page has an address for each experiment. Here a link leads to the list of those carried.
+        filters = markup.FILTERS | {"address": lambda *_: "#carried"}
+        names = markup.GLOBALS | {"checker": "the report command"}
+    return markup.environment(DictLoader(dict(sources)), filters, names).get_template(_TEMPLATE)
 
 
 @cache
 def _with_imports(name: str) -> dict[str, str]:
-    sources = {name: source(f"templates/{name}")}
+    sources = {name: markup.source(f"templates/{name}")}
     for imported in meta.find_referenced_templates(Environment().parse(sources[name])):
         sources |= _with_imports(str(imported))
     return dict(sorted(sources.items()))

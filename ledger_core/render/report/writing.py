@@ -13,7 +13,6 @@ from ledger_core.reading.ledger import LedgerView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout
-from ledger_core.render.report.drawing import draw
 from ledger_core.render.report.markdown import markdown
 from ledger_core.render.report.sentences import Sentences
 
@@ -48,7 +47,7 @@ def write_report(view: ExperimentView, folders: Iterable[tuple[str, Path]]) -> W
         if view.label is None:
             raise Refused(f"{view.id} is {view.stage}: a report needs an experiment that has been audited")
         sentences, drawn_with = Sentences(), layout.current()
-        shown = draw(facts.report(view, carried.ledgers), drawn_with, sentences)
+        shown = layout.draw(facts.report(view, carried.ledgers), drawn_with, sentences)
         manifest = layout.Manifest(
             format=facts.VERSION, experiment=view.id, layout=drawn_with, sentences=sentences.used
         )
