@@ -23,7 +23,7 @@ from ledger_core.recording.monitor import Monitor
 from ledger_core.recording.plans import PlanSource, read_plan
 from ledger_core.recording.preflight import Preflight, preflight
 from ledger_core.recording.run import Run
-from ledger_core.recording.verdict import Verdict, audit_in_a_subprocess
+from ledger_core.recording.verdict import Verdict, audit_in_a_subprocess, sign_audit
 from ledger_core.rules.data import Dataset, DataSource, as_dataset
 from ledger_core.rules.progress import Stage
 from ledger_core.schema import events as e
@@ -32,7 +32,6 @@ from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.upcasts import as_first_read
 from ledger_core.store.paths import home, write_private
-from ledger_core.witness.witnesses import Witnesses
 from ledger_core.wording.faults import to_author
 
 
@@ -235,15 +234,9 @@ class Experiment:
 
     def audit(self) -> Verdict:
         """Has the published events audited in a process that only reads them, and signs its receipt."""
-        writer = self._log.writer
-        writer.publish()
-        verdict, last_read = audit_in_a_subprocess(writer.folder, self.name)
-        if writer.event(last_read.seq).hash != last_read.hash:
-            raise Refused(
-                f"{writer.folder} was replaced during the audit, so nothing was signed: audit it again"
-            )
-        self._log.append(e.Audited(**{name: getattr(verdict, name) for name in e.Audited.model_fields}))
-        Witnesses(writer).ask()
+        self._log.writer.publish()
+        verdict, last_read = audit_in_a_subprocess(self._log.writer.folder, self.name)
+        sign_audit(self._log, vars(verdict), last_read)
         return verdict
 
     def conclude(self) -> Verdict:

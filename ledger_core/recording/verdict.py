@@ -1,15 +1,19 @@
-"""Has an experiment audited in a process of its own, from the published folder."""
+"""Has an experiment audited in a process of its own, from the published folder, and signs the receipt."""
 
 import json
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger_core.errors import Refused
+from ledger_core.recording.log import Log
+from ledger_core.schema.events import Audited
 from ledger_core.schema.fields import Label
 from ledger_core.subprocess import command_for
+from ledger_core.witness.witnesses import Witnesses
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,16 @@ def audit_in_a_subprocess(folder: Path, experiment: str) -> tuple[Verdict, LastR
     if "error" in said:
         raise Refused(f"the audit of {experiment} did not finish: {said['error']}")
     return Verdict(**{each.name: said[each.name] for each in fields(Verdict)}), LastRead(*said["last_read"])
+
+
+def sign_audit(log: Log, receipt: Mapping[str, Any], last_read: LastRead) -> int:
+    """Returns the seq of its event."""
+    if log.writer.event(last_read.seq).hash != last_read.hash:
+        folder = log.writer.folder
+        raise Refused(f"{folder} was replaced during the audit, so nothing was signed: audit it again")
+    event = log.append(Audited(**{name: receipt[name] for name in Audited.model_fields}))
+    Witnesses(log.writer).ask()
+    return event.seq
 
 
 def _auditor_says(folder: Path, experiment: str) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -15,7 +14,6 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.rules.lifecycle import Lifecycle
-from ledger_core.schema.events import Audited
 from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, say
 from runner.cli import printouts
@@ -156,18 +154,13 @@ def _audit_one(
 
 
 def _sign(view: ExperimentView, ledgers: LedgerSet) -> int:
+    from ledger_core.recording.log import Log
+    from ledger_core.recording.verdict import LastRead, sign_audit
     from ledger_core.store.writer import Writer
-    from ledger_core.witness.witnesses import Witnesses
 
-    assert view.report is not None
-    folder = ledgers.folder_of(view)
-    last_read = view.fetch(view.seqs[-1])
-    with Writer(folder, Lifecycle) as writer:
-        if writer.event(last_read.seq).hash != last_read.hash:
-            raise Refused(f"{folder} was replaced during the audit, so nothing was signed: audit it again")
-        event = writer.append(Audited.TYPE, view.name, asdict(view.report))
-        Witnesses(writer).ask()
-        return event.seq
+    last = view.fetch(view.seqs[-1])
+    with Writer(ledgers.folder_of(view), Lifecycle) as writer:
+        return sign_audit(Log(writer, view.name), receipt(view), LastRead(last.seq, last.hash))
 
 
 def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Sequence[str]) -> None:
