@@ -11,8 +11,8 @@ from ledger_core.rules.graders import grade, judge
 from ledger_core.schema.events import AnswerJudged, AnswerRecorded
 from ledger_core.schema.fields import Text
 from ledger_core.schema.plan import Judge
-from ledger_core.wire import PROVIDERS
 from ledger_core.wire.base import Reply
+from ledger_core.wire.registry import PROVIDERS
 
 
 def regraded(inquiry: Inquiry, seq: int, data: AnswerRecorded, answer: str | None) -> AnswerRecorded:

@@ -8,9 +8,9 @@ from ledger_core.errors import NeedsNewerRelease
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.schema.events import CallFailed, CallFinished, CallStarted
 from ledger_core.schema.upcasts import FIRST_WIRE
-from ledger_core.wire import FORMATS, format_of_reply
 from ledger_core.wire.base import Format, Reply, Usage, is_refusal
 from ledger_core.wire.documents import json_object
+from ledger_core.wire.registry import FORMATS, format_of_reply
 
 _COUNTS = tuple(
     f"{each}_tokens" for each in ("prompt", "cached", "completion", "cache_write", "cache_write_1h")

@@ -10,7 +10,7 @@ from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.inputs.text import read_text
 from ledger_core.schema.contract import PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan
-from ledger_core.wire import PROVIDERS, format_at
+from ledger_core.wire.registry import PROVIDERS, format_at
 
 MOST_BYTES = 20_000_000
 

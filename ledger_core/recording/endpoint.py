@@ -10,9 +10,9 @@ import httpx
 
 from ledger_core.errors import BadInput
 from ledger_core.recording.relay import library_of
-from ledger_core.wire import PROVIDERS
 from ledger_core.wire.base import Provider
 from ledger_core.wire.documents import json_bytes
+from ledger_core.wire.registry import PROVIDERS
 
 _MOST_REDIRECTS = 5
 

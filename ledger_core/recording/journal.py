@@ -14,8 +14,8 @@ from ledger_core.recording.repeats import SHORTEST_REQUEST, RecentRequests
 from ledger_core.rules.costs import Cell
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
-from ledger_core.wire import FORMATS, format_of_reply
 from ledger_core.wire.base import Format, Reply, Usage, is_refusal
+from ledger_core.wire.registry import FORMATS, format_of_reply
 
 TOO_LONG = f"over the limit of {e.MOST_CHARACTERS_IN_A_CALL // 10**6} MB"
 _USUAL_WIRE = FORMATS["openai-chat/1"]

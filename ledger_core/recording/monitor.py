@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponenti
 from ledger_core.errors import Refused
 from ledger_core.recording.endpoint import Endpoint, key_in, server_url
 from ledger_core.schema.events import Counters, IdentityItem
-from ledger_core.wire import PROVIDERS
+from ledger_core.wire.registry import PROVIDERS
 
 _COUNTERS = {
     "prompt_tokens": ("vllm:prompt_tokens_total",),

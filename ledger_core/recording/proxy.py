@@ -23,7 +23,7 @@ from ledger_core.recording.traffic import OWN_PORTS
 from ledger_core.recording.transport import response_to
 from ledger_core.recording.turn import Turn
 from ledger_core.schema.events import MOST_CHARACTERS_IN_A_CALL
-from ledger_core.wire import PROVIDERS
+from ledger_core.wire.registry import PROVIDERS
 
 _OF_ONE_HOP = (
     "host",

@@ -17,8 +17,8 @@ from ledger_core.recording.relay import relayed
 from ledger_core.recording.retry import retry_after, through_outages
 from ledger_core.recording.traffic import as_the_recorder
 from ledger_core.recording.turn import Turn
-from ledger_core.wire import format_at, is_free
 from ledger_core.wire.documents import json_bytes, json_object
+from ledger_core.wire.registry import format_at, is_free
 
 
 class RecordedRequest:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
+from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable, model_in
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import (
     are_counts_or_absent,
@@ -13,7 +13,6 @@ from ledger_core.wire.documents import (
     model_name,
     objects_in,
 )
-from ledger_core.wire.paths import model_in
 from ledger_core.wire.turns import answer_in, texts_in, turn
 
 _DEFAULT_MAX_TOKENS = 4096
@@ -57,7 +56,6 @@ class Messages(Format):
             shows_work=bool(usage or any(contents)),
             model=model,
             text=text,
-            prompt_ids=None,
             is_cut=reason in ("max_tokens", "model_context_window_exceeded"),
         )
 
@@ -106,9 +104,6 @@ class Anthropic(Provider):
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     base_url_variables = ("ANTHROPIC_BASE_URL",)
     default_url = "https://api.anthropic.com"
-
-    def auth_headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"}
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]

@@ -4,9 +4,9 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, TypedDict
+from urllib.parse import unquote
 
 from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL
-from ledger_core.wire.paths import route
 
 
 class Message(TypedDict):
@@ -58,7 +58,7 @@ class Reply:
     model: str | None
     text: str
     """The first choice's answer, without the reasoning that has a field of its own."""
-    prompt_ids: list[int] | None
+    prompt_ids: list[int] | None = None
     reply_ids: list[int] | None = None
     is_cut: bool = False
     """Whether the first choice stopped at its token limit."""
@@ -113,8 +113,8 @@ class Provider(ABC):
     base_url_variables: tuple[str, ...]
     default_url: str
 
-    @abstractmethod
-    def auth_headers(self, key: str) -> dict[str, str]: ...
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
 
     @abstractmethod
     def chat(
@@ -154,3 +154,15 @@ def total_of(parts: list[Usage]) -> Usage | None:
 def is_refusal(status: int) -> bool:
     """Whether a reply with this status, and no sign of work, shows that the model did none."""
     return 300 <= status < 500 or status in (503, 529)
+
+
+def route(path: str) -> str:
+    """The path as a server matches it: decoded, with no query or trailing slash."""
+    return "/" + unquote(path.partition("?")[0]).strip("/")
+
+
+def model_in(path: str) -> str | None:
+    """From Google's `/models/NAME:verb`, and `/tunedModels/NAME:verb` or `/endpoints/NAME:verb`."""
+    resource = route(path).rpartition(":")[0]
+    _, found, name = resource.rpartition("/models/")
+    return (name if found else "/".join(resource.split("/")[-2:])) or None

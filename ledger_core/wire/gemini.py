@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic.alias_generators import to_camel
 
-from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
+from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable, model_in
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import (
     are_counts_or_absent,
@@ -17,7 +17,6 @@ from ledger_core.wire.documents import (
     model_name,
     objects_in,
 )
-from ledger_core.wire.paths import model_in
 from ledger_core.wire.turns import answer_in, turn, turns
 
 _CONTENT_COUNTS = tuple(
@@ -80,7 +79,6 @@ class GenerateContent(Format):
             shows_work=bool(usage or sequences),
             model=model_name(body.last("modelVersion")),
             text=text,
-            prompt_ids=None,
             is_cut=any(piece.get("finishReason") in ("MAX_TOKENS", "CONTINUATION") for piece in first),
             sequences=len(sequences) or 1,
         )
@@ -117,7 +115,6 @@ class Interactions(Format):
             shows_work=bool(state.get("usage") or steps or any(streamed)),
             model=next(filter(None, (model_name(each.get("model")) for each in (state, *states))), None),
             text=text,
-            prompt_ids=None,
             is_cut=state.get("status") in ("incomplete", "requires_continuation"),
         )
 

@@ -38,7 +38,6 @@ class LlamaCpp(Format):
             ),
             model=body.model,
             text=text,
-            prompt_ids=None,
             is_cut=first[-1].get("stop_type") == "limit" or first[-1].get("stopped_limit") is True,
             sequences=len(sequences) or 1,
         )

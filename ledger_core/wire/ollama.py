@@ -42,7 +42,6 @@ class Native(Format):
             or any(piece.get(key) for piece in pieces for key in _GENERATED),
             model=body.model,
             text=text,
-            prompt_ids=None,
             is_cut=last.get("done_reason") == "length",
         )
 
@@ -58,9 +57,6 @@ class Ollama(Provider):
     key_variables = ("OLLAMA_API_KEY",)
     base_url_variables = ("OLLAMA_HOST",)
     default_url = "http://127.0.0.1:11434"
-
-    def auth_headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"}
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]

@@ -187,7 +187,6 @@ class Responses(Format):
             shows_work=bool(usage or output or deltas),
             model=model_name(response.get("model")),
             text=text,
-            prompt_ids=None,
             is_cut=dig(response, "incomplete_details", "reason") == "max_output_tokens",
         )
 
@@ -201,9 +200,6 @@ class OpenAI(Provider):
     key_variables = ("OPENAI_API_KEY",)
     base_url_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")  # The second is its name before version 1.
     default_url = "https://api.openai.com/v1"
-
-    def auth_headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"}
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]

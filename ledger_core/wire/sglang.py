@@ -34,7 +34,6 @@ class SGLang(Format):
             shows_work=bool(body.last("meta_info") or body.last("text")),
             model=None,
             text=text,
-            prompt_ids=None,
             is_cut=reasons[:1] == ["length"],
             sequences=len(sequences) or 1,
         )

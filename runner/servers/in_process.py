@@ -9,8 +9,8 @@ import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from ledger_core import Endpoint, Refused
-from ledger_core.wire import PROVIDERS
 from ledger_core.wire.base import Message
+from ledger_core.wire.registry import PROVIDERS
 
 _ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
 _USUAL_REPLY_TOKENS = 256

@@ -7,7 +7,7 @@ from ledger_core.chain.texts import sha256_hex
 from ledger_core.rules.graders import judge
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
-from ledger_core.wire import PROVIDERS
+from ledger_core.wire.registry import PROVIDERS
 from tests.support.author import MODEL
 
 JUDGE = "judging/model"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ledger_core import BadInput, Paused, Refused, answers_frame, calls_frame, read_experiment
-from ledger_core.wire import PROVIDERS
+from ledger_core.wire.registry import PROVIDERS
 from tests.support.doubling import KEY, audited
 from tests.support.ledgers import MODEL, published, recorded, small_plan, sums
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ledger_core.reading.ledgers import LedgerSet
-from ledger_core.wire import PROVIDERS
+from ledger_core.wire.registry import PROVIDERS
 from tests.support.ledgers import MODEL, small_plan, sums
 from tests.support.providers import SimulatedProviders
 

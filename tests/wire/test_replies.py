@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger_core.wire import FORMATS, format_at, format_of_reply, is_free
 from ledger_core.wire.base import Usage, is_refusal
+from ledger_core.wire.registry import FORMATS, format_at, format_of_reply, is_free
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("replies.jsonl").read_text().splitlines()]
 DONE, ERROR = "[DONE]", {"error": {"message": "The engine stopped."}}

@@ -1,7 +1,7 @@
 import pytest
 
-from ledger_core.wire import FORMATS, PROVIDERS, format_at, is_free
 from ledger_core.wire.base import Request
+from ledger_core.wire.registry import FORMATS, PROVIDERS, format_at, is_free
 
 VERTEX = "/v1/projects/p/locations/l"
 NAMED = {"model": "m"}

@@ -7,8 +7,8 @@ import httpx2
 import openai
 import pytest
 
-from ledger_core.wire import PROVIDERS, format_at, format_of_reply
 from ledger_core.wire.base import Request, Usage
+from ledger_core.wire.registry import PROVIDERS, format_at, format_of_reply
 from tests.support.providers import SimulatedProviders
 
 SYSTEM, USER = "Say it back.", "one two\u2028three four"
