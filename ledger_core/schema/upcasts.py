@@ -1,5 +1,6 @@
 """Pure functions from a version 1 event to today's shape. They add nothing that the event did not mean."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -80,3 +81,17 @@ def analysed(old: v1.Analysed) -> e.Analysed:
         "rule_version": 1,
     }
     return e.Analysed(findings=Findings.model_validate(findings))
+
+
+UPCASTS: dict[type[e.EventData], Callable[[Any], e.EventData]] = {
+    v1.Preregistered: preregistered,
+    v1.Amended: amended,
+    v1.RehearsalStarted: rehearsal_started,
+    v1.Frozen: frozen,
+    v1.RunStarted: run_started,
+    v1.DataRecorded: data_recorded,
+    v1.CallStarted: call_started,
+    v1.CallFinished: call_finished,
+    v1.AnswerRecorded: answer_recorded,
+    v1.Analysed: analysed,
+}

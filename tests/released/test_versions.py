@@ -12,6 +12,8 @@ import pytest
 from ledger_core import Ledger, Refused
 from ledger_core.release import RELEASE
 from ledger_core.schema import codec
+from ledger_core.schema.events import EventData
+from ledger_core.schema.upcasts import UPCASTS
 from tests.released.fixtures import AGENT, FORMAT_1
 from tests.support.ledgers import answer_everything, finished_experiment, small_plan, sums
 from tests.support.simulated_vllm import SimulatedVllm
@@ -30,10 +32,15 @@ def test_version_1_is_never_edited():
     )
 
 
+def _descendants(model):
+    return [each for child in model.__subclasses__() for each in (child, *_descendants(child))]
+
+
 def test_each_type_has_its_own_model_and_an_old_one_has_a_lift():
-    for name, (model, upcast) in codec.TYPES.items():
-        assert name == model.TYPE
-        assert (upcast is not None) == (name.endswith("/1") and name.replace("/1", "/2") in codec.TYPES)
+    models = _descendants(EventData)
+    assert {model.TYPE: model for model in models} == codec.TYPES and len(models) == len(codec.TYPES)
+    for name, model in codec.TYPES.items():
+        assert (model in UPCASTS) == (name.endswith("/1") and name.replace("/1", "/2") in codec.TYPES)
 
 
 @pytest.mark.parametrize("novelty", ["experiment", "witness"])
