@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ledger_core.chain.cosignature import Cosignature
-from ledger_core.chain.verification import Verification
+from ledger_core.chain.verify import Verification
 from ledger_core.reading.experiment import EvidenceLine, ExperimentView, Strength
 from ledger_core.schema.events import ON_FROZEN_WEIGHTS
 from ledger_core.wording.figures import counted

@@ -8,8 +8,7 @@ from pathlib import Path
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, file_name, named, read_event, stamp
-from ledger_core.chain.verification import Verification
-from ledger_core.chain.verify import OnProgress
+from ledger_core.chain.verify import OnProgress, Verification
 from ledger_core.errors import LedgerError
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.history import History

@@ -12,7 +12,7 @@ from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
-from ledger_core.witness.author import log_freeze
+from ledger_core.witness.sigsum import log_freeze
 from ledger_core.witness.timestamp import request_token
 from ledger_core.witness.witnesses import Witnesses
 from ledger_core.wording.faults import departures

@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core import designs, wording
-from ledger_core.chain.verification import Verification
+from ledger_core.chain.verify import Verification
 from ledger_core.reading import summary
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView, cost_checks

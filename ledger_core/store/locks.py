@@ -122,14 +122,11 @@ class FileLock:
             with ExitStack() as unless_held:
                 lock = cls(path)
                 unless_held.callback(lock.release)
-                if lock.take(wait=wait):
+                if lock_descriptor(lock._descriptor, blocking=wait, poll_interval=0.005) and lock.is_held():
                     unless_held.pop_all()
                     return lock
             if not wait:
                 return None
-
-    def take(self, *, wait: bool) -> bool:
-        return lock_descriptor(self._descriptor, blocking=wait, poll_interval=0.005) and self.is_held()
 
     def is_held(self) -> bool:
         """False too once the file is deleted, since someone else can then lock a new one."""

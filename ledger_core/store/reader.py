@@ -27,8 +27,7 @@ from ledger_core.chain.folder import (
     stamp,
     without_ending,
 )
-from ledger_core.chain.verification import Verification, WriteInProgress
-from ledger_core.chain.verify import OnProgress, Verifier
+from ledger_core.chain.verify import OnProgress, Verification, Verifier, WriteInProgress
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.store.git import require_merged
 from ledger_core.store.two_cores import TwoCores
@@ -73,7 +72,7 @@ class LedgerReader:
         rules: Rules,
         *,
         key: str | None = None,
-        kept_checkpoint: str | bytes | None = None,
+        kept_checkpoint: Checkpoint | None = None,
         mid_merge: bool = False,
         witnesses: Sequence[str] = (),
     ) -> None:
@@ -81,9 +80,7 @@ class LedgerReader:
         self.folder = Path(folder)
         self._verifier = Verifier(rules, key, witnesses)
         self._chain = self._verifier.chain
-        if isinstance(kept_checkpoint, str):
-            kept_checkpoint = kept_checkpoint.encode()
-        self._kept = None if kept_checkpoint is None else Checkpoint.parse(kept_checkpoint)
+        self._kept = kept_checkpoint
         self._mid_merge = mid_merge
         self._files: list[_FileRead] = []
         self._covered = 0

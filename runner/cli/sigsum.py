@@ -17,9 +17,8 @@ from ledger_core.store.keys import HeldKeys
 from ledger_core.store.paths import home
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
-from ledger_core.witness.author import SETTINGS, log_freeze, use_log
 from ledger_core.witness.policy import Head, Policy, check_proof
-from ledger_core.witness.sigsum import entries, read_head
+from ledger_core.witness.sigsum import SETTINGS, entries, log_freeze, read_head, use_log
 from runner.cli.ledgers import progress_of, read_small_file, say_claims
 from runner.cli.options import EVENTS, JsonOption, PathArgument
 from runner.cli.stores import writing

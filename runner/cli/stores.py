@@ -10,7 +10,7 @@ import typer
 from ledger_core.chain.folder import find_ledgers, is_kept_side
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.rules.lifecycle import Lifecycle
-from ledger_core.store import rebuild as rebuilding
+from ledger_core.store import forks
 from ledger_core.store.git import unmerged_files
 from ledger_core.store.locator import StoreLocator
 from ledger_core.store.writer import Writer
@@ -38,7 +38,7 @@ def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) 
     """Go on from the folder after a fork, a merge conflict or a damaged store. Keeps the other side."""
     folder = one_ledger(path)
     with progress_of(f"Rebuilding {folder.name}") as progress:
-        rebuilt = rebuilding.rebuild(folder, Lifecycle, progress)
+        rebuilt = forks.rebuild(folder, Lifecycle, progress)
     if rebuilt.old_store:
         say(f"Rebuilt the store of {folder}, with its private texts. The old one is {rebuilt.old_store}")
     else:

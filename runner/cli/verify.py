@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,16 +10,28 @@ import typer
 
 from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
 from ledger_core.chain.cosignature import Cosignature, witness_key
-from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, find_ledgers, read_checkpoint
-from ledger_core.chain.keys import verifier_key
-from ledger_core.chain.verification import UNAUDITED
+from ledger_core.chain.event import Event
+from ledger_core.chain.folder import (
+    CHECKPOINT,
+    Place,
+    VerificationFailed,
+    failure_at,
+    find_ledgers,
+    read_checkpoint,
+)
+from ledger_core.chain.keys import from_base64, verifier_key
+from ledger_core.chain.timestamp import check_token, load_roots
+from ledger_core.chain.verify import UNAUDITED
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.rules.lifecycle import Lifecycle
+from ledger_core.schema.codec import parse
+from ledger_core.schema.events import Frozen, Timestamped
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from runner.cli.ledgers import checked_report, exit_status, progress_of, read_small_file, say_claims
 from runner.cli.options import EVENTS, JsonOption, KeyOption, ReadArgument
-from runner.cli.timestamps import FreezeTimes, read_root
+
+_MAX_ROOT_BYTES = 1 << 22
 
 
 def verify(
@@ -39,7 +52,7 @@ def verify(
     if key is not None:
         verifier_key(key.strip())
     witnesses = [witness_key(each).text for each in witness or ()]
-    root = read_root(tsa_root) if tsa_root else None
+    root = _read_root(tsa_root) if tsa_root else None
     if path.is_file():
         reports = _verify_file(path, key, checkpoint, root, witnesses)
     else:
@@ -76,12 +89,10 @@ def _kept_checkpoints(file: Path, folders: list[Path]) -> dict[Path, Checkpoint]
 def _verify_one(
     folder: Path, key: str | None, kept: Checkpoint | None, root: bytes | None, witnesses: list[str]
 ) -> dict[str, Any]:
-    times = FreezeTimes(folder, root)
+    times = _FreezeTimes(folder, root)
     try:
         with progress_of(f"Verifying {folder.name}") as progress:
-            reader = LedgerReader(
-                folder, Lifecycle(), key=key, kept_checkpoint=kept.text if kept else None, witnesses=witnesses
-            )
+            reader = LedgerReader(folder, Lifecycle(), key=key, kept_checkpoint=kept, witnesses=witnesses)
             found = reader.advance(times.note, progress)
         if missing := [each for each in witnesses if each not in found.witnessed]:
             cause = f"neither it nor a kept one has a valid cosignature by {', '.join(missing)}"
@@ -155,3 +166,52 @@ def _print_report(report: dict[str, Any]) -> None:
     state = ", sealed" * report["sealed"] + ", with a write in progress" * bool(report["in_progress"])
     say(f"{report['ledger']}: verified, {report['size']:,} event{'s' * (report['size'] != 1)}{state}")
     say_claims(report)
+
+
+def _read_root(file: Path) -> bytes:
+    root = read_small_file(file, _MAX_ROOT_BYTES)
+    try:
+        load_roots(root)
+    except BadInput as error:
+        raise BadInput(f"{file}: {error}") from None
+    return root
+
+
+class _FreezeTimes:
+    """Checks each freeze's RFC 3161 token as the reader meets it."""
+
+    def __init__(self, folder: Path, root: bytes | None) -> None:
+        self._folder, self._root = folder, root
+        self._freezes: dict[str, str] = {}
+        self._stamped: dict[str, datetime | None] = {}
+        """For each experiment whose last freeze has a token, its time, if it was checked."""
+
+    def note(self, event: Event, place: Place) -> None:
+        data = event.experiment and parse(event)
+        if isinstance(data, Frozen):
+            self._freezes[str(event.experiment)] = event.hash
+            self._stamped.pop(str(event.experiment), None)
+        elif isinstance(data, Timestamped):
+            name = str(event.experiment)
+            self._stamped[name] = None
+            if self._root is not None:
+                try:
+                    token = from_base64(data.token, "the token")
+                    self._stamped[name] = check_token(token, bytes.fromhex(self._freezes[name]), self._root)
+                except LedgerError as error:
+                    raise failure_at(self._folder, place.file, place.line, error) from None
+
+    def proved(self) -> list[str]:
+        return [
+            f"{name} was frozen by {time:%Y-%m-%d %H:%M:%S} UTC, says an authority under your root."
+            for name, time in self._stamped.items()
+            if time
+        ]
+
+    def not_proved(self) -> list[str]:
+        gaps = []
+        if unchecked := [name for name, time in self._stamped.items() if time is None]:
+            gaps.append(f"The timestamps of {', '.join(unchecked)}: give the authority's root to --tsa-root.")
+        if self._root is not None and (bare := [name for name in self._freezes if name not in self._stamped]):
+            gaps.append(f"When these were frozen, since they have no timestamp: {', '.join(bare)}.")
+        return gaps

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.folder import VerificationFailed, evidence_files
 from ledger_core.errors import Refused
 from ledger_core.store.reader import LedgerReader
@@ -43,7 +44,8 @@ def test_only_a_named_key_is_checked_wherever_its_checkpoint_is(tmp_path, key):
     forger = Forger(notes=5)
     (forger.write(tmp_path) / "checkpoint").write_bytes(cosigned(forger, by=OTHER))
     keep(tmp_path, cosigned(forger, 4).replace(b"\n", b"\r\n"))
-    found = verify(tmp_path, witnesses=[key, Cosigner("absent").key], kept_checkpoint=cosigned(forger, 2))
+    kept = Checkpoint.parse(cosigned(forger, 2))
+    found = verify(tmp_path, witnesses=[key, Cosigner("absent").key], kept_checkpoint=kept)
     assert listed(found) == [("witness.test", 2, True), ("witness.test", 4, True), ("other.test", 6, False)]
     assert (found.witnessed[WITNESS.key].size, found.cosignatures[0].time.timestamp()) == (4, TIME)
     assert listed(verify(tmp_path)) == [("witness.test", 4, False), ("other.test", 6, False)]

@@ -182,7 +182,7 @@ def test_a_key_pins_the_owner(tmp_path):
 
 
 def test_a_kept_checkpoint_catches_the_keys_holder(tmp_path):
-    kept = Forger(notes=3).checkpoint()
+    kept = Checkpoint.parse(Forger(notes=3).checkpoint())
     assert verify(Forger(notes=5).write(tmp_path), kept_checkpoint=kept).kept_size == 4
     for forger, cause in [
         (Forger(notes=2).add(NOTE, {"n": "rewritten"}).add(NOTE, {}), "rewritten"),

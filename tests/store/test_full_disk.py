@@ -10,7 +10,7 @@ import pytest
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import StorageFailed
-from ledger_core.store.rebuild import rebuild
+from ledger_core.store.forks import rebuild
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs
 from tests.support.chains import NOTE, Notes, events_in, verify

@@ -10,8 +10,8 @@ import pytest
 from ledger_core import Ledger, read_experiment
 from ledger_core.chain.folder import VerificationFailed, forks_of
 from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.store.forks import rebuild
 from ledger_core.store.git import unmerged_files
-from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
 from tests.released.fixtures import restored
 from tests.store.people import MINE, clone, commit_plan, listed, preregister, working_in

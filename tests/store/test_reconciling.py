@@ -11,9 +11,9 @@ from ledger_core.chain.folder import VerificationFailed
 from ledger_core.chain.texts import PrivateText, hmac_hex
 from ledger_core.errors import NeedsNewerRelease, Refused
 from ledger_core.store.agreement import Forked, WentBack
+from ledger_core.store.forks import rebuild
 from ledger_core.store.paths import ledger_home
 from ledger_core.store.private import open_private_texts
-from ledger_core.store.rebuild import rebuild
 from ledger_core.store.sqlite import store_path
 from ledger_core.store.writer import Writer
 from tests.support import store_jobs

@@ -9,8 +9,8 @@ from ledger_core.chain.folder import evidence_files
 from ledger_core.errors import BadInput, Refused
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
-from ledger_core.witness.author import log_freeze
 from ledger_core.witness.policy import Policy
+from ledger_core.witness.sigsum import log_freeze
 from tests.support.chains import key_of
 from tests.support.ledgers import published, small_plan, sums
 from tests.support.witnesses import Cosigner, SigsumLog

@@ -7,8 +7,8 @@ import pytest
 
 from ledger_core.chain.folder import evidence_files
 from ledger_core.chain.keys import SigningKey
+from ledger_core.store.forks import rebuild
 from ledger_core.store.keys import HeldKeys
-from ledger_core.store.rebuild import rebuild
 from ledger_core.store.writer import Writer
 from ledger_core.witness import witnesses as asking
 from ledger_core.witness.witnesses import Witnesses
