@@ -135,7 +135,7 @@ def line_files(folder: Path) -> list[str]:
     return names
 
 
-def evidence_files(folder: Path) -> list[Path]:
+def witnessed_files(folder: Path) -> list[Path]:
     """Every cosigned checkpoint and Sigsum proof. No link is followed, since these get handed out."""
     kept = folder / WITNESSED
     try:
@@ -149,7 +149,7 @@ def evidence_files(folder: Path) -> list[Path]:
 
 def signed_files(folder: Path) -> Iterator[str]:
     """In the order to copy them: checkpoints first, so that the lines cover them even while a run goes on."""
-    yield from (f"{WITNESSED}/{file.name}" for file in evidence_files(folder))
+    yield from (f"{WITNESSED}/{file.name}" for file in witnessed_files(folder))
     yield CHECKPOINT
     yield from line_files(folder)
 

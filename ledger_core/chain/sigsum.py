@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-from ledger_core.chain.folder import SIGSUM, WITNESSED, evidence_files
+from ledger_core.chain.folder import SIGSUM, WITNESSED, witnessed_files
 from ledger_core.chain.merkle import is_included, leaf_hash
 
 HASH, SIGNATURE, _NUMBER = "[0-9a-fA-F]{64}", "[0-9a-fA-F]{128}", "[0-9]{1,19}"
@@ -31,7 +31,7 @@ def checksum(event_hash: str) -> bytes:
 def kept_proofs(folder: Path) -> dict[int, list[str]]:
     """Each proof's name within the folder, by the seq that it starts with; -1 if it starts with none."""
     found: dict[int, list[str]] = {}
-    for path in evidence_files(folder):
+    for path in witnessed_files(folder):
         if path.suffix == SIGSUM:
             seq = re.match("[0-9]+", path.name)
             found.setdefault(int(seq[0]) if seq else -1, []).append(f"{WITNESSED}/{path.name}")

@@ -28,7 +28,6 @@ from ledger_core.chain.merkle import leaf_hash
 from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import LedgerError, Refused, StorageFailed
 from ledger_core.store.base import Store
-from ledger_core.store.evidence import Evidence, share_out
 from ledger_core.store.failures import cannot_write
 from ledger_core.store.git import Conflict
 from ledger_core.store.keys import HeldKeys
@@ -38,6 +37,7 @@ from ledger_core.store.paths import sync_folder
 from ledger_core.store.reader import LedgerReader
 from ledger_core.store.replica import SNAPSHOT, Replica
 from ledger_core.store.sqlite import store_path
+from ledger_core.store.witnessed import WitnessedFolder, share_out
 
 _log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ class _Forks:
         replica.publish()
         if replica.chain.size:
             with suppress(*store.failures):
-                Evidence(replica.mirror, store).publish(replica.chain.size)
+                WitnessedFolder(replica.mirror, store).publish(replica.chain.size)
             self._gathered.append(self._verified(path))
 
     def keep(self) -> list[Path]:

@@ -17,7 +17,6 @@ from ledger_core.chain.folder import (
     LineBatches,
     Place,
     VerificationFailed,
-    evidence_files,
     failure_at,
     file_name,
     line_files,
@@ -26,6 +25,7 @@ from ledger_core.chain.folder import (
     settled_stamp,
     stamp,
     without_ending,
+    witnessed_files,
 )
 from ledger_core.chain.verify import OnProgress, Verification, Verifier, WriteInProgress
 from ledger_core.errors import LedgerError, Refused
@@ -124,7 +124,7 @@ class LedgerReader:
 
     def _read_cosigned(self) -> dict[str, Checkpoint]:
         names = (
-            f"{WITNESSED}/{path.name}" for path in evidence_files(self.folder) if path.suffix == COSIGNED
+            f"{WITNESSED}/{path.name}" for path in witnessed_files(self.folder) if path.suffix == COSIGNED
         )
         return {name: read_checkpoint(self.folder, name) for name in names}
 

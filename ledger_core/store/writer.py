@@ -19,12 +19,12 @@ from ledger_core.chain.texts import PrivateText
 from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError, Refused
 from ledger_core.store.base import Store
-from ledger_core.store.evidence import Evidence
 from ledger_core.store.failures import cannot_write
 from ledger_core.store.git import require_merged
 from ledger_core.store.locator import StoreLocator
 from ledger_core.store.locks import Lock, lock_stem
 from ledger_core.store.replica import Replica
+from ledger_core.store.witnessed import WitnessedFolder
 
 _PUBLISH_AFTER_S = 0.75
 _SNAPSHOT_WHILE_OPEN = 5000
@@ -73,7 +73,7 @@ class Writer(Generic[R]):
                         restore=restore,
                     )
                     self.replica.reconcile(progress)
-                self._evidence = Evidence(locator.mirror, self._store)
+                self._witnessed = WitnessedFolder(locator.mirror, self._store)
                 if not self.replica.chain.size:
                     raise Refused(f"no ledger at {self.folder}, and its store is empty")
         except BaseException:
@@ -178,15 +178,15 @@ class Writer(Generic[R]):
     def seal(self) -> Event:
         return self.append(SEALED, None, {})
 
-    def keep_evidence(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
+    def keep_witnessed(self, seq: int, event_hash: str, suffix: str, text: str) -> None:
         with self.guarded(), self.locator.mirror.locked():
-            self._evidence.keep(seq, event_hash, suffix, text)
+            self._witnessed.keep(seq, event_hash, suffix, text)
 
     def publish(self) -> int:
         """Brings folder and store level, and returns the number of events. Needs no key."""
         with self.guarded(), self.locator.mirror.locked():
             self._reconcile()
-            self._evidence.publish(self.replica.chain.size)
+            self._witnessed.publish(self.replica.chain.size)
             return self.replica.chain.size
 
     def close(self) -> None:

@@ -66,7 +66,7 @@ def log_freeze(writer: Writer[Any], event: Event, wait_s: float = PATIENCE_S) ->
             "The Sigsum log gave no proof of event %d: %s. `sigsum submit` tries again.", event.seq, fault
         )
         return False
-    writer.keep_evidence(event.seq, event.hash, SIGSUM, proof)
+    writer.keep_witnessed(event.seq, event.hash, SIGSUM, proof)
     return True
 
 

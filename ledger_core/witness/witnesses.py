@@ -99,7 +99,7 @@ class Witnesses:
                 f"The witness {witness.name} did not cosign {folder}: {fault}. `witness ask` tries again."
             )
             return False
-        self._writer.keep_evidence(checkpoint.size - 1, leaves[-1].hex(), COSIGNED, checkpoint.text + line)
+        self._writer.keep_witnessed(checkpoint.size - 1, leaves[-1].hex(), COSIGNED, checkpoint.text + line)
         return True
 
     def _to_cosign(self, settings: _Settings) -> tuple[Checkpoint, list[bytes]] | None:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from ledger_core.chain.checkpoint import Checkpoint
-from ledger_core.chain.folder import VerificationFailed, evidence_files
+from ledger_core.chain.folder import VerificationFailed, witnessed_files
 from ledger_core.errors import Refused
 from ledger_core.store.reader import LedgerReader
 from ledger_core.store.two_cores import TwoCores
@@ -145,11 +145,11 @@ def test_another_signature_line_leaves_a_live_reader_fresh_and_a_lost_one_does_n
 
 
 def test_only_evidence_is_handed_out(tmp_path):
-    assert evidence_files(tmp_path) == []
+    assert witnessed_files(tmp_path) == []
     for name in ("a.cosigned", "1.sigsum", "._a.cosigned", "notes.txt"):
         keep(tmp_path, b"", name)
     (tmp_path / "witnessed" / "2.sigsum").symlink_to(tmp_path / "witnessed" / "notes.txt")
-    assert [path.name for path in evidence_files(tmp_path)] == ["1.sigsum", "a.cosigned"]
+    assert [path.name for path in witnessed_files(tmp_path)] == ["1.sigsum", "a.cosigned"]
 
 
 def with_checkpoint_key():

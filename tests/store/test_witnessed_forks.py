@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.chain.folder import evidence_files, forks_of
+from ledger_core.chain.folder import forks_of, witnessed_files
 from tests.store.people import MINE, clone, working_in
 from tests.support.git import commit, git
 from tests.support.ledgers import small_plan
@@ -69,7 +69,7 @@ def test_a_checkpoint_that_speaks_against_every_side_is_left_to_fail(witness, co
     git(".", "switch", "-c", "other")
     freeze("more")
     git(".", "switch", "main")
-    (kept,) = evidence_files(MINE)
+    (kept,) = witnessed_files(MINE)
     origin, size, _, rest = kept.read_text("utf-8").split("\n", 3)
     kept.write_text(f"{origin}\n{size}\n{'A' * 43}=\n{rest}", "utf-8")
     command("rebuild", MINE)

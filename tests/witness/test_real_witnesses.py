@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.chain.folder import evidence_files
+from ledger_core.chain.folder import witnessed_files
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.reader import LedgerReader
 from tests.released.fixtures import FORMAT_1
@@ -60,7 +60,7 @@ def test_litewitness_cosigns_a_whole_experiment_and_refuses_a_fork(servers, comm
         with Ledger(fork) as ledger:
             ledger.experiment("trial").annotate("one more")
     assert cosigned(fork) == [frozen] and events_of(fork)["experiment.audited"].seq + 1 == audited
-    last = evidence_files(folder)[-1]
+    last = witnessed_files(folder)[-1]
     assert command("verify", fork, "--checkpoint", last).status == 1
     shutil.copy(last, fork / "witnessed")
     assert command("verify", fork).status == 1
@@ -91,7 +91,7 @@ def test_a_sigsum_log_shows_up_a_discarded_ledger(servers, command, tmp_path):
 
     (servers.folder / "author.pub").write_text(servers.run("sigsum-key", "from-vkey", input=author))
     for folder in events.iterdir():
-        (proof,), frozen = evidence_files(folder), events_of(folder)["experiment.frozen"]
+        (proof,), frozen = witnessed_files(folder), events_of(folder)["experiment.frozen"]
         servers.run("sigsum-verify", "-k", "author.pub", "-p", policy, "--raw-hash", proof, input=frozen.hash)
 
     done = command("sigsum", "check", author, policy, events)

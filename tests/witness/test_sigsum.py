@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ledger_core import Ledger
-from ledger_core.chain.folder import evidence_files
+from ledger_core.chain.folder import witnessed_files
 from ledger_core.errors import BadInput, Refused
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
@@ -37,7 +37,7 @@ def freeze(name):
 
 def test_with_no_log_nothing_is_kept(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
-    assert evidence_files(freeze("a")) == [] and "sigsum use" in command("sigsum", "submit").err
+    assert witnessed_files(freeze("a")) == [] and "sigsum use" in command("sigsum", "submit").err
 
 
 def test_a_discarded_ledger_shows_in_the_log_and_not_in_the_proofs(log, command):
@@ -71,7 +71,7 @@ def test_a_proof_that_could_not_be_had_is_fetched_later_and_once(log, command, c
     log.answer = log.shown = None
     assert log.check("--offline").status == 1
     assert [command("sigsum", "submit").status for _ in range(2)] == [0, 0]
-    assert len(log.leaves) == len(evidence_files(folder)) == 1 and log.check().status == 0
+    assert len(log.leaves) == len(witnessed_files(folder)) == 1 and log.check().status == 0
 
 
 def test_an_unlogged_freeze_is_named_and_a_strangers_is_never_submitted(log, command, monkeypatch, tmp_path):
@@ -98,7 +98,7 @@ def test_a_log_cannot_hide_an_entry_or_frame_the_author(log):
 
 
 def test_every_field_of_a_proof_counts(log, command):
-    (other,), (proof,) = (evidence_files(freeze(name)) for name in "ab")
+    (other,), (proof,) = (witnessed_files(freeze(name)) for name in "ab")
     whole = proof.read_text()
     lines = whole.split("\n")
     for number, line in enumerate(lines):

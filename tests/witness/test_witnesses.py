@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ledger_core.chain.folder import evidence_files
+from ledger_core.chain.folder import witnessed_files
 from ledger_core.chain.keys import SigningKey
 from ledger_core.store.forks import rebuild
 from ledger_core.store.keys import HeldKeys
@@ -83,7 +83,7 @@ def test_a_fork_of_any_length_is_refused_loudly(writer, witness, tmp_path, caplo
     assert [(each.levelname, each.message[:38]) for each in caplog.records] == [
         ("ERROR", "FORK: the witness witness.test REFUSED")
     ]
-    assert "cosigned 5 events" in caplog.text and evidence_files(fork) == []
+    assert "cosigned 5 events" in caplog.text and witnessed_files(fork) == []
 
 
 def test_a_writer_that_gets_to_the_witness_first_is_no_fork(writer, witness, caplog):
@@ -111,7 +111,7 @@ def test_a_writer_that_gets_to_the_witness_first_is_no_fork(writer, witness, cap
 )
 def test_a_faulty_witness_is_a_warning_and_catches_up_later(writer, witness, caplog, answer, cause):
     witness.answer = answer
-    assert Witnesses(writer).ask() == [] and cause in caplog.text and evidence_files(writer.folder) == []
+    assert Witnesses(writer).ask() == [] and cause in caplog.text and witnessed_files(writer.folder) == []
     witness.answer = None
     writer.append(NOTE, None, {})
     assert Witnesses(writer).ask() and seen(writer.folder, witness) == [3]

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ledger_core.chain.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
-from ledger_core.chain.folder import COSIGNED, SIGSUM, WITNESSED, evidence_files, open_file
+from ledger_core.chain.folder import COSIGNED, SIGSUM, WITNESSED, open_file, witnessed_files
 from ledger_core.chain.merkle import Tree
 from ledger_core.chain.sigsum import kept_proofs, speaks_of
 from ledger_core.errors import BadInput, LedgerError
@@ -22,8 +22,8 @@ _NOTE = re.compile(f"([0-9]{{1,16}}) ([0-9a-f]{{64}}) (\\{COSIGNED}|\\{SIGSUM})\
 _log = logging.getLogger(__name__)
 
 
-class Evidence:
-    """The caller holds the folder's lock."""
+class WitnessedFolder:
+    """A ledger's `witnessed/`. The caller holds the folder's lock."""
 
     def __init__(self, mirror: Mirror, store: Store) -> None:
         self._mirror, self._store = mirror, store
@@ -54,7 +54,7 @@ class Evidence:
 
 def share_out(folder: Path, sides: Sequence[Path]) -> None:
     """Gives each side the files in `folder` that speak of it. One that speaks of no side or folder stays."""
-    if not (sides and (files := evidence_files(folder))):
+    if not (sides and (files := witnessed_files(folder))):
         return
     contents = {}
     for name in (f"{WITNESSED}/{each.name}" for each in files):
