@@ -15,12 +15,14 @@ MAX_INTEGER = 2**53 - 1
 _NOT_QUOTE_OR_OPENER = bytes(byte for byte in range(256) if byte not in b'"[{')
 
 
-def canonical(value: Any) -> bytes:
+def canonical(value: Any, *, is_of_allowed_types: bool = False) -> bytes:
     """The one encoding of `value`. Raises BadInput, naming the place, if the format excludes it."""
-    _check_value(value, ())
+    if not is_of_allowed_types:
+        _check_value(value, ())
     try:
         encoded = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError as error:
+        _check_value(value, ())  # It names the place.
         raise _unfit((), str(error)) from None
     check_size(encoded)
     return encoded

@@ -29,9 +29,19 @@ _TYPE = re.compile(r"[a-z][a-z0-9_.-]{0,99}/[1-9][0-9]{0,8}")
 
 
 def sign_line(
-    key: SigningKey, seq: int, prev: str | None, type: str, experiment: str | None, data: dict[str, Any]
+    key: SigningKey,
+    seq: int,
+    prev: str | None,
+    type: str,
+    experiment: str | None,
+    data: dict[str, Any],
+    parsed: object = None,
 ) -> tuple[bytes, Event]:
-    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits."""
+    """The line, and the event just as a reader will see it. Raises BadInput past the format's limits.
+
+    `parsed` is the model that `data` was dumped from, if it has no room for what the format excludes.
+    The line is then not read back.
+    """
     _check_content(type, experiment, data)
     body = {
         "data": data,
@@ -42,10 +52,12 @@ def sign_line(
         "time": datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z"),
         "type": type,
     }
-    encoded = canonical({"body": body})[_BODY_START:-1]
+    encoded = canonical({"body": body}, is_of_allowed_types=parsed is not None)[_BODY_START:-1]
     line = b'{"body":%b,"sig":"%b"}' % (encoded, to_base64(key.sign(_DOMAIN + encoded)).encode())
     check_size(line)
-    return line, checked_event(line)
+    event = checked_event(line) if parsed is None else _event(body, line)
+    event.parsed = parsed
+    return line, event
 
 
 def check_line(line: bytes) -> Linked:

@@ -36,13 +36,12 @@ def exchange(
         elif step.endswith("receive_response_body.complete"):
             call.clock.stop()
 
-    attempt = library_of(request).Request(
-        request.method,
-        request.url,
-        headers=fresh_headers(request.headers),
-        content=content or request.content,
-        extensions={**request.extensions, "trace": time_it},
-    )
+    attempt = request
+    if content:
+        attempt = library_of(request).Request(
+            request.method, request.url, headers=fresh_headers(request.headers), content=content
+        )
+    attempt.extensions = {**request.extensions, "trace": time_it}
     try:
         with as_the_recorder():
             call.clock.start()

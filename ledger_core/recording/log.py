@@ -24,7 +24,7 @@ from ledger_core.store.writer import Writer
 D = TypeVar("D", bound=e.EventData)
 # Short enough that a text of control characters, six bytes each in JSON, still fits a line.
 LONGEST_PART = 500_000
-_PUBLISHED_LATER = (
+FREQUENT = (
     e.CallStarted,
     e.CallFinished,
     e.CallFailed,
@@ -34,6 +34,7 @@ _PUBLISHED_LATER = (
     e.TextRecorded,
     e.TextDisclosed,
 )
+"""These are validated once, when they are made, and are published within a second."""
 
 
 class TextsLost(Refused):
@@ -62,11 +63,16 @@ class Log:
         return cast(e.Preregistered | e.Amended, parse(self.writer.event(seq))).plan
 
     def append(self, data: e.EventData, private: Sequence[PrivateText] = ()) -> Event:
-        is_urgent = type(data) not in _PUBLISHED_LATER
+        is_frequent = type(data) in FREQUENT
         try:
             self._require_lock()
             return self.writer.append(
-                data.TYPE, self.name, data.model_dump(), private=private, checkpoint=is_urgent
+                data.TYPE,
+                self.name,
+                data.model_dump(),
+                private=private,
+                checkpoint=not is_frequent,
+                parsed=data if is_frequent else None,
             )
         except StorageFailed as failure:
             if self.lock:  # The ledger cannot be told now, so the next holder of the lock tells it.

@@ -50,9 +50,10 @@ class RecordedRequest:
         sent = with_usage = wire.asking_for_usage(body)
         if session.plan.server.salts and wire.takes_salt and turn.purpose != "judge":
             sent = {**(sent or body), "cache_salt": session.salt(turn.arm, self._details.slot)}
-        content = json_bytes(sent) if sent else self._request.content
+        content = json_bytes(sent) if sent else None
+        text = (content or self._request.content).decode(errors="replace")
         model = wire.request(body, self._path).model
-        intent = turn.intent(sent or body, content.decode(errors="replace"), model, wire, self._details)
+        intent = turn.intent(sent or body, text, model, wire, self._details)
         call = self.call = session.start_call(turn, intent)
         if self._is_cancelled:
             call.fail("it was cancelled", sent=False)

@@ -95,18 +95,21 @@ class Writer(Generic[R]):
         *,
         private: Sequence[PrivateText] = (),
         checkpoint: bool = True,
+        parsed: object = None,
     ) -> Event:
         """Checks, signs and stores one event. One that fails a check leaves the ledger as it was.
 
-        With `checkpoint=False` the folder and the checkpoint follow within about a second.
+        With `checkpoint=False` the folder and the checkpoint follow within about a second. For `parsed`,
+        see `sign_line`.
         """
+        try_append = partial(self._try_append, type, experiment, data, private, checkpoint, parsed)
         with self.guarded():
             is_quick = not checkpoint and self._is_level()
-            if is_quick and (event := self._try_append(type, experiment, data, private, checkpoint)):
+            if is_quick and (event := try_append()):
                 return event
             with self.locator.mirror.locked():
                 self._reconcile()
-                while not (event := self._try_append(type, experiment, data, private, checkpoint)):
+                while not (event := try_append()):
                     self.replica.catch_up()
                 if checkpoint:
                     with self._warning_of_failure():
@@ -250,11 +253,12 @@ class Writer(Generic[R]):
         data: dict[str, Any],
         private: Sequence[PrivateText],
         checkpoint: bool,
+        parsed: object,
     ) -> Event | None:
         """None if another writer appended first."""
         chain, store = self.replica.chain, self.replica.store
         key = self._key_for(chain, chain.role(type))
-        line, event = sign_line(key, chain.size, chain.head, type, experiment, data)
+        line, event = sign_line(key, chain.size, chain.head, type, experiment, data, parsed)
         try:
             chain.check(event, chain.head)
         except Refused:

@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 
 from ledger_core import BadInput, Paused
+from ledger_core.chain.canonical import MAX_INTEGER
 from ledger_core.designs.base import CallDetails
 from ledger_core.reading.ledgers import LedgerSet
-from ledger_core.schema import events as e
+from ledger_core.recording.log import FREQUENT
 from tests.support.ledgers import answer_everything, record_answer, reply, small_plan, start_call, sums
 
 
@@ -21,9 +22,7 @@ def schemas_in(value):
         yield from schemas_in(child)
 
 
-@pytest.mark.parametrize(
-    "model", [e.CallStarted, e.CallFinished, e.CallFailed, e.AnswerRecorded, e.CountersRead]
-)
+@pytest.mark.parametrize("model", FREQUENT)
 def test_the_journals_models_have_no_room_for_what_the_format_excludes(model):
     schemas = list(schemas_in(model.model_json_schema()))
     assert {schema.get("type") for schema in schemas} <= {
@@ -34,6 +33,8 @@ def test_the_journals_models_have_no_room_for_what_the_format_excludes(model):
     for schema in schemas:
         if schema.get("type") == "object":
             assert schema["additionalProperties"] is False
+        if schema.get("type") == "integer":
+            assert 0 <= schema["minimum"] <= schema["maximum"] <= MAX_INTEGER
 
 
 @pytest.mark.parametrize("value", [1.0, True, "1", (1,), -1, 2**53])
