@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from ledger_core import Ledger
+from ledger_core import Ledger, Refused
+from ledger_core.reading import auditor
 from ledger_core.reading.ledgers import LedgerSet
 from tests.support.forgery import LIES, MARKER, forge
 from tests.support.ledgers import (
@@ -187,3 +188,15 @@ def test_mistakes_are_named(command, tmp_path, words, status, message):
             ledger.preregister(small_plan())
     done = command(*words, tmp_path)
     assert (done.status, message in done.err) == (status, True)
+
+
+def test_the_audit_of_another_ledger_is_not_signed(tmp_path, monkeypatch):
+    for name in ("lab", "other"):
+        finished_experiment(tmp_path / name, audit=False)
+    monkeypatch.setattr(
+        "ledger_core.recording.verdict._auditor_says", lambda _, name: auditor.audit(tmp_path / "other", name)
+    )
+    with Ledger(tmp_path / "lab") as ledger:
+        with pytest.raises(Refused, match="was replaced during the audit"):
+            ledger.experiment("trial").audit()
+        assert ledger.experiment("trial").stage == "analysed"
