@@ -1,6 +1,7 @@
 """All that the templates of a format 1 report can reach: today's facts, under the names of release 0.2.0.
 
-Frozen: what it gives them must never change. Before changing a filter or `plot`, copy the old one here.
+Frozen: what it gives them must never change. It shares `plot` and the number filters with today's code, and a
+change to either fails tests/report/test_format_1.py: copy the old one here first.
 """
 
 from collections import namedtuple

@@ -36,6 +36,27 @@ def test_the_reports_of_earlier_releases_pass(command):
     assert results and {name: done.err for name, done in results.items() if done.status} == {}
 
 
+@pytest.mark.parametrize(
+    ("name", "given", "shown"),
+    [
+        ("counted", (1200, "call"), "1,200 calls"),
+        ("money", ("1234.5",), "1,234.50"),
+        ("times", ("1.001",), "1.001 times"),
+        ("percent", ("0.9999",), "99.99%"),
+        ("shell", ("my lab/trial",), "'my lab/trial'"),
+    ],
+)
+def test_figures_that_no_kept_report_has_are_shown_as_they_were(name, given, shown):
+    assert report_v1.FILTERS[name](*given) == shown
+
+
+def test_a_longer_run_than_any_kept_is_plotted_as_it_was():
+    drawn = report_v1.GLOBALS["plot"]({"a": range(0, 1_200_000_001, 1_000_000)}, 1200, None)
+    assert [tick["words"] for tick in drawn["up"]] == ["0", "200M", "400M", "600M", "800M", "1G", "1.2G"]
+    points = drawn["lines"][0]["points"].split()
+    assert (len(points), points[:3]) == (301, ["0,100", "0.33,99.68", "0.67,99.36"])
+
+
 @pytest.mark.parametrize("file", [SENT, *sorted(FORMAT_2.glob("reports/*.html"))], ids=lambda file: file.stem)
 def test_its_templates_reach_no_live_object(monkeypatch, file):
     with open_report(file) as opened:
