@@ -14,6 +14,7 @@ from .errors import Paused as Paused
 from .errors import Refused as Refused
 from .errors import RunBroken as RunBroken
 from .errors import StorageFailed as StorageFailed
+from .inputs.plans import plan_toml as plan_toml
 from .inputs.questions import read_questions as read_questions
 from .reading.calibration import find_calibration as find_calibration
 from .reading.frames import PublishedExperiment as PublishedExperiment
@@ -28,7 +29,6 @@ from .recording.journal import Call as Call
 from .recording.ledger import Ledger as Ledger
 from .recording.monitor import Monitor as Monitor
 from .recording.monitor import VllmMonitor as VllmMonitor
-from .recording.plans import plan_toml as plan_toml
 from .recording.plans import questions_of as questions_of
 from .recording.plans import read_plan as read_plan
 from .recording.preflight import Preflight as Preflight

@@ -8,7 +8,7 @@ from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, Ru
 from ledger_core.terminal import say, table
 from runner import refusals, steps
 from runner.prompts import PromptsPlan
-from runner.specialists import SpecialistsPlan, is_of_specialists
+from runner.specialists.preparation import SpecialistsPlan, is_of_specialists
 from runner.steps import Reached, Setting
 
 USUAL_CONCURRENCY = 4

@@ -1,5 +1,6 @@
-"""A plan file's keys and values."""
+"""A plan as TOML."""
 
+import json
 import re
 import tomllib
 import unicodedata
@@ -7,8 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from ledger_core.errors import BadInput
 from ledger_core.inputs.text import read_text
+from ledger_core.schema.plan import Plan
 
 MOST_BYTES = 8_000_000
 # tomllib takes hundreds of bytes for each part of a key, and time and memory by the square of their number.
@@ -38,3 +42,17 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text, parse_float=Decimal)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
+
+
+def plan_toml(plan: Plan) -> str:
+    """TOML that `read_plan` reads back as this plan."""
+    values = plan.model_dump(exclude_defaults=True)
+    # Their defaults depend on other keys, so leaving them out could change the plan.
+    values["server"], values["publish_texts"] = plan.server.model_dump(), plan.publish_texts
+    if plan.data is not None:
+        values["data"] = {key: value for key, value in plan.data if value is not None}
+        values["data"]["columns"] = plan.data.columns.model_dump(exclude_none=True)
+    for table in (*values["arms"], values.get("judge", {})):
+        if "params" in table and "null" not in table["params"]:  # TOML has no null, so those stay as text.
+            table["params"] = json.loads(table["params"])
+    return tomli_w.dumps(values, multiline_strings=True)

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 import streamlit as st
 
 from ledger_core.chain.folder import open_file, signed_files
+from ledger_core.inputs.plans import plan_toml
 from ledger_core.page.drawing import draw, draw_costs_and_arms
 from ledger_core.page.questions import every_question
 from ledger_core.reading import summary, tables
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
 from ledger_core.reading.shipped import ShownLedgers
-from ledger_core.recording.plans import plan_toml
 from ledger_core.render import facts
 from ledger_core.render.report.writing import write_report
 

@@ -1,11 +1,9 @@
-"""Reads and writes a preregistration as TOML."""
+"""Reads a plan and its questions, as its arms' designs require."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import tomli_w
 from pydantic import ValidationError
 
 from ledger_core import designs
@@ -54,17 +52,3 @@ def questions_of(plan: Plan, folder: Path) -> list[Question] | None:
         plan.data.columns.model_dump(exclude_none=True),
     )
     return read_questions(path, columns, answers_required=plan.judge is None)
-
-
-def plan_toml(plan: Plan) -> str:
-    """TOML that `read_plan` reads back as this plan."""
-    values = plan.model_dump(exclude_defaults=True)
-    # Their defaults depend on other keys, so leaving them out could change the plan.
-    values["server"], values["publish_texts"] = plan.server.model_dump(), plan.publish_texts
-    if plan.data is not None:
-        values["data"] = {key: value for key, value in plan.data if value is not None}
-        values["data"]["columns"] = plan.data.columns.model_dump(exclude_none=True)
-    for table in (*values["arms"], values.get("judge", {})):
-        if "params" in table and "null" not in table["params"]:  # TOML has no null, so those stay as text.
-            table["params"] = json.loads(table["params"])
-    return tomli_w.dumps(values, multiline_strings=True)

@@ -12,11 +12,11 @@ from typing import Any
 
 from ledger_core import designs, wording
 from ledger_core.chain.verify import Verification
+from ledger_core.inputs.plans import plan_toml
 from ledger_core.reading import summary
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView, cost_checks
 from ledger_core.reading.ledger import LedgerView
-from ledger_core.recording.plans import plan_toml
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots
 from ledger_core.rules.costs import UNITS

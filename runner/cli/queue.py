@@ -13,9 +13,9 @@ from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.terminal import say
 from runner.cli.options import AttestationFile, LedgerFolder, ServerUrl
 from runner.cli.repeat import citing_twins
-from runner.own_data import OwnFiles
 from runner.queue.submission import model_setting, require_fit, standard_plan, what_is_asked
 from runner.queue.worker import Worker
+from runner.specialists.own_data import OwnFiles
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct@31b70e2e869a7173562077fd711b654946d38674"
 DEFAULT_QUESTIONS = 40

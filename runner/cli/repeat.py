@@ -22,7 +22,7 @@ from ledger_core import (
     read_plan,
 )
 from ledger_core.terminal import say
-from runner.specialists import is_of_specialists
+from runner.specialists.preparation import is_of_specialists
 
 _LONGEST_STEM = 50
 

@@ -12,7 +12,7 @@ from ledger_core.terminal import say
 from runner import drive, steps
 from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
 from runner.cli.repeat import citing_twins
-from runner.plan_data import PlanData
+from runner.specialists.plan_data import PlanData
 from runner.steps import Setting
 
 DEMO_PLAN = Path(__file__).parent.parent / "demo.toml"

@@ -14,7 +14,7 @@ from ledger_core.designs.specialists.estimator.plans import (
 )
 from ledger_core.designs.specialists.prompts import agents_of, contract_of
 from ledger_core.inputs.formats import listed
-from runner.own_data import OwnFiles
+from runner.specialists.own_data import OwnFiles
 
 FEWEST_REPLY_TOKENS = 32
 _TEMPLATE_TOKENS_IN_A_TURN = 5

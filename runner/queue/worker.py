@@ -10,10 +10,10 @@ import runner
 from ledger_core import Experiment, Ledger, LedgerError, Plan, Refused, hash_files
 from ledger_core.terminal import say
 from runner.drive import run_frozen
-from runner.dry_run import DoesNotFit, dry_run
 from runner.servers.base import Server
 from runner.servers.opening import open_server
-from runner.specialists import is_of_specialists, prove_and_freeze
+from runner.specialists.dry_run import DoesNotFit, dry_run
+from runner.specialists.preparation import is_of_specialists, prove_and_freeze
 from runner.steps import Setting, recover
 
 SECONDS_BETWEEN_LOOKS = 1.0

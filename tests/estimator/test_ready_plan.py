@@ -4,8 +4,8 @@ from ledger_core import Prices, estimate, read_plan
 from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import generate
 from ledger_core.reading.calibration import calibration_of
-from runner.dry_run import dry_run
 from runner.servers.opening import open_server
+from runner.specialists.dry_run import dry_run
 from tests.support.simulated_vllm import SimulatedVllm
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ledger_core import BadInput, Question, Refused, read_experiment
-from runner.own_data import OwnFiles
+from runner.specialists.own_data import OwnFiles
 from tests.support.specialists import events
 
 FILES = """fruit

@@ -13,8 +13,8 @@ from ledger_core.designs.specialists.generator import generate, words
 from ledger_core.designs.specialists.prompts import arm_prompts
 from ledger_core.designs.specialists.reuse import Caching, Reuse
 from ledger_core.schema.contract import PlannedCall
-from runner.dry_run import DoesNotFit, dry_run
 from runner.servers.base import Limits
+from runner.specialists.dry_run import DoesNotFit, dry_run
 from tests.support.simulated_vllm import chat_ids, token_ids
 from tests.support.specialists import plan_values
 

@@ -4,9 +4,9 @@ import pytest
 import tomli_w
 
 from ledger_core import Ledger, LedgerError, Question, Refused, read_experiment, read_plan
-from runner.own_data import OwnFiles
-from runner.plan_data import PlanData
 from runner.servers.opening import open_server
+from runner.specialists.own_data import OwnFiles
+from runner.specialists.plan_data import PlanData
 from tests.support.specialists import plan_values, runner
 
 AWKWARD = '"../a, b"\n"Smith, John", =1+1\n"Smith, Jane", say "hi"\n\nb\nParis, old, large\nx;y, 3\n'

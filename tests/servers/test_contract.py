@@ -10,8 +10,8 @@ import pytest
 
 from ledger_core import Ledger
 from ledger_core.designs.specialists.reuse import Reuse
-from runner.preflight import preflight
 from runner.servers.opening import open_server
+from runner.specialists.preflight import preflight
 from tests.servers.plans import DATA, by_name, plan_for, recorded
 from tests.support import real_vllm as real
 from tests.support.servers import unrecorded

@@ -1,8 +1,8 @@
 import pytest
 
 from ledger_core import Ledger, Refused
-from runner.preflight import preflight
 from runner.servers.opening import open_server
+from runner.specialists.preflight import preflight
 from tests.servers.plans import DATA, plan_for, recorded
 
 NEEDS = {"longest_prompt_tokens": 600, "held_tokens": 3000, "contract_tokens": 40}

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from ledger_core import BadInput, Ledger, LedgerError, Refused
-from runner.preflight import preflight
 from runner.servers.opening import open_server
+from runner.specialists.preflight import preflight
 from tests.servers.plans import COMMIT, DATA, by_name, plan_for
 from tests.support.servers import unrecorded
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ledger_core.schema.contract import PlannedCall, Stream
-from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.plan import Arm
 
 
 def plan_calls(arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
@@ -17,11 +17,6 @@ def plan_calls(arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
         calls += [PlannedCall("record", number, file, (file,)) for file in second]
         calls.append(PlannedCall("question", number, first, (first,)))
     return calls
-
-
-def running_order(plan: Plan) -> list[Arm]:
-    """Stateless arms go last: they fill the server's cache with blocks that nothing will reuse."""
-    return sorted(plan.arms, key=lambda arm: arm.cache == "nothing")
 
 
 def held_tokens(arm: Arm, calls: Sequence[tuple[int, float, float]]) -> float:

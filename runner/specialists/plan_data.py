@@ -8,7 +8,7 @@ from ledger_core import BadInput, Dataset, Plan
 from ledger_core.designs.specialists.generator import CountTokens, generate
 from ledger_core.designs.specialists.pasted import what_was_read
 from ledger_core.designs.specialists.questions import draw_questions
-from runner.own_data import SEEDS, OwnFiles
+from runner.specialists.own_data import SEEDS, OwnFiles
 
 LOWEST_REHEARSAL_SEED = 1_000_000
 """People choose small seeds, and a rehearsal must not preview a later experiment."""

@@ -8,10 +8,10 @@ from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, designs
 from ledger_core.designs.specialists import Specialists
 from ledger_core.terminal import say
 from runner import refusals, steps
-from runner.dry_run import Needs, dry_run
-from runner.plan_data import PlanData
-from runner.preflight import preflight
 from runner.servers.base import Server
+from runner.specialists.dry_run import Needs, dry_run
+from runner.specialists.plan_data import PlanData
+from runner.specialists.preflight import preflight
 from runner.steps import Reached
 
 

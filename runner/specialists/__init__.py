@@ -1,0 +1,1 @@
+"""What a plan of specialists and generalists needs before its run."""
