@@ -12,7 +12,8 @@ from tests.support.commands import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    page: page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 
 
@@ -30,9 +31,8 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES if f"docs/{page.name}" not in PAGES[ROOT / "README.md"]] == [
-        "README.md"
-    ]
+    unlisted = [page.name for page in PAGES if f"({page.relative_to(ROOT)}" not in PAGES[ROOT / "README.md"]]
+    assert unlisted == ["README.md"]
 
 
 def test_every_public_name_is_in_the_reference():
