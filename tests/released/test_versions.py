@@ -40,7 +40,8 @@ def test_each_type_has_its_own_model_and_an_old_one_has_a_lift():
     models = _descendants(EventData)
     assert {model.TYPE: model for model in models} == codec.TYPES and len(models) == len(codec.TYPES)
     for name, model in codec.TYPES.items():
-        assert (model in UPCASTS) == (name.endswith("/1") and name.replace("/1", "/2") in codec.TYPES)
+        kind, version = name.split("/")
+        assert (model in UPCASTS) == (f"{kind}/{int(version) + 1}" in codec.TYPES)
 
 
 @pytest.mark.parametrize("novelty", ["experiment", "witness"])
