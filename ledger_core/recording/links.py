@@ -86,7 +86,7 @@ def overlaps(log: Log, data: Dataset) -> list[e.Overlap]:
             other.resolve(other.read(state.freeze_seq, e.Frozen).design)
         except TextsLost:
             event = log.writer.event(state.data_seq)
-            was_ours = event.type != e.DataRecorded.TYPE and log.secret("texts", event.signer) is not None
+            was_ours = event.type.endswith("/1") and log.secret("texts", event.signer) is not None
             if was_ours and state.questions == len(data.questions):
                 found.append(e.Overlap(experiment=name, asked_in="run", shared=None))
     return found

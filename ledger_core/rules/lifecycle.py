@@ -99,7 +99,7 @@ class Lifecycle:
                 state.hash = state.hash or event.hash
                 state.plan_seq, state.plan_sha256 = event.seq, digest(event.data["plan"])
                 state.arms, state.samples = [arm.name for arm in data.plan.arms], data.plan.samples
-                state.is_old_plan = event.type != data.TYPE
+                state.is_old_plan = event.type.endswith("/1")
                 state.repeats = [citation.hash for citation in data.plan.repeats if citation.hash]
             case e.DataRecorded():
                 state.data_seq, state.questions = event.seq, len(data.questions)
