@@ -53,7 +53,7 @@ def test_litewitness_cosigns_a_whole_experiment_and_refuses_a_fork(servers, comm
     assert cosigned(folder) == [frozen, audited] and "FORK" not in caplog.text
 
     run(fork, [])
-    assert "FORK" in caplog.text and "FORK" in command("verify", fork).err  # The audit's own warning.
+    assert caplog.text.count("FORK") == 2  # When the run starts, and after the audit.
     for _ in range(2):  # As long as the witnessed history, then longer.
         caplog.clear()
         assert command("witness", "ask", fork).status == 1 and "FORK" in caplog.text
