@@ -104,7 +104,7 @@ def speed_rows(_scratch: Path) -> Iterator[Row]:
         "ratio_interval": lambda n: ratio_interval(arm[:n], baseline[:n], 500),
     }
     for name, interval in intervals.items():
-        long, short = interleaved(3, *(partial(timed, partial(interval, n)) for n in (10_000, 1000)))
+        long, short = interleaved(15, *(partial(timed, partial(interval, n)) for n in (10_000, 1000)))
         yield Row(f"{name} on 10,000 questions", long, "the same on 1,000", short, 2)
 
 
