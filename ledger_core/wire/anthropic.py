@@ -1,8 +1,9 @@
 """Anthropic's messages, on its own servers, on Vertex and on those that imitate it."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable, model_in
+from ledger_core.wire.base import Format, Provider, Reply, Request, Surcharge, Usage, believable, model_in
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import (
     are_counts_or_absent,
@@ -13,9 +14,14 @@ from ledger_core.wire.documents import (
     model_name,
     objects_in,
 )
+from ledger_core.wire.hindrances import hindrance_of
+from ledger_core.wire.limits import LimitFields
+from ledger_core.wire.surcharges import is_a_tier, listed, of_tier
 from ledger_core.wire.turns import answer_in, texts_in, turn
 
 _DEFAULT_MAX_TOKENS = 4096
+_LIMIT = LimitFields(("max_tokens",), takes_zero=True)
+_NO_REGION = ("", "global", "not_available")
 
 
 class Messages(Format):
@@ -57,7 +63,40 @@ class Messages(Format):
             model=model,
             text=text,
             is_cut=reason in ("max_tokens", "model_context_window_exceeded"),
+            hindrance=hindrance_of(reason),
+            surcharges=listed([*_rates(usage), *_fees(usage, contents)]),
+            states_tier=is_a_tier(usage.get("service_tier")),
         )
+
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        return listed(_rates(body))
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return _LIMIT.read(body)
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        return _LIMIT.set_in(body, tokens)
+
+
+def _rates(stated: dict[str, Any]) -> Iterator[Surcharge | None]:
+    """A request and a reply's usage have the same words for these."""
+    yield of_tier(stated.get("service_tier"))
+    if as_text(stated.get("speed")) not in ("", "standard"):
+        yield "fast mode"
+    if as_text(stated.get("inference_geo")) not in _NO_REGION:
+        yield "regional pricing"
+
+
+def _fees(usage: dict[str, Any], contents: list[Any]) -> Iterator[Surcharge]:
+    """Fetching a page and searching for a tool cost only their tokens."""
+    if dig(usage, "server_tool_use", "web_search_requests"):
+        yield "web search"
+    for block in (block for content in contents for block in objects_in(content)):
+        if block.get("type") == "server_tool_use" and as_text(block.get("name")).endswith("code_execution"):
+            yield "code execution"
+    for iteration in objects_in(usage.get("iterations")):
+        if iteration.get("type") in ("advisor_message", "fallback_message"):
+            yield "second model"
 
 
 def _with_tool_results(content: Any) -> list[str]:
@@ -104,6 +143,7 @@ class Anthropic(Provider):
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     base_url_variables = ("ANTHROPIC_BASE_URL",)
     default_url = "https://api.anthropic.com"
+    format = Messages()
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]
@@ -113,3 +153,6 @@ class Anthropic(Provider):
         if system is not None:
             body["system"] = system
         return "/v1/messages", {"anthropic-version": "2026-10-21"}, body
+
+    def has_limit(self, params: dict[str, Any]) -> bool:
+        return _LIMIT.read(params) is not None  # Not the default that `chat` puts in.

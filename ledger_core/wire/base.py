@@ -3,10 +3,40 @@
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 from urllib.parse import unquote
 
 from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL
+from ledger_core.wire.limits import LimitFields
+
+Hindrance = Literal["cut", "blocked", "refused", "trimmed"]
+# These are signed into public ledgers, so none is ever a server's own text.
+Surcharge = Literal[
+    "priority tier",
+    "flex tier",
+    "other tier",
+    "fast mode",
+    "regional pricing",
+    "second model",
+    "web search",
+    "grounding",
+    "file search",
+    "code execution",
+    "server tool",
+    "audio input",
+    "audio output",
+    "image output",
+    "video output",
+]
+
+# Every name that a provider's `params` have for the limit, and the tables that may hold one.
+_LIMIT_PARAMS = LimitFields(
+    (
+        *("max_tokens", "maxTokens", "max_completion_tokens", "n_predict"),
+        *("max_output_tokens", "maxOutputTokens", "num_predict"),
+    )
+)
+_NESTED_PARAMS = ("options", "generation_config", "generationConfig")
 
 
 class Message(TypedDict):
@@ -63,6 +93,12 @@ class Reply:
     is_cut: bool = False
     """Whether the first choice stopped at its token limit."""
     sequences: int = 1
+    hindrance: Hindrance | None = None
+    """What kept any of its choices from being the model's own whole answer to the whole prompt."""
+    surcharges: tuple[Surcharge, ...] = ()
+    """What it shows that is billed otherwise than text tokens at the standard rate, sorted."""
+    states_tier: bool = False
+    """Whether it says which tier served it, be that the standard one."""
 
 
 class Format(ABC):
@@ -103,6 +139,25 @@ class Format(ABC):
         """Whole lines of the stream that answers `asking_for_usage`, less what the agent did not ask for."""
         return events
 
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        """Those that a request brings on, and that its reply may not show."""
+        return ()
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        """The most tokens that the request can generate over all its sequences, or None with no limit."""
+        return None
+
+    def limited(self, body: dict[str, Any], tokens: int, path: str = "") -> dict[str, Any] | None:
+        """A changed copy with this limit on each sequence, if the request has none and can take one."""
+        return self._with_limit(body, tokens, path) if self.token_limit(body, path) is None else None
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any] | None:
+        return None
+
+    def untrimmed(self, body: dict[str, Any]) -> dict[str, Any] | None:
+        """A changed copy, if the server would otherwise shorten a long prompt in silence."""
+        return None
+
 
 class Provider(ABC):
     """How to reach the servers that a plan names by `server.wire`."""
@@ -112,6 +167,8 @@ class Provider(ABC):
     """In the order in which its SDKs try them."""
     base_url_variables: tuple[str, ...]
     default_url: str
+    format: Format
+    """That of `chat`."""
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
@@ -130,7 +187,23 @@ class Provider(ABC):
     ) -> bool:
         """Whether this is that very request, but for what the recorder may add."""
         added = dict.fromkeys(("cache_salt", "return_token_ids", "stream_options"))
-        return body | added == self.chat(model, system, user, params)[2] | added
+        planned = self.chat(model, system, user, params)[2]
+        forms = (planned, self.format.untrimmed(planned) or planned)
+        return any(body | added == form | added for form in forms)
+
+    def has_limit(self, params: dict[str, Any]) -> bool:
+        """Whether a prompt arm's own `params` set a token limit."""
+        return self.format.token_limit(self.chat("model", None, "question", params)[2]) is not None
+
+    def limited_params(self, model: str, params: dict[str, Any], tokens: int) -> dict[str, Any]:
+        """`params`, with this limit if they set none, under the name that the model takes."""
+        if self.has_limit(params):
+            return params
+        nested = {key: _LIMIT_PARAMS.removed_from(params[key]) for key in _NESTED_PARAMS if key in params}
+        return _LIMIT_PARAMS.set_in(params | nested, tokens, self._limit_param(model))
+
+    def _limit_param(self, model: str) -> str:
+        return "max_tokens"
 
 
 def believable(usage: Usage, text: str) -> Usage | None:

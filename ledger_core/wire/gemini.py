@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from pydantic.alias_generators import to_camel
 
-from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable, model_in
+from ledger_core.wire import gemini_billing
+from ledger_core.wire.base import Format, Provider, Reply, Request, Surcharge, Usage, believable, model_in
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import (
     are_counts_or_absent,
@@ -17,6 +18,9 @@ from ledger_core.wire.documents import (
     model_name,
     objects_in,
 )
+from ledger_core.wire.hindrances import foremost, hindrance_of
+from ledger_core.wire.limits import LimitFields
+from ledger_core.wire.surcharges import is_a_tier, listed, of_tier
 from ledger_core.wire.turns import answer_in, turn, turns
 
 _CONTENT_COUNTS = tuple(
@@ -37,6 +41,9 @@ _BESIDE_THE_CONFIG = (
     "serviceTier",
     "store",
 )
+# Google takes each name in either case.
+_CONTENT_LIMIT = LimitFields(("maxOutputTokens", "max_output_tokens"), ("candidateCount", "candidate_count"))
+_INTERACTION_LIMIT = LimitFields(("max_output_tokens",))
 
 
 def _usage(usage: Any, keys: tuple[str, ...], text: str) -> Usage | None:
@@ -74,6 +81,11 @@ class GenerateContent(Format):
             "usageMetadata" in last  # An earlier one is a running total.
             and (all_finished if sequences else dig(body.last("promptFeedback"), "blockReason"))
         )
+        candidates = [piece for pieces in sequences for piece in pieces]
+        hindrances = [hindrance_of(piece.get("finishReason")) for piece in candidates]
+        if any(dig(chunk.get("promptFeedback"), "blockReason") for chunk in body.chunks):
+            hindrances.append("blocked")
+        tiers = [dig(usage, "serviceTier"), dig(usage, "trafficType")]
         return Reply(
             usage=_usage(usage, _CONTENT_COUNTS, text) if has_ended and not body.is_broken else None,
             shows_work=bool(usage or sequences),
@@ -81,7 +93,24 @@ class GenerateContent(Format):
             text=text,
             is_cut=any(piece.get("finishReason") in ("MAX_TOKENS", "CONTINUATION") for piece in first),
             sequences=len(sequences) or 1,
+            hindrance=foremost(hindrances),
+            surcharges=listed([*map(of_tier, tiers), *gemini_billing.in_content(usage, candidates)]),
+            states_tier=any(map(is_a_tier, tiers)),
         )
+
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        return listed([of_tier(body.get("serviceTier") or body.get("service_tier"))])
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return _CONTENT_LIMIT.read(body.get(_config_key(body)))
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        key = _config_key(body)
+        return body | {key: _CONTENT_LIMIT.set_in(body.get(key), tokens)}
+
+
+def _config_key(body: dict[str, Any]) -> str:
+    return "generation_config" if "generation_config" in body else "generationConfig"
 
 
 class Interactions(Format):
@@ -110,13 +139,30 @@ class Interactions(Format):
         streamed = [chunk.get("step") or chunk.get("delta") for chunk in body.chunks]
         text = answer_in(map(_output_of, steps)) or answer_in(map(_output_of, objects_in(streamed)))
         has_ended = not body.is_broken and state.get("status") not in ("queued", "in_progress")
+        is_cut = state.get("status") in ("incomplete", "requires_continuation")
+        tier = next(filter(None, (each.get("service_tier") for each in (state, *states))), None)
+        fees = gemini_billing.in_interaction(state.get("usage"), steps + objects_in(streamed))
         return Reply(
             usage=_usage(state.get("usage"), _INTERACTION_COUNTS, text) if has_ended else None,
             shows_work=bool(state.get("usage") or steps or any(streamed)),
             model=next(filter(None, (model_name(each.get("model")) for each in (state, *states))), None),
             text=text,
-            is_cut=state.get("status") in ("incomplete", "requires_continuation"),
+            is_cut=is_cut,
+            hindrance="cut" if is_cut else hindrance_of(state.get("status")),
+            surcharges=listed([of_tier(tier), *fees]),
+            states_tier=is_a_tier(tier),
         )
+
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        return listed([of_tier(body.get("service_tier"))])
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return _INTERACTION_LIMIT.read(body.get("generation_config"))
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any] | None:
+        if body.get("agent"):  # One of Google's agents takes no generation_config.
+            return None
+        return body | {"generation_config": _INTERACTION_LIMIT.set_in(body.get("generation_config"), tokens)}
 
 
 def _output_of(step: dict[str, Any]) -> Any:
@@ -129,6 +175,7 @@ class Gemini(Provider):
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     base_url_variables = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL")
     default_url = "https://generativelanguage.googleapis.com"
+    format = GenerateContent()
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key}

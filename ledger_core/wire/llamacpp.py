@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from ledger_core.wire.base import Format, Reply, Request, Usage, believable, total_of
+from ledger_core.wire.base import Format, Hindrance, Reply, Request, Usage, believable, total_of
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import as_text, dig
+from ledger_core.wire.hindrances import foremost, hindrance_of
+from ledger_core.wire.limits import LimitFields, prompts_in
 from ledger_core.wire.turns import answer_in, texts_in, turn
 
 # `tokens_cached` is no reuse.
 _COUNTS = (("tokens_evaluated",), ("timings", "cache_n"), ("tokens_predicted",))
+# Every release takes `n_predict`, and only later ones OpenAI's names too.
+_LIMIT = LimitFields(("n_predict", "max_tokens", "max_completion_tokens"), ("n_cmpl", "n"), takes_zero=True)
 
 
 class LlamaCpp(Format):
@@ -40,4 +44,18 @@ class LlamaCpp(Format):
             text=text,
             is_cut=first[-1].get("stop_type") == "limit" or first[-1].get("stopped_limit") is True,
             sequences=len(sequences) or 1,
+            hindrance=foremost(map(_hindrance, lasts)),
         )
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return _LIMIT.read(body, prompts_in(body.get("prompt")))
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        return _LIMIT.set_in(body, tokens)
+
+
+def _hindrance(last: dict[str, Any]) -> Hindrance | None:
+    if last.get("stopped_limit") is True:
+        return "cut"
+    # If it ended by itself though its context overflowed, the start of that context was dropped.
+    return hindrance_of(last.get("stop_type")) or ("trimmed" if last.get("truncated") is True else None)

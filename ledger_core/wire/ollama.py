@@ -5,11 +5,16 @@ from typing import Any
 from ledger_core.wire.base import Format, Provider, Reply, Request, Usage, believable
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import as_object, as_text, dig
+from ledger_core.wire.hindrances import hindrance_of
+from ledger_core.wire.limits import LimitFields
 from ledger_core.wire.turns import answer_in, chat_turns, turn, turns
 
 _COUNTS = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count")
 _GENERATED = ("content", "response", "thinking", "tool_calls")
 _BESIDE_THE_OPTIONS = ("format", "think", "tools", "keep_alive", "logprobs", "top_logprobs")
+_LIMIT = LimitFields(("num_predict",))
+# Unless told otherwise, it drops the start of a long prompt, and of a context that fills as it generates.
+_TRIMMING = ("truncate", "shift")
 
 
 class Native(Format):
@@ -36,14 +41,33 @@ class Native(Format):
         pieces = [as_object(chunk.get("message")) or chunk for chunk in body.chunks]
         text = answer_in(piece.get("content") or piece.get("response") for piece in pieces)
         has_ended = last.get("done") is True and not body.is_broken
+        reason = last.get("done_reason")
         return Reply(
             usage=believable(Usage(*(dig(last, key) for key in _COUNTS)), text) if has_ended else None,
             shows_work=any(key in chunk for chunk in body.chunks for key in _COUNTS)
             or any(piece.get(key) for piece in pieces for key in _GENERATED),
             model=body.model,
             text=text,
-            is_cut=last.get("done_reason") == "length",
+            is_cut=reason == "length",
+            hindrance=None if reason in ("load", "unload") else hindrance_of(reason),
         )
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return 0 if only_loads(body) else _LIMIT.read(body.get("options"))
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        return body | {"options": _LIMIT.set_in(body.get("options"), tokens)}
+
+    def untrimmed(self, body: dict[str, Any]) -> dict[str, Any] | None:
+        """The two keys do nothing in `options`, where a prompt arm's land, so they are lifted out."""
+        changed, options = dict(body), dict(as_object(body.get("options")))
+        for key in _TRIMMING:
+            wanted = options.pop(key, None)
+            if body.get(key) is None:
+                changed[key] = False if wanted is None else wanted
+        if body.get("options") and isinstance(body["options"], dict):
+            changed["options"] = options
+        return None if changed == body else changed
 
 
 def only_loads(body: dict[str, Any]) -> bool:
@@ -57,6 +81,7 @@ class Ollama(Provider):
     key_variables = ("OLLAMA_API_KEY",)
     base_url_variables = ("OLLAMA_HOST",)
     default_url = "http://127.0.0.1:11434"
+    format = Native()
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]

@@ -1,8 +1,22 @@
 """OpenAI's chat, completions, embeddings and responses, which most other servers speak too."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from ledger_core.wire.base import Format, Message, Provider, Reply, Request, Usage
+from ledger_core.wire import openai_billing
+from ledger_core.wire.base import (
+    Format,
+    Hindrance,
+    Message,
+    Provider,
+    Reply,
+    Request,
+    Surcharge,
+    Usage,
+    route,
+)
 from ledger_core.wire.body import Body, read_body
 from ledger_core.wire.dialects import openai_usage
 from ledger_core.wire.documents import (
@@ -15,12 +29,19 @@ from ledger_core.wire.documents import (
     model_name,
     objects_in,
 )
+from ledger_core.wire.hindrances import foremost, hindrance_of, hindrance_of_error
+from ledger_core.wire.limits import LimitFields, prompts_in
 from ledger_core.wire.llamacpp import LlamaCpp
+from ledger_core.wire.surcharges import is_a_tier, listed, of_tier
 from ledger_core.wire.turns import answer_in, chat_turns, turn, turns
 
 _GENERATED = ("content", "reasoning", "reasoning_content", "refusal", "tool_calls", "function_call", "audio")
 _CLOSING_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done", None)
 _LLAMA_CPP = LlamaCpp()
+_CHAT_LIMIT = LimitFields(("max_tokens", "max_completion_tokens", "n_predict"), ("n", "best_of", "n_cmpl"))
+_COMPLETION_LIMIT = replace(_CHAT_LIMIT, takes_zero=True)  # To score a prompt, with `echo`.
+_RESPONSE_LIMIT = LimitFields(("max_output_tokens",))
+_OPENAIS_REASONING_MODEL = re.compile(r"o\d|chat-latest|gpt-(?![234]|oss|j|neo)")
 
 
 class Chat(Format):
@@ -32,8 +53,8 @@ class Chat(Format):
         return "choices" in chunk or bool(dig(chunk, "usage", "prompt_tokens"))
 
     def request(self, body: dict[str, Any], path: str = "") -> Request:
-        listed = body.get("messages")
-        conversations = listed if isinstance(listed, list) else []  # vLLM's batch has a list of lists.
+        given = body.get("messages")
+        conversations = given if isinstance(given, list) else []  # vLLM's batch has a list of lists.
         messages = [message for conversation in conversations for message in turns(conversation)]
         messages += turn("user", body.get("prompt")) + turn("user", body.get("input"))
         return Request(as_text(body.get("model")) or None, messages)
@@ -48,15 +69,19 @@ class Chat(Format):
         first = sequences[0] if sequences else []
         said = answer_in(_message(choice).get("content") for choice in first)
         stated = _stated_usage(body, len(sequences))
+        choices = [choice for pieces in sequences for choice in pieces]
+        messages = list(map(_message, choices))
+        last_usage = stated[max(stated)] if stated else {}
+        tier = body.last("service_tier") or last_usage.get("service_tier")
         usage: Usage | None = None
         if stated and _is_final(body, sequences, list(stated)):
             # Not a completion's `text`, which may only echo the prompt.
-            usage = openai_usage(stated[max(stated)], said, body.last("timings"))
+            usage = openai_usage(last_usage, said, body.last("timings"))
         return Reply(
             usage=usage,
             shows_work=bool(
                 stated
-                or any(_generates(choice) for pieces in sequences for choice in pieces)
+                or any(map(_generates, choices))
                 or dig(body.last("error"), "failed_generation")  # Groq, with status 400
             ),
             model=body.model,
@@ -65,7 +90,30 @@ class Chat(Format):
             reply_ids=_ids([choice.get("token_ids") for choice in first]),
             is_cut=any(choice.get("finish_reason") == "length" for choice in first),
             sequences=len(sequences) or 1,
+            hindrance=foremost(_chat_hindrances(body, choices, messages)),
+            surcharges=listed(
+                [of_tier(tier), *openai_billing.in_usage(last_usage), *openai_billing.in_messages(messages)]
+            ),
+            states_tier=is_a_tier(tier),
         )
+
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        return listed(openai_billing.in_request(body))
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        if _is_embedding(body, path):
+            return 0
+        if "token_ids" in body:  # vLLM's own generate
+            return _CHAT_LIMIT.read(body.get("sampling_params"))
+        if "messages" in body:
+            return _CHAT_LIMIT.read(body, prompts_in(body["messages"]))
+        return _COMPLETION_LIMIT.read(body, prompts_in(body.get("prompt")))
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        if "token_ids" in body:
+            return body | {"sampling_params": _CHAT_LIMIT.set_in(body.get("sampling_params"), tokens)}
+        name = _chat_limit_name(as_text(body.get("model"))) if "messages" in body else "max_tokens"
+        return _CHAT_LIMIT.set_in(body, tokens, name)
 
     def asking_for_usage(self, body: dict[str, Any]) -> dict[str, Any] | None:
         options = as_object(body.get("stream_options"))
@@ -82,6 +130,33 @@ class Chat(Format):
             if not (was_dropped or ends_dropped_event):
                 kept.append(line)
         return b"".join(kept)
+
+
+def _is_embedding(body: dict[str, Any], path: str) -> bool:
+    if path:
+        return route(path).endswith("/embeddings")
+    return "input" in body and not body.keys() & {"messages", "prompt"}
+
+
+def _chat_limit_name(model: str) -> str:
+    """Every server takes `max_tokens`, but for OpenAI's reasoning models, which refuse it.
+
+    The newer name is no default: Mistral refuses it, and other servers ignore it and so run unlimited.
+    """
+    return "max_completion_tokens" if _OPENAIS_REASONING_MODEL.match(model) else "max_tokens"
+
+
+def _chat_hindrances(
+    body: Body, choices: list[dict[str, Any]], messages: list[dict[str, Any]]
+) -> Iterator[Hindrance | None]:
+    yield hindrance_of_error(body.last("error"))
+    for choice in choices:
+        if reason := choice.get("finish_reason"):
+            yield hindrance_of(reason)
+            # OpenRouter's upstream may have any word for an ordinary end.
+            yield hindrance_of(choice.get("native_finish_reason"), unknown=None)
+    if any(message.get("refusal") for message in messages):
+        yield "refused"
 
 
 def _choices(chunk: dict[str, Any]) -> list[dict[str, Any]]:
@@ -171,6 +246,8 @@ class Responses(Format):
         closing = as_object(dig(carriers or body.chunks, -1))
         response = as_object(closing.get("response")) or closing
         output = objects_in(response.get("output"))
+        # Some gateways leave the output out of the closing event.
+        items = output or objects_in([chunk.get("item") for chunk in body.chunks])
         deltas = [chunk for chunk in body.chunks if chunk.get("delta")]
         text = answer_in(
             item.get("content") for item in output if item.get("type") == "message"
@@ -188,7 +265,30 @@ class Responses(Format):
             model=model_name(response.get("model")),
             text=text,
             is_cut=dig(response, "incomplete_details", "reason") == "max_output_tokens",
+            hindrance=foremost(_response_hindrances(body, response, items)),
+            surcharges=listed(openai_billing.in_response(response, items)),
+            states_tier=is_final and is_a_tier(response.get("service_tier")),
         )
+
+    def surcharges_asked(self, body: dict[str, Any]) -> tuple[Surcharge, ...]:
+        return listed(openai_billing.in_request(body))
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        return _RESPONSE_LIMIT.read(body)
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any] | None:
+        # The format has one name for it, and a compaction has none.
+        return None if route(path).endswith("/compact") else _RESPONSE_LIMIT.set_in(body, tokens)
+
+
+def _response_hindrances(
+    body: Body, response: dict[str, Any], items: list[dict[str, Any]]
+) -> Iterator[Hindrance | None]:
+    yield hindrance_of_error(response.get("error"))
+    yield hindrance_of(dig(response, "incomplete_details", "reason") or response.get("status"))
+    parts = [part for item in items for part in objects_in(item.get("content"))]
+    if any(each.get("type") in ("refusal", "response.refusal.delta") for each in (*parts, *body.chunks)):
+        yield "refused"
 
 
 def _turn_of_item(item: dict[str, Any]) -> list[Message]:
@@ -200,9 +300,13 @@ class OpenAI(Provider):
     key_variables = ("OPENAI_API_KEY",)
     base_url_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")  # The second is its name before version 1.
     default_url = "https://api.openai.com/v1"
+    format = Chat()
 
     def chat(
         self, model: str, system: str | None, user: str, params: dict[str, Any]
     ) -> tuple[str, dict[str, str], dict[str, Any]]:
         options = {key: value for key, value in params.items() if key not in ("stream", "stream_options")}
         return "/chat/completions", {}, {**options, "model": model, "messages": chat_turns(system, user)}
+
+    def _limit_param(self, model: str) -> str:
+        return _chat_limit_name(model)

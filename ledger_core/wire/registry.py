@@ -60,6 +60,15 @@ def format_of_reply(raw: str) -> Format:
     return next((each for each in _CURRENT if any(map(each.recognises, chunks))), _CHAT)
 
 
+def token_limit_in(body: dict[str, Any]) -> int | None:
+    """For a request whose format is not known: the largest limit that any format finds in it.
+
+    One format's embedding looks like another's unlimited request, so only an embedding's own keys give 0.
+    """
+    limits = filter(None, (each.token_limit(body) for each in _CURRENT))
+    return max(limits, default=0 if body.keys() & {"encoding_format", "dimensions"} else None)
+
+
 def is_free(method: str, path: str, body: dict[str, Any] | None) -> bool:
     """Whether the request surely generates nothing, and so may pass unrecorded."""
     found = format_at(path)

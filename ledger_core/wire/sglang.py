@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL
 from ledger_core.wire.base import Format, Reply, Request, Usage, believable, total_of
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import as_text, dig, is_count
+from ledger_core.wire.hindrances import foremost, hindrance_of
+from ledger_core.wire.limits import LimitFields, prompts_in
 from ledger_core.wire.turns import answer_in, turn
 
 _COUNTS = ("prompt_tokens", "cached_tokens", "completion_tokens")
+_LIMIT = LimitFields(("max_new_tokens",), ("n",), takes_zero=True)
 
 
 class SGLang(Format):
@@ -36,7 +40,24 @@ class SGLang(Format):
             text=text,
             is_cut=reasons[:1] == ["length"],
             sequences=len(sequences) or 1,
+            hindrance=foremost(map(hindrance_of, reasons)),
         )
+
+    def token_limit(self, body: dict[str, Any], path: str = "") -> int | None:
+        settings = body.get("sampling_params")
+        if not isinstance(settings, list):
+            return _LIMIT.read(settings, prompts_in(body.get("text") or body.get("input_ids")))
+        limits = [_LIMIT.read(each) for each in settings]  # One for each prompt of a batch.
+        if not limits or None in limits:
+            return None
+        return min(sum(filter(None, limits)), MOST_TOKENS_IN_A_CALL)
+
+    def _with_limit(self, body: dict[str, Any], tokens: int, path: str) -> dict[str, Any]:
+        settings = body.get("sampling_params")
+        if not (settings and isinstance(settings, list)):
+            return body | {"sampling_params": _LIMIT.set_in(settings, tokens)}
+        limited = [_LIMIT.set_in(each, tokens) if _LIMIT.read(each) is None else each for each in settings]
+        return body | {"sampling_params": limited}
 
 
 def _text(pieces: list[dict[str, Any]]) -> str:

@@ -407,5 +407,6 @@ def test_nothing_raises_whatever_stands_in_a_field(original, data):
             reply = format.reply(raw)
             assert isinstance(reply.text, str)
             assert reply.usage is None or (reply.usage.is_possible and reply.shows_work)
+            assert reply.hindrance == "cut" or not reply.is_cut
         if isinstance(chunks[0], dict):
             assert all(isinstance(turn["content"], str) for turn in format.messages(chunks[0]))
