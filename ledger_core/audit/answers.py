@@ -75,7 +75,8 @@ class JudgeAudit:
             )
 
     def replied(self, call: ChargedCall, reply: Reply | None) -> None:
-        score = judge.score_in(self._judge, reply.text, is_cut=reply.is_cut) if reply else None
+        grader = self._inquiry.freeze.plan.grader
+        score = judge.score_in(grader, self._judge, reply.text, is_cut=reply.is_cut) if reply else None
         self._verdicts[call.cell] = (reply is not None, score)
 
     def rescored(self, seq: int, data: AnswerJudged) -> AnswerJudged:

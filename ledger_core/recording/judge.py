@@ -32,7 +32,7 @@ class Judge:
         try:
             params = json.loads(settings.params or "{}")
             verdict = chat(turn, self._endpoint, settings.model, system, user, params)
-            score = judge.score_in(settings, verdict.text, is_cut=verdict.is_cut)
+            score = judge.score_in(self._session.plan.grader, settings, verdict.text, is_cut=verdict.is_cut)
         except CallError as error:
             if error.needs_the_author:
                 pause = Pause(f"the judge's server answered HTTP {error.status}", detail=str(error))

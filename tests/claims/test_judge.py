@@ -84,13 +84,13 @@ def finish(experiment, sitting=None):
     ],
 )
 def test_a_verdict_is_read_only_if_it_gives_one_score_on_the_scale(verdict, score):
-    assert judge.score_in(SETTINGS, verdict, is_cut=False) == score
+    assert judge.score_in("judge/1", SETTINGS, verdict, is_cut=False) == score
 
 
 def test_a_scale_may_start_at_one_and_a_cut_verdict_is_not_read():
     settings = Judge.model_validate({**JUDGE, "scale": [1, 5]})
-    assert judge.score_in(settings, "Score: 2", is_cut=False) == "0.25"
-    assert judge.score_in(SETTINGS, "Score: 1", is_cut=True) is None
+    assert judge.score_in("judge/1", settings, "Score: 2", is_cut=False) == "0.25"
+    assert judge.score_in("judge/1", SETTINGS, "Score: 1", is_cut=True) is None
 
 
 def test_the_judge_is_blind_is_given_data_and_is_charged_to_no_arm(start, server, folder):

@@ -250,7 +250,7 @@ def test_a_fraction_matches_its_value_and_not_its_neighbour(top, bottom):
 
 
 PIECES = [*"019٣.,/^e-{}()%$ \nAbıİſ\u212a½²\ud800"]
-PIECES += [r"\frac", r"\boxed{", "Answer: ", " million", "</think>", " or "]
+PIECES += [r"\frac", r"\boxed{", "Answer: ", " million", "</think>", " or ", "万", " mil", "是", "\u200b"]
 JUMBLES = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
@@ -261,13 +261,15 @@ def test_any_text_gets_a_grade(reply, expected):
 
 
 FLOODS = ["9", "(", " ", "*", "1,", ",000", "1/", "1.", "9^9", "1e499 ", "A ", "\u0301\u0323"]
-FLOODS += [r"\boxed{", r"\frac{1}{", "<think ", "Answer: "]
+FLOODS += [r"\boxed{", r"\frac{1}{", "<think ", "Answer: ", "1万", "111 ", "答案", "'a ", "\u200b"]
 
 
 @pytest.mark.parametrize("piece", FLOODS)
 def test_a_flood_is_wrong(piece):
     reply = piece * (20_000 // len(piece))
-    assert not any(grader(reply, "C" if name == "choice/1" else "7") for name, grader in GRADERS.items())
+    assert not any(
+        grader(reply, "C" if name.startswith("choice") else "7") for name, grader in GRADERS.items()
+    )
 
 
 def test_the_manuals_examples():
@@ -276,9 +278,7 @@ def test_the_manuals_examples():
     rows = [line.split("|")[1:-1] for line in table.split("\n") if line.startswith("| `")]
     seen = set()
     for row in rows:
-        grader, expected, reply, now, before = (cell.strip(" `").replace("⏎", "\n") for cell in row)
+        grader, expected, reply, verdict = (cell.strip(" `").replace("⏎", "\n") for cell in row)
         seen.add(grader)
-        assert now == ("right" if GRADERS[grader](reply, expected) else "wrong"), row
-        if before:
-            assert before == ("right" if grade(grader.replace("/2", "/1"), reply, expected) else "wrong"), row
-    assert seen == set(GRADERS)
+        assert verdict == ("right" if grade(grader, reply, expected) else "wrong"), row
+    assert seen == {"answer/1", "numbers/3", "contains/3", "choice/2", "exact/2"}

@@ -15,7 +15,7 @@ HEDGE = r"\b(?:or|maybe|perhaps|possibly|actually|alternatively|wait|sorry|corre
 EXPLANATION = r"\b(?:because|since|explanation)\b"
 
 _MOST = 1000  # marks in a reply, and numbers in an answer
-_MARK = re.compile(
+MARK = re.compile(
     rf"-?\\(?:boxed|fbox)\s?\{{(?P<box>(?:[^{{}}]|\{{[^{{}}]{{0,50}}\}}){{0,500}})\}}|{CUE}"
     r"|\bfinal answer\W{0,4}\n|####(?=[ *$-]{0,4}\d)(?! ?\**+\d++[.)] )",  # not a numbered heading
     re.IGNORECASE,
@@ -56,7 +56,7 @@ def _marked(text: str) -> list[Number]:
 
 
 def _marked_texts(text: str) -> Iterator[str]:
-    marks = list(islice(_MARK.finditer(text), _MOST + 1))
+    marks = list(islice(MARK.finditer(text), _MOST + 1))
     if not marks or len(marks) > _MOST:
         return
     first = None

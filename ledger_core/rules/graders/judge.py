@@ -1,10 +1,11 @@
-"""`judge/1`: what a model is asked, and how its verdict is read. Neither may change once released."""
+"""What a judge is asked, and how its verdict is read. Neither may change once released."""
 
 import json
 import re
 from fractions import Fraction
 
 from ledger_core.rules.graders.reasoning import after_reasoning
+from ledger_core.rules.graders.verdicts import own_last
 from ledger_core.schema.findings import amount
 from ledger_core.schema.plan import Judge
 
@@ -33,11 +34,17 @@ def prompt(judge: Judge, question: str, expected: str, answer: str) -> tuple[str
     return _INSTRUCTIONS.format(rubric=judge.rubric, low=low, top=top), json.dumps(data, ensure_ascii=False)
 
 
-def score_in(judge: Judge, verdict: str, *, is_cut: bool) -> str | None:
+def _every_mark(verdict: str) -> list[tuple[str, str]]:
+    return [(bare[1], bare[2])] if (bare := _BARE.fullmatch(verdict)) else _MARKED.findall(verdict)
+
+
+_READERS = {"judge/1": _every_mark, "judge/2": own_last}
+
+
+def score_in(grader: str, judge: Judge, verdict: str, *, is_cut: bool) -> str | None:
     """From 0 to 1. None unless the verdict is whole, and gives one score on the judge's scale."""
     text, (low, top) = after_reasoning(verdict) or "", map(Fraction, judge.scale)
-    marks = [bare.groups()] if (bare := _BARE.fullmatch(text)) else _MARKED.findall(text)
-    given = {(Fraction(score), Fraction(out_of or top)) for score, out_of in marks}
+    given = {(Fraction(score), Fraction(out_of or top)) for score, out_of in _READERS[grader](text)}
     if is_cut or len(given) != 1:
         return None
     score, out_of = given.pop()

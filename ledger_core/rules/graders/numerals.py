@@ -48,7 +48,7 @@ _COMMA = r"[,'\u2009]"
 _DECIMAL = rf"""(?:
     (?: (?<!\d{_COMMA}) (?!0) (?:\d{{1,3}}(?:{_COMMA}\d{{3}})+ | \d\d?(?:,\d\d)+,\d{{3}}) (?!,?\d) | \d++ )
     (?:\.\d++)? | (?<![\w.)])\.\d++ )"""
-_NUMBER = re.compile(
+NUMBER = re.compile(
     rf"""
     (?=[-\d.mn$€£¥₹₩₽])  # only to skip other characters quickly
     (?P<minus> (?<!{ALPHANUMERIC}) (?<![-)\]}}%°]) (?<![\d%][$*]) (?<![\d%]\*\*)
@@ -69,9 +69,9 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # A unit's exponent is no number. A root or the like is kept as text, so that 2 does not pass for 2π.
-_UNIT_POWER = re.compile(r"(?<![a-z])(?:[ckm]?m|ft|in|s|units)\}?\^\{?-?[123](?!\d)")
+UNIT_POWER = re.compile(r"(?<![a-z])(?:[ckm]?m|ft|in|s|units)\}?\^\{?-?[123](?!\d)")
 _SYMBOLS = {r"\sqrt": "√", r"\pi": "π", r"\pm": "±", "+/-": "±"}
-_NUMBER_OR_SYMBOL = re.compile(r"(?P<symbol>[√π±]|\\[dtc]?frac) |" + _NUMBER.pattern, _NUMBER.flags)
+_NUMBER_OR_SYMBOL = re.compile(r"(?P<symbol>[√π±]|\\[dtc]?frac) |" + NUMBER.pattern, NUMBER.flags)
 
 
 class Number(NamedTuple):
@@ -98,7 +98,7 @@ def read(text: str) -> Iterator[Number]:
     """The numbers in a plain text."""
     for spelling, symbol in _SYMBOLS.items():
         text = text.replace(spelling, symbol)
-    for found in _NUMBER_OR_SYMBOL.finditer(_UNIT_POWER.sub(" ", text)):
+    for found in _NUMBER_OR_SYMBOL.finditer(UNIT_POWER.sub(" ", text)):
         yield Number(found["symbol"] or _value(found), bool(found["percent"]))
 
 
@@ -113,7 +113,7 @@ def by_value(text: str, known: dict[Fraction | str, int]) -> str:
             words[found[0]] = f"{found['currency'] or ''}N{place}N{'%' if found['percent'] else ''}"
         return words[found[0]]
 
-    return _NUMBER.sub(word, text)
+    return NUMBER.sub(word, text)
 
 
 def _value(found: re.Match[str]) -> Fraction | str:
