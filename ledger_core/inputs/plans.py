@@ -50,7 +50,7 @@ def plan_toml(plan: Plan) -> str:
     # Their defaults depend on other keys, so leaving them out could change the plan.
     values["server"], values["publish_texts"] = plan.server.model_dump(), plan.publish_texts
     if plan.data is not None:
-        values["data"] = {key: value for key, value in plan.data if value is not None}
+        values["data"] = {key: value for key, value in plan.data if value not in (None, [])}
         values["data"]["columns"] = plan.data.columns.model_dump(exclude_none=True)
     for table in (*values["arms"], values.get("judge", {})):
         if "params" in table and "null" not in table["params"]:  # TOML has no null, so those stay as text.

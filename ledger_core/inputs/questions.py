@@ -20,29 +20,42 @@ _USUAL_NAMES = {
     "tags": ("tags", "tag"),
     "cluster": ("cluster",),
 }
+_NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+"""What pandas calls the numbers of a frame's rows."""
 _ANSWER_PART = re.compile(r"(\D+?) ?([0-9]{0,3})")
 
 
 def read_questions(
-    path: str | Path, columns: Mapping[str, str] | None = None, *, answers_required: bool = True
+    path: str | Path,
+    columns: Mapping[str, str] | None = None,
+    *,
+    ignore: Sequence[str] = (),
+    answers_required: bool = True,
 ) -> list[Question]:
     """From CSV, TSV, JSON Lines, JSON, Parquet or Excel.
 
     `columns` maps any of "question", "answer", "id", "tags" and "cluster" to the file's own name for it.
+    Any other column must be named in `ignore`.
     Unless `answers_required`, a question with no answer expects "".
     """
-    return [question for _, question in placed_questions(path, columns, answers_required=answers_required)]
+    placed = placed_questions(path, columns, ignore=ignore, answers_required=answers_required)
+    return [question for _, question in placed]
 
 
 def placed_questions(
-    path: str | Path, columns: Mapping[str, str] | None = None, *, answers_required: bool = True
+    path: str | Path,
+    columns: Mapping[str, str] | None = None,
+    *,
+    ignore: Sequence[str] = (),
+    answers_required: bool = True,
 ) -> list[tuple[str, Question]]:
     """Each with its file and line, for messages."""
     named = dict(columns or {})
     if unknown := [role for role in named if role not in _USUAL_NAMES]:
         raise BadInput(f"columns: {listed(unknown)} is not one of {listed(_USUAL_NAMES)}")
-    table = read_table(Path(path), MOST_BYTES, lambda cells: len(_candidates(cells, named)))
-    roles = _roles(table, named, ("question", "answer") if answers_required else ("question",))
+    ignored = set(map(_plain, [ignore] if isinstance(ignore, str) else ignore))
+    table = read_table(Path(path), MOST_BYTES, lambda cells: len(_candidates(cells, named, ignored)))
+    roles = _roles(table, named, ignored, ("question", "answer") if answers_required else ("question",))
     if len(table.rows) > MOST_QUESTIONS:
         raise BadInput(f"{path}: holds {len(table.rows):,} questions, and the limit is {MOST_QUESTIONS:,}")
 
@@ -62,10 +75,13 @@ def placed_questions(
         questions.append((table.place(row), question))
     if text.lower() in TOTALS and re.match(r"-?\d", expected):
         raise table.mistake(row, "this looks like a spreadsheet's total, and not a question. Remove it.")
+    _require_all_used(table, {column for its_own in roles.values() for column in its_own}, ignored)
     return questions
 
 
-def _roles(table: Table, named: Mapping[str, str], required: Sequence[str]) -> dict[str, list[int]]:
+def _roles(
+    table: Table, named: Mapping[str, str], ignored: set[str], required: Sequence[str]
+) -> dict[str, list[int]]:
     """The column that has each role. Only an answer may have several, one for each of its parts."""
     if (header := table.header) is None:
         first = max(table.rows[:5], key=lambda row: sum(map(bool, row.cells)))
@@ -74,7 +90,7 @@ def _roles(table: Table, named: Mapping[str, str], required: Sequence[str]) -> d
             f"{table.place(first)}: start the table with the header `{wanted}`, or name your own columns. "
             f"This {table.unit} holds {listed(first.cells)}."
         )
-    roles = _candidates(header.cells, named)
+    roles = _candidates(header.cells, named, ignored)
     for role in _USUAL_NAMES:
         if role in named and role not in roles:
             raise table.mistake(header, f"no column is named {listed([named[role]])}, for the {role}.")
@@ -92,8 +108,28 @@ def _roles(table: Table, named: Mapping[str, str], required: Sequence[str]) -> d
     return roles
 
 
-def _candidates(cells: Sequence[str], named: Mapping[str, str]) -> dict[str, list[int]]:
-    names, taken = [_plain(cell[:200]) for cell in cells], {_plain(name) for name in named.values()}
+def _require_all_used(table: Table, used: set[int], ignored: set[str]) -> None:
+    """A column such as `context` must not be kept from the model in silence."""
+    assert table.header is not None
+    unused = []
+    for column, name in enumerate(table.header.cells):
+        if column in used or _plain(name[:200]) in ignored:
+            continue
+        cells = [cell for row in table.rows if (cell := cell_at(row, column))]
+        is_an_index = _NO_NAME.fullmatch(name) and all(map(str.isdecimal, cells))
+        if cells and not is_an_index:
+            if not name:
+                raise table.mistake(table.header, f"column {column + 1} has no name. Name it, or remove it.")
+            unused.append(name)
+    if unused:
+        raise BadInput(
+            f"{table.place(table.header)}: the model would never see {listed(unused)}. Put what it needs "
+            f"into the question. Remove the rest, or name it under [data]: ignore = [{listed(unused[:1])}]"
+        )
+
+
+def _candidates(cells: Sequence[str], named: Mapping[str, str], ignored: set[str]) -> dict[str, list[int]]:
+    names, taken = [_plain(cell[:200]) for cell in cells], ignored | set(map(_plain, named.values()))
 
     def fits(role: str, name: str) -> bool:
         if role in named:

@@ -28,8 +28,10 @@ class OwnFiles:
     def catalogue(self) -> Catalogue:
         return Catalogue(Entry(row.name, position) for position, rows in enumerate(self.rows) for row in rows)
 
-    def asked(self, questions_file: Path, columns: Mapping[str, str] | None = None) -> Dataset:
-        questions = placed_questions(questions_file, columns)
+    def asked(
+        self, questions_file: Path, columns: Mapping[str, str] | None = None, ignore: Sequence[str] = ()
+    ) -> Dataset:
+        questions = placed_questions(questions_file, columns, ignore=ignore)
         return Dataset([self._routed(question, place) for place, question in questions], self._data_files)
 
     def drawn(self, count: int, two_file_share: str, seed: int | None) -> Dataset:

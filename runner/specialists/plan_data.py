@@ -33,6 +33,7 @@ class PlanData:
                 self.ready = self._own.asked(
                     plan_folder / Path(plan.data.questions_file).expanduser(),
                     plan.data.columns.model_dump(exclude_none=True),
+                    plan.data.ignore,
                 )
             else:
                 seed = recorded_seed if plan.data.seed is None else plan.data.seed
