@@ -1,4 +1,4 @@
-"""The plan for a submitted request: three arms, the standard rule, and the estimate as its prediction."""
+"""The plan for a submitted request: four arms, the standard rule, and the estimate as its prediction."""
 
 import re
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from ledger_core.designs.specialists.estimator.plans import (
     ARMS,
     FEWER_TOKENS,
     QUESTION,
-    STANDARD_RULE,
     predictions,
+    standard_rule,
 )
 from ledger_core.designs.specialists.prompts import agents_of, contract_of
 from ledger_core.inputs.formats import listed
@@ -37,7 +37,7 @@ def standard_plan(
                 "two_file_share": round(two_file / len(data.questions), 4),
             },
             "arms": ARMS,
-            "rule": STANDARD_RULE,
+            "rule": standard_rule(),
             "predictions": [] if estimate is None else predictions(estimate),
         }
     )

@@ -8,11 +8,21 @@ from pathlib import Path
 
 import tomli_w
 
-from ledger_core.designs.specialists.estimator.plans import ARMS, STANDARD_RULE
 from tests.support.commands import app
 from tests.support.simulated_vllm import MODEL
 
 ROOT = Path(__file__).parents[2]
+ARMS = [
+    {"name": "G", "kind": "generalist", "cache": "previous"},
+    {"name": "S", "kind": "specialists", "cache": "everything"},
+    {"name": "S0", "kind": "specialists", "cache": "nothing"},
+]
+RULE = {
+    "cost": {"arm": "S", "baseline": "G", "pass_at_most": "0.8", "fail_above": "1"},
+    "quality": {"arm": "S", "baseline": "G", "margin": 0.5},
+    "floor": {"arm": "G", "at_least": "0.5"},
+    "isolation": {"arm": "S0", "baseline": "G", "at_least": "0.95"},
+}
 WHOLE_CACHE = {"name": "G-whole", "kind": "generalist", "cache": "everything"}
 LOOKUP = {"name": "G-rows", "kind": "lookup", "cache": "everything"}
 CONTRACT = "Copy the row of each name that the question quotes, in order, and write nothing else at all."
@@ -29,7 +39,7 @@ def plan_values(**changes):
         "agents": {"window": 700, "reply_tokens": 24, "contract": CONTRACT},
         "corpus": corpus | changes.pop("corpus", {}),
         "arms": ARMS,
-        "rule": STANDARD_RULE | {"quality": {"arm": "S", "baseline": "G", "margin": 0.5}},
+        "rule": RULE,
         **changes,
     }
     return {key: value for key, value in values.items() if key != "corpus" or "data" not in values}

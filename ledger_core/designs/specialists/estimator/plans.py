@@ -16,13 +16,19 @@ QUESTION = (
 )
 FEWER_TOKENS = "process fewer tokens"
 _ARMS = {arm.name: arm.model_dump(include={"name", "kind", "cache"}) for arm in ESTIMATED_ARMS}
-ARMS = [_ARMS["G"], _ARMS["S"], _ARMS["S0"]]
-STANDARD_RULE = {
-    "cost": {"arm": "S", "baseline": "G", "pass_at_most": "0.8", "fail_above": "1"},
-    "quality": {"arm": "S", "baseline": "G", "margin": "0.15"},
-    "floor": {"arm": "G", "at_least": "0.5"},
-    "isolation": {"arm": "S0", "baseline": "G", "at_least": "0.95"},
-}
+ARMS = [_ARMS[name] for name in ("G-whole", "G-rows", "S", "S0")]
+_BASELINES = ("G-whole", "G-rows")
+"""The single agents that a user would really run. To beat one that is held to a slot would show little."""
+
+
+def standard_rule(measure: str = "processed_tokens") -> dict[str, Any]:
+    saving = {"measure": measure, "pass_at_most": "0.8", "fail_above": "1"}
+    return {
+        "cost": [{"arm": "S", "baseline": each, **saving} for each in _BASELINES],
+        "quality": [{"arm": "S", "baseline": each, "margin": "0.15"} for each in _BASELINES],
+        "floor": [{"arm": each, "at_least": "0.5"} for each in _BASELINES],
+        "isolation": {"arm": "S0", "baseline": "G-whole", "at_least": "0.95"},
+    }
 
 
 def predictions(estimate: Estimate) -> list[dict[str, Any]]:
@@ -59,8 +65,8 @@ def ready_plan(
         "model": like.model.model_dump(exclude_defaults=True),
         "server": {"kind": like.server.kind},
         "agents": {"window": max(estimate.window, needed), "reply_tokens": reply},
-        "arms": [*ARMS, _ARMS["G-rows"]],
-        "rule": _against_both("price" if prices else "processed_tokens"),
+        "arms": ARMS,
+        "rule": standard_rule("price" if prices else "processed_tokens"),
         "predictions": predictions(estimate),
     }
     if own_files:
@@ -70,15 +76,3 @@ def ready_plan(
     if prices:
         values["prices"] = [asdict(prices)]
     return values
-
-
-def _against_both(measure: str) -> dict[str, Any]:
-    """To beat G alone would show little, since G-rows is the simpler agent and usually the cheaper."""
-    cost, quality, floor = (STANDARD_RULE[kind] for kind in ("cost", "quality", "floor"))
-    baselines = ("G", "G-rows")
-    return {
-        **STANDARD_RULE,
-        "cost": [{**cost, "baseline": each, "measure": measure} for each in baselines],
-        "quality": [{**quality, "baseline": each} for each in baselines],
-        "floor": [{**floor, "arm": each} for each in baselines],
-    }
