@@ -6,6 +6,7 @@ from typing import Protocol
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, Run, designs
 from ledger_core.terminal import say, table
+from ledger_core.wording.figures import MEASURES
 from runner import refusals, steps
 from runner.prompts import PromptsPlan
 from runner.specialists.preparation import SpecialistsPlan, is_of_specialists
@@ -109,7 +110,7 @@ def run_frozen(experiment: Experiment, server: Reached, setting: Setting) -> Non
 
 def conclude(experiment: Experiment) -> None:
     verdict = experiment.conclude()
-    say("\n".join([f"{experiment.name}: {verdict.label}. {verdict.reason}", *verdict.caveats]))
+    say("\n".join([f"{experiment.name}: {verdict.label}: {verdict.claim}", verdict.reason, *verdict.caveats]))
     for caution in verdict.cautions:
         say(f"Caution ({caution['kind']}): {caution['text']}")
     if lines := [(line["question"], line["answer"]) for line in verdict.evidence]:
@@ -136,10 +137,15 @@ def _compare(run: Run) -> None:
     try:
         run.compare(threads=threads)
     finally:
-        heading = ["Arm", "Processed tokens", "Loading", "Generated", "Score"]
+        counted = (
+            "processed_tokens"
+            if run.plan.is_one_stream or run.plan.rule.measures("processed_tokens")
+            else "tokens"
+        )
+        heading = ["Arm", MEASURES[counted].capitalize(), "Loading", "Generated", "Score"]
         rows = [[*heading, "Price"] if run.plan.prices else heading]
         for each in run.totals():
-            counts = (f"{n:,}" for n in (each.processed_tokens, each.loading_tokens, each.completion_tokens))
+            counts = (f"{n:,}" for n in (getattr(each, counted), each.loading_tokens, each.completion_tokens))
             score = f"{each.score} of {each.questions:,}"
             rows.append([each.name, *counts, score, *filter(None, [each.price])])
         say("\n".join(["", *table(rows, str.rjust), ""]))

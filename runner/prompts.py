@@ -37,7 +37,12 @@ class PromptsPlan:
     def check(self) -> None:
         questions = self._real.questions
         refusals.require_fit_data(self.ledger, self.plan, self._real)
-        outlook = Outlook(self.plan, len(questions), clusters_of(questions))
+        outlook = Outlook(
+            self.plan,
+            len(questions),
+            clusters_of(questions),
+            attempt=refusals.attempt(self.ledger, self.plan, self._real),
+        )
         say("\n".join([_calls(self.plan, len(questions)), *outlook.power_lines(), *outlook.warnings()]))
 
     def frozen(self, server: Reached, *, to_run: bool) -> Experiment:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
+from ledger_core.terminal import say
 from runner.steps import registered
 
 
@@ -36,6 +37,16 @@ def require_fit_data(ledger: Ledger, plan: Plan, data: Dataset) -> None:
         _require_same_data(experiment, data)
     else:
         _require_twin_named(ledger, plan, data)
+
+
+def attempt(ledger: Ledger, plan: Plan, data: Dataset) -> int:
+    """Says so if it is not the first. A rule that is frozen already cannot have been eased since."""
+    experiment = registered(ledger, plan)
+    if experiment and experiment.stage != "preregistered":
+        return 1
+    if (number := ledger.attempt(plan, data)) > 1:
+        say(f"This is attempt {number}, so its intervals are wider, and it needs more questions.")
+    return number
 
 
 def data_at_hand(experiment: Experiment) -> Dataset | None:

@@ -1,6 +1,5 @@
 """Gives each score again: by the plan's grader, or from the judge's raw reply to the frozen rubric."""
 
-import json
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from ledger_core.audit.inquiry import Inquiry
 from ledger_core.rules.costs import Cell, ChargedCall
 from ledger_core.rules.graders import grade, judge
+from ledger_core.rules.params import params_of_judge
 from ledger_core.schema.events import AnswerJudged, AnswerRecorded
 from ledger_core.schema.fields import Text
 from ledger_core.schema.plan import Judge
@@ -68,7 +68,8 @@ class JudgeAudit:
             return
         system, user = judge.prompt(planned, question, expected, answer)
         provider = PROVIDERS[planned.wire or freeze.plan.server.wire]
-        if not provider.is_chat(request, planned.model, system, user, json.loads(planned.params or "{}")):
+        allowed = params_of_judge(freeze.plan)
+        if not any(provider.is_chat(request, planned.model, system, user, params) for params in allowed):
             self._inquiry.disagree(
                 "rubric",
                 f"The judge's request at event {call.seq} is not the frozen rubric around that answer.",

@@ -1,16 +1,20 @@
 """Holds what is recorded of each call to its raw request and reply, wherever those can be read."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from ledger_core.audit.inquiry import Disagreements, Inquiry
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.errors import NeedsNewerRelease
 from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.versions import TODAY, VERSIONS
 from ledger_core.schema.events import CallFailed, CallFinished, CallStarted
 from ledger_core.schema.upcasts import FIRST_WIRE
 from ledger_core.wire.base import Format, Reply, Usage, is_refusal
 from ledger_core.wire.documents import json_object
-from ledger_core.wire.registry import FORMATS, format_of_reply
+from ledger_core.wire.registry import FORMATS, format_of_reply, token_limit_in
+from ledger_core.wire.surcharges import surcharges
+
+D = TypeVar("D", CallStarted, CallFinished)
 
 _COUNTS = tuple(
     f"{each}_tokens" for each in ("prompt", "cached", "completion", "cache_write", "cache_write_1h")
@@ -23,25 +27,33 @@ class CallAudit:
         self._plan, self._contracts = inquiry.freeze.plan, inquiry.freeze.contracts
         self._if_sound = Disagreements()
         """What an honest run may show too, if it has a fault."""
+        self._asked_for: dict[int, dict[str, Any]] = {}
+        """The requests of the open calls, by seq."""
 
-    def started(self, call: ChargedCall, data: CallStarted) -> dict[str, Any] | None:
-        """The request, if it can be read."""
-        self._inquiry.admit(data.request, call.seq)
-        raw = self._inquiry.texts.request(call.seq, data.request)
+    def started(self, seq: int, data: CallStarted) -> tuple[CallStarted, dict[str, Any] | None]:
+        """The event as its request says that it should be, and the request if it can be read."""
+        self._inquiry.admit(data.request, seq)
+        raw = self._inquiry.texts.request(seq, data.request)
         self._tally["requests private" if raw is None else "requests read"] += 1
         if raw is None:
             if self._plan.publish_texts:
-                self._disagree("request", f"The request at event {call.seq} cannot be put together.")
-            return None
-        request = json_object(raw) or {}
-        self._check_model_and_salt(call, request)
-        if not call.is_the_arms and data.repeats is not None and data.repeats < call.seq:
+                self._disagree("request", f"The request at event {seq} cannot be put together.")
+            return data, None
+        request = self._asked_for[seq] = json_object(raw) or {}
+        self._check_model_and_salt(seq, data, request)
+        if data.purpose in ("judge", "warm") and data.repeats is not None and data.repeats < seq:
             earlier = self._inquiry.texts.request_at(data.repeats)
             if earlier is not None and (json_object(earlier) or {}).get("messages") != request.get(
                 "messages"
             ):
-                self._disagree("warm", f"The call at event {call.seq} warms the cache with a new prompt.")
-        return request
+                self._disagree("warm", f"The call at event {seq} warms the cache with a new prompt.")
+        limit = format_named(data.wire).token_limit(request)
+        if limit != data.token_limit:  # A call that was journalled by hand has no known format.
+            limit = token_limit_in(request)
+        size = {"characters": len(raw), "token_limit": limit}
+        return self._held_to(
+            size, data, f"The request at event {seq} has another size or token limit"
+        ), request
 
     def finished(self, seq: int, call: ChargedCall, data: CallFinished) -> tuple[CallFinished, Reply | None]:
         """The event with the counts that are to be charged, and the reply if it can be read."""
@@ -50,9 +62,10 @@ class CallAudit:
             format_named(data.wire),
             self._contracts[call.arm],
         )
-        reply = None if raw is None else wire.reply(raw)
+        request, reply = self._asked_for.pop(call.seq, None), None if raw is None else wire.reply(raw)
         if raw is not None and reply and not reply.usage and data.wire != FIRST_WIRE:
-            reply = format_of_reply(raw).reply(raw)  # To name another format must not hide its counts.
+            wire = format_of_reply(raw)  # To name another format must not hide its counts.
+            reply = wire.reply(raw)
         if data.counted_by == "caller" and not (reply and reply.usage):
             self._tally["counted by caller"] += 1
         elif reply is None:
@@ -60,6 +73,10 @@ class CallAudit:
         else:
             self._tally["recounted"] += 1
             data = self._recounted(seq, data, reply)
+            said: dict[str, Any] = {"hindrance": reply.hindrance}
+            if request is not None:
+                said["surcharges"] = surcharges(wire, request, reply)
+            data = self._held_to(said, data, f"The reply at event {seq} has another hindrance or surcharge")
         if contract.is_journalled_verbatim and data.counted_by == "caller":
             self._disagree("caller", f"The runner's counts at event {seq} were not taken from the reply.")
         if contract.predicts_reuse and reply and len(reply.prompt_ids or ()) != data.prompt_tokens:
@@ -67,6 +84,7 @@ class CallAudit:
         return data, reply
 
     def failed(self, seq: int, call: ChargedCall, data: CallFailed) -> None:
+        self._asked_for.pop(call.seq, None)
         raw = None if data.reply is None else self._inquiry.read(data.reply, seq)
         reply = None if raw is None else format_named(call.wire).reply(raw)
         self._tally["replies private"] += data.reply is not None and raw is None
@@ -78,6 +96,14 @@ class CallAudit:
     def run_completed(self) -> None:
         for sentence in self._if_sound.sentences():
             self._disagree(sentence, sentence)
+
+    def _held_to(self, said: dict[str, Any], data: D, difference: str) -> D:
+        """Earlier rules recorded none of these, so there they are only filled in."""
+        if all(getattr(data, name) == value for name, value in said.items()):
+            return data
+        if self._inquiry.rule is VERSIONS[TODAY]:
+            self._disagree(", ".join(said), f"{difference} than is recorded.")
+        return data.model_copy(update=said)
 
     def _check_refusal(self, seq: int, data: CallFailed, reply: Reply | None) -> None:
         self._tally["never sent" if data.status is None else "refusals"] += 1
@@ -96,12 +122,12 @@ class CallAudit:
         elif usage.prompt_tokens > prompt or usage.completion_tokens > completion:
             self._if_sound.add("lost", f"The call lost at event {seq} shows more usage than it is charged.")
 
-    def _check_model_and_salt(self, call: ChargedCall, request: dict[str, Any]) -> None:
+    def _check_model_and_salt(self, seq: int, call: CallStarted, request: dict[str, Any]) -> None:
         model, salt = request.get("model"), request.get("cache_salt")
-        is_verbatim = self._contracts[call.arm].is_journalled_verbatim
+        is_verbatim = self._contracts[call.arm or ""].is_journalled_verbatim
         is_named = call.model in (model, str(model).removeprefix("models/"))
         if (is_verbatim or isinstance(model, str)) and not is_named:
-            self._disagree("model", f"The request at event {call.seq} does not name the recorded model.")
+            self._disagree("model", f"The request at event {seq} does not name the recorded model.")
         if call.salt_sha256 is None:
             return
         if salt is None and not is_verbatim:
@@ -110,7 +136,7 @@ class CallAudit:
             not isinstance(salt, str)
             or sha256_hex(salt.encode(errors="replace").decode()) != call.salt_sha256
         ):
-            self._disagree("salt", f"The request at event {call.seq} does not carry the recorded salt.")
+            self._disagree("salt", f"The request at event {seq} does not carry the recorded salt.")
 
     def _recounted(self, seq: int, data: CallFinished, reply: Reply) -> CallFinished:
         if data.counted_by == "reply" and reply.model not in (None, data.model):

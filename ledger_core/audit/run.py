@@ -1,6 +1,6 @@
 """The audit of one run. Each event goes to the fold as the raw texts say that it should have been."""
 
-from collections import Counter
+from functools import partial
 
 from ledger_core.audit.answers import JudgeAudit, regraded
 from ledger_core.audit.calls import CallAudit, format_named
@@ -14,7 +14,7 @@ from ledger_core.rules.run import RunFold
 from ledger_core.rules.versions import TODAY, VERSIONS
 from ledger_core.schema import events
 from ledger_core.schema.fields import Label
-from ledger_core.schema.findings import Findings
+from ledger_core.schema.findings import Findings, RuleVersion
 from ledger_core.wording.faults import in_an_audit
 
 
@@ -23,21 +23,23 @@ class RunAudit:
         self, freeze: Freeze, texts: Texts, start: events.RunStarted, *, preflight_passed: bool
     ) -> None:
         self.freeze, self.plan, self.questions = freeze, freeze.plan, len(freeze.data.questions)
-        self.fold = RunFold(
+        self._true_clusters = true_clusters(freeze.data, texts)
+        new_fold = partial(
+            RunFold,
             freeze.plan,
             freeze.contracts,
             self.questions,
             freeze.frozen,
+            seed=freeze.hash,
             clusters=freeze.data.clusters or (),
-            rule_version=start.rule_version,
             preflight_passed=preflight_passed,
         )
+        self.fold = new_fold(rule_version=start.rule_version)
+        self._todays = self.fold if start.rule_version == TODAY else new_fold()
+        self._labels: dict[tuple[RuleVersion, int], Label] = {}
         self.releases = [start.release]
-        self.unrecorded: Counter[str] = Counter()
         self.findings: Findings | None = None
         """Once the run has ended."""
-        self.label_today: Label | None = None
-        """By today's rule, for a run that was frozen or made under an earlier one."""
         self.inquiry = inquiry = Inquiry(freeze, texts, VERSIONS[start.rule_version])
         self.script, self._calls, self._reuse = Script(inquiry), CallAudit(inquiry), ReuseAudit(inquiry)
         self._judge = JudgeAudit(inquiry, freeze.plan.judge) if freeze.plan.judge else None
@@ -45,7 +47,6 @@ class RunAudit:
             inquiry.admit(file.name + file.content, freeze.frozen.data)
         for question in freeze.data.questions:
             inquiry.admit(question.text + question.expected, freeze.frozen.data)
-        self._true_clusters = true_clusters(freeze.data, texts)
         for kind, sentence in disagreements_in(freeze, texts, self._true_clusters):
             inquiry.disagree(kind, sentence)
 
@@ -63,18 +64,36 @@ class RunAudit:
                 self._calls.failed(seq, self.fold.call(data.call), data)
             case events.AnswerJudged() if self._judge:
                 data = self._judge.rescored(seq, data)
-            case events.TrafficNoticed():
-                self.unrecorded[data.arm] += 1
             case events.RunPaused() if self._judge:
                 self._judge.run_paused()
             case events.RunResumed():
                 self.releases.append(data.release)
+        self._feed(seq, data)
+
+    def label_by(self, version: RuleVersion, attempt: int = 1) -> Label | None:
+        """What a later rule, or another count of attempts, makes of a run that ended with no fault."""
+        if self.findings is None or self.fold.faults:
+            return None
+        if (version, attempt) == (
+            self.fold.rule_version,
+            self.fold.attempt,
+        ) and self.freeze.data.clusters is not None:
+            return self.findings.label
+        if (version, attempt) not in self._labels:
+            fold = self._todays if version == TODAY else self.fold
+            findings = fold.findings(in_an_audit, version, self._true_clusters, attempt)
+            self._labels[version, attempt] = findings.label
+        return self._labels[version, attempt]
+
+    def _feed(self, seq: int, data: events.EventData) -> None:
         self.fold.apply(seq, data)
+        if self._todays is not self.fold:
+            self._todays.apply(seq, data)
 
     def _call_started(self, seq: int, data: events.CallStarted) -> None:
-        self.fold.apply(seq, data)
+        data, request = self._calls.started(seq, data)
+        self._feed(seq, data)
         call = self.fold.call(seq)
-        request = self._calls.started(call, data)
         if call.is_the_arms:
             self.script.call_started(call, request, format_named(data.wire))
         if call.purpose != "judge":
@@ -85,7 +104,7 @@ class RunAudit:
     def _call_finished(self, seq: int, data: events.CallFinished) -> None:
         call = self.fold.call(data.call)
         data, reply = self._calls.finished(seq, call, data)
-        self.fold.apply(seq, data)
+        self._feed(seq, data)
         if call.is_the_arms:
             self.script.call_finished(call, reply)
         if call.purpose != "judge":
@@ -103,7 +122,7 @@ class RunAudit:
 
     def _end(self, seq: int, data: events.RunEnded) -> None:
         fold = self.fold
-        fold.apply(seq, data)
+        self._feed(seq, data)
         self._reuse.run_ended()
         if not fold.faults and not unfinished(fold):
             self._calls.run_completed()
@@ -111,5 +130,3 @@ class RunAudit:
             if self._judge:
                 self._judge.run_completed(fold.calls)
         self.findings = fold.findings(in_an_audit)
-        if not fold.faults and (fold.rule_version != TODAY or self.freeze.data.clusters is None):
-            self.label_today = fold.findings(in_an_audit, TODAY, self._true_clusters).label

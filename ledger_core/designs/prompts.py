@@ -1,6 +1,5 @@
 """An arm that is a system prompt, a model and its parameters: one call for each question."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.designs.base import Agent, ArmContext, Design
 from ledger_core.inputs.text import read_text
+from ledger_core.rules.params import params_of_arm
 from ledger_core.schema.contract import PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.wire.registry import PROVIDERS, format_at
@@ -28,7 +28,9 @@ class Prompt(Design):
         yield from super().mistakes(plan, arm)
         if arm.system is not None and arm.system_file is not None:
             yield f"arms: {arm.name}: give system or system_file, not both"
-        for key in sorted(_params(arm).keys() & {"model", "messages", "system", "contents", "cache_salt"}):
+        for key in sorted(
+            params_of_arm(plan, arm).keys() & {"model", "messages", "system", "contents", "cache_salt"}
+        ):
             yield f"arms: {arm.name}: params cannot hold {key}, which the arm's own keys settle"
 
     def calls(self, arm: Arm, file_count: int, stream: Stream) -> list[PlannedCall]:
@@ -36,7 +38,7 @@ class Prompt(Design):
 
     def agent(self, arm: Arm, context: ArmContext) -> Agent:
         model, system = arm.model or context.plan.model.name, _system(arm, context.folder)
-        return lambda question: context.chat(model, system, question, _params(arm))
+        return lambda question: context.chat(model, system, question, params_of_arm(context.plan, arm))
 
     def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
         return {_item(arm): lambda: sha256_hex(_system(arm, folder) or "")} if arm.system_file else {}
@@ -51,15 +53,11 @@ class Prompt(Design):
             )
             if sha256_hex(system) != frozen.get(_item(arm)):
                 return False
-        return provider.is_chat(request, model, system or None, question, _params(arm))
+        return provider.is_chat(request, model, system or None, question, params_of_arm(plan, arm))
 
 
 def _item(arm: Arm) -> str:
     return f"system prompt of {arm.name}"
-
-
-def _params(arm: Arm) -> dict[str, Any]:
-    return dict(json.loads(arm.params or "{}"))
 
 
 def _system(arm: Arm, folder: Path) -> str | None:

@@ -31,17 +31,37 @@ def citations(every: Sequence[ExperimentView]) -> dict[str, list[Link]]:
 
 
 def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> list[Attempt]:
-    """The runs that share half their questions with this one, or half of its own. Oldest first."""
+    """Runs that share half their questions with it or half of its own, and any that a freeze counted."""
     if view.start is None:
         return []
     # A copy of a ledger, or the other side of a fork, holds the same run again.
     runs = {other.start.hash: other for other in reversed(every) if other.start}
     runs.pop(view.start.hash, None)
+    signed = {each.hash: each for each in view.signed_attempts}
     found = [
-        Attempt(other.id, other.recorded_outcome, _came_first(other, view), is_certain)
-        for other in sorted(runs.values(), key=lambda other: other.started or "")
-        if (is_certain := _asks_the_same(view, other)) is not None
+        Attempt(
+            f"{each.ledger}/{each.experiment}", each.outcome, True, True, shares_questions=False, counts=True
+        )
+        for each in signed.values()
+        if each.hash not in runs and not any(each.hash == other.hash for other in runs.values())
     ]
+    for start, other in sorted(runs.items(), key=lambda run: run[1].started or ""):
+        is_signed = not signed.keys().isdisjoint([start, other.hash])
+        signs_it = any(each.hash in (view.start.hash, view.hash) for each in other.signed_attempts)
+        if (is_certain := _asks_the_same(view, other)) is not None or is_signed or signs_it:
+            is_earlier = is_signed or (not signs_it and _came_first(other, view))
+            has_half = 2 * view.asked.shared_with(other.asked) >= view.asked.distinct
+            counts = is_signed or (is_earlier and has_half and other.recorded_outcome != "SUPPORTED")
+            found.append(
+                Attempt(
+                    other.id,
+                    other.recorded_outcome,
+                    is_earlier,
+                    is_certain is not False,
+                    is_certain is not None,
+                    counts,
+                )
+            )
     return sorted(found, key=lambda attempt: not attempt.is_earlier)
 
 

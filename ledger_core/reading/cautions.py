@@ -8,13 +8,21 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from ledger_core import wording
+from ledger_core.reading import earlier_cautions
 from ledger_core.reading.experiment import Caution, ExperimentView
-from ledger_core.schema.rule import CostCheck
-from ledger_core.wording.figures import counted, rounded
+from ledger_core.rules.versions import TODAY
+from ledger_core.wire.names import same_model
+from ledger_core.wording.figures import MEASURES, counted, rounded
 
 _MOST_NAMED = 8
 _LONGEST_VALUE = 80
 _RATES_FLATTER_BY = Fraction(5, 4)
+_HINDRANCES = {
+    "cut": "a reply was cut off at its token limit",
+    "blocked": "a reply was blocked",
+    "refused": "the model refused",
+    "trimmed": "the server shortened the prompt",
+}
 
 
 def cautions(view: ExperimentView) -> tuple[Caution, ...]:
@@ -31,7 +39,10 @@ def _attempts(view: ExperimentView) -> Iterator[str]:
     ]
     rest = Counter(each.outcome for each in others[_MOST_NAMED:])
     named += (f"{count:,} more ({outcome})" for outcome, count in rest.items())
-    yield f"This is {view.attempt} on these questions. The others, as recorded: {', '.join(named)}."
+    what = "on these questions" if all(each.shares_questions for each in others) else "at this claim"
+    yield f"This is {view.attempt} {what}. The others, as recorded: {', '.join(named)}."
+    if view.rule_version == TODAY and view.label_today:
+        yield f"Its freeze did not count them all. With them counted, it would be {view.label_today}."
 
 
 def _rehearsed(view: ExperimentView) -> Iterator[str]:
@@ -50,8 +61,8 @@ def _amended(view: ExperimentView) -> Iterator[str]:
 
 def plan_changes(before: Any, after: Any, place: str = "") -> Iterator[str]:
     if isinstance(before, dict) and isinstance(after, dict):
-        for key in after:
-            yield from plan_changes(before[key], after[key], f"{place}.{key}" if place else key)
+        for key in after | before:
+            yield from plan_changes(before.get(key), after.get(key), f"{place}.{key}" if place else key)
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for number, pair in enumerate(zip(before, after, strict=True), 1):
             yield from plan_changes(pair[0], pair[1], f"{place}[{number}]" if len(after) > 1 else place)
@@ -81,10 +92,11 @@ def _prices(view: ExperimentView) -> Iterator[str]:
         for each in rule.cost
         if each.measure == "price"
     }
+    measure = "tokens" if view.wording.has_cost_intervals else "processed_tokens"
     sentences = []
     for (arm, baseline), limit in limits.items() if view.arms else ():
         tokens, (ours, theirs) = (
-            view.ratio(arm, baseline),
+            view.ratio(arm, baseline, measure),
             (view.arms[each].totals for each in (arm, baseline)),
         )
         if tokens is None or not Fraction(theirs.price or 0):
@@ -93,7 +105,7 @@ def _prices(view: ExperimentView) -> Iterator[str]:
         if tokens > limit >= price or tokens > price * _RATES_FLATTER_BY:
             sentences.append(
                 f"{arm} took {rounded(price, 2, [limit])} times {baseline}'s price, "
-                f"but {rounded(tokens, 2, [limit])} times its processed tokens."
+                f"but {rounded(tokens, 2, [limit])} times its {MEASURES[measure]}."
             )
     has_writes = any(arm.totals.cache_write_tokens for arm in view.arms.values())
     if limits and has_writes and any(price.cache_write is None for price in view.plan.prices):
@@ -115,31 +127,33 @@ def _unanswered(view: ExperimentView) -> Iterator[str]:
     for name, arm in view.arms.items() if view.ended else ():
         if missing := arm.totals.unanswered:
             yield f"{name} lacks {missing:,} of {counted(due, 'answer')}, filled against the claim."
+            yield from _hindered(view, name) if view.rule_version == TODAY else ()
         elif is_first_rule and (raised := sum(answer.raised for answer in arm.answers)):
             yield f"{name} raised an error on {raised:,} of {counted(due, 'question')}, counted as wrong."
         if lost := arm.totals.lost_calls:
             yield f"{name} lost {counted(lost, 'call')}, whose cost is assumed and not measured."
 
 
-def _cut(view: ExperimentView) -> Iterator[str]:
-    for name, arm in view.arms.items():
-        if arm.cut_replies:
-            yield f"The token limit cut off {arm.cut_replies:,} of {name}'s replies."
+def _hindered(view: ExperimentView, arm: str) -> Iterator[str]:
+    missing = {(arm, each.question, each.sample) for each in view.arms[arm].answers if each.score is None}
+    causes = {call.cell: call.hindrance for call in view.calls if call.hindrance and call.is_the_arms}
+    for hindrance, count in Counter(causes[cell] for cell in sorted(missing & causes.keys())).items():
+        yield f"In {count:,} of them, {_HINDRANCES[hindrance]}."
 
 
-def _choices(view: ExperimentView) -> Iterator[str]:
-    calls = view.calls if view.plan.server.kind == "vllm" else ()
-    for arm, count in Counter(
-        each.arm for each in calls if each.sequences > 1 and each.cached_tokens
-    ).items():
-        yield (
-            f"{arm} asked for several choices in {counted(count, 'call')}. vLLM can report as cached what "
-            "one choice reused of another, so its cost may be understated."
-        )
+def _judge(view: ExperimentView) -> Iterator[str]:
+    if (judge := view.plan.judge) is None:
+        return
+    served = {each.asked: each.served for each in view.freeze.frozen.served} if view.freeze else {}
+    its_name = served.get(judge.model, judge.model)
+    for model in view.plan.models:
+        if same_model(model, judge.model) or same_model(served.get(model, model), its_name):
+            yield f"The judge is {model}, one of the models compared. A model may favour its own answers."
+            return
 
 
 def _unrecorded(view: ExperimentView) -> Iterator[str]:
-    for name, count in view.run.unrecorded.items() if view.run else ():
+    for name, count in view.run.fold.went_round.items() if view.run else ():
         yield (
             f"{name} opened connections that went round the recorder, {counted(count, 'time')}. "
             "If those were model calls, its cost is understated."
@@ -159,37 +173,11 @@ def _resumed(view: ExperimentView) -> Iterator[str]:
         yield f"The code was changed after the freeze, {when}."
 
 
-def _timing(view: ExperimentView) -> Iterator[str]:
-    is_timed = any(getattr(check, "measure", None) == "time" for check in view.plan.rule.checks)
-    if is_timed and not _is_interleaved(view):
-        yield "The rule compares times, but the arms were not interleaved: a busy spell may hit only one."
-
-
-def _is_interleaved(view: ExperimentView) -> bool:
-    """Whether no arm was ever more than a quarter of the run ahead of another."""
-    begun = dict.fromkeys(view.arms, 0)
-    most_ahead = max(2, view.questions * view.plan.samples // 4)
-    for arm, _, _ in dict.fromkeys(call.cell for call in view.calls if call.question and call.is_the_arms):
-        begun[arm] += 1
-        if begun[arm] - min(begun.values()) > most_ahead:
-            return False
-    return True
-
-
-def _shared_cache(view: ExperimentView) -> Iterator[str]:
-    for check, result in view.checks:
-        if isinstance(check, CostCheck) and check.cap and result.figure and not result.interval:
-            yield (
-                f"The plan asks for an interval on {check.arm}'s cost, but the questions shared a cache. "
-                "The bare ratio decided, for this stream of questions only."
-            )
-
-
 def _rule_version(view: ExperimentView) -> Iterator[str]:
-    if view.is_outdated and view.run:
+    if view.rule_version < TODAY and view.label_today:
         yield (
-            f"It was recorded under version 1 of the rule, and keeps that label. "
-            f"By today's rule it would be {view.run.label_today}."
+            f"It was recorded under version {view.rule_version} of the rule, and keeps that label. "
+            f"By today's rule it would be {view.label_today}."
         )
 
 
@@ -209,10 +197,11 @@ KINDS: dict[str, Callable[[ExperimentView], Iterator[str]]] = {
     "weak-rule": lambda view: wording.weaknesses(view.plan),
     "prices": _prices,
     "own-grader": _own_grader,
+    "judge": _judge,
     "unanswered": _unanswered,
-    "cut": _cut,
-    "choices": _choices,
+    "cut": earlier_cautions.cut,
+    "choices": earlier_cautions.choices,
     "resumed": _resumed,
-    "timing": _timing,
-    "shared-cache": _shared_cache,
+    "timing": earlier_cautions.timing,
+    "shared-cache": earlier_cautions.shared_cache,
 }

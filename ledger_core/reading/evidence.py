@@ -68,8 +68,8 @@ def _moment(time: datetime | None) -> str:
 def _every_call(view: ExperimentView) -> Answer:
     if not (run := view.run):
         return _NOTHING
-    if run.unrecorded:
-        return "weak", f"perhaps not: {' and '.join(run.unrecorded)} went round the recorder"
+    if run.fold.went_round:
+        return "weak", f"perhaps not: {' and '.join(run.fold.went_round)} went round the recorder"
     counters = run.fold.counters
     if counters.is_contradicted:
         return "weak", "perhaps not: the server's counters differ from the journal"

@@ -5,7 +5,6 @@ from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from typing import Generic, Literal, TypeVar
 
-from ledger_core import wording
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
 from ledger_core.audit.run import RunAudit
@@ -14,12 +13,15 @@ from ledger_core.reading.asked import Asked
 from ledger_core.reading.figures import ArmView
 from ledger_core.rules.costs import ChargedCall, crossing
 from ledger_core.rules.progress import Stage
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema import events
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Label, Text
-from ledger_core.schema.findings import CheckResult, Findings, PredictionResult
+from ledger_core.schema.findings import CheckResult, Findings, PredictionResult, RuleVersion
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Check, Measure, Prediction
+from ledger_core.wording import caveats
+from ledger_core.wording.rule import RuleWording
 
 D = TypeVar("D", bound=events.EventData)
 Strength = Literal["weak", "partial", "strong"]
@@ -75,13 +77,16 @@ class Link:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Another run on the same questions."""
+    """Another run on the same questions, or whatever a freeze counted as an attempt."""
 
     id: str
     outcome: str
     """Its label as recorded, or else its stage."""
     is_earlier: bool
     is_certain: bool
+    shares_questions: bool = True
+    counts: bool = False
+    """Whether the rule halves α for it."""
 
 
 @dataclass(frozen=True)
@@ -182,10 +187,34 @@ class ExperimentView:
         return self.plan.publish_texts or self.texts.disclosures > 0
 
     @property
-    def is_outdated(self) -> bool:
-        """Whether today's rule would give another label than the earlier rule under which it was recorded."""
-        today = self.run and self.run.label_today
-        return bool(self.findings and today and today != self.findings.label)
+    def signed_attempts(self) -> list[events.EarlierAttempt]:
+        return [
+            *(self.freeze.frozen.earlier if self.freeze else ()),
+            *(self.start.data.since if self.start else ()),
+        ]
+
+    @property
+    def rule_version(self) -> RuleVersion:
+        return self.start.data.rule_version if self.start else TODAY
+
+    @property
+    def wording(self) -> RuleWording:
+        return RuleWording(self.plan, self.rule_version, 1 + len(self.signed_attempts))
+
+    @property
+    def claim(self) -> str:
+        return self.wording.claim(len(set(self.data.clusters or ())) or self.questions if self.data else 0)
+
+    @property
+    def label_today(self) -> Label | None:
+        """By today's rule and every attempt in sight, if that is not the recorded label."""
+        if not (self.run and self.findings):
+            return None
+        signed = {f"{each.ledger}/{each.experiment}" for each in self.signed_attempts}
+        rehearsals = [where for where, count in self.rehearsed_in.items() if 2 * count >= self.questions]
+        seen = sum(each.counts for each in self.other_attempts) + len(set(rehearsals) - signed)
+        today = self.run.label_by(TODAY, 1 + max(seen, len(self.signed_attempts)))
+        return None if today == self.findings.label else today
 
     @property
     def recorded_label(self) -> Label | None:
@@ -206,11 +235,11 @@ class ExperimentView:
         """The reason for the label in `report`."""
         if self.report and self.report.disagreements:
             return f"The audit disagrees with the record. {self.report.disagreements[0]}"
-        return wording.reason(self.findings, self.plan, self.questions) if self.findings else None
+        return self.wording.reason(self.findings, self.questions) if self.findings else None
 
     @property
     def caveats(self) -> list[str]:
-        return wording.caveats(self.plan)
+        return caveats(self.plan)
 
     @property
     def checks(self) -> list[tuple[Check, CheckResult]]:
@@ -255,10 +284,10 @@ class ExperimentView:
         ours, theirs = self.arms[arm].curves[measure], self.arms[baseline].curves[measure]
         return crossing(ours[: len(theirs)], theirs)
 
-    def ratio(self, arm: str, baseline: str) -> Fraction | None:
-        """Of processed tokens, so far."""
-        divisor = self.arms[baseline].totals.processed_tokens
-        return Fraction(self.arms[arm].totals.processed_tokens, divisor) if divisor else None
+    def ratio(self, arm: str, baseline: str, measure: str = "processed_tokens") -> Fraction | None:
+        """Of either count of tokens, so far."""
+        ours, theirs = (getattr(self.arms[name].totals, measure) for name in (arm, baseline))
+        return Fraction(ours, theirs) if theirs else None
 
     def text(self, seq: int | None, which: Literal["request", "reply", "answer"]) -> str | None:
         """Read from the folder now. None if it is private, or if there is none."""

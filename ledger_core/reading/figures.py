@@ -45,7 +45,6 @@ class ArmView:
     """Cumulative costs, in the audit's whole units: after the loading, then after each question reached."""
     answers: tuple[Answer, ...]
     """One that does not stand, and is filled against the claim, has no score."""
-    cut_replies: int
 
 
 def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:
@@ -60,7 +59,11 @@ def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
     ]
     generated = sum(call.completion_tokens for call in calls if call.question)
     reached = max([0, *(call.question or 0 for call in calls), *(each.question for each in answers)])
-    measures: set[Measure] = {"processed_tokens", *(check.measure for check in cost_checks(run.plan))}
+    measures: set[Measure] = {
+        "tokens",
+        "processed_tokens",
+        *(check.measure for check in cost_checks(run.plan)),
+    }
     cumulative = {measure: account.cumulative(measure) for measure in measures}
     return ArmView(
         totals=totals,
@@ -72,7 +75,6 @@ def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
         held_tokens=designs.of(run.plan)[arm.name].held_tokens(arm, calls),
         curves={measure: tuple(curve[: reached + 1]) for measure, curve in cumulative.items()},
         answers=tuple(answers),
-        cut_replies=sum(call.is_cut and call.purpose != "load" for call in calls),
     )
 
 

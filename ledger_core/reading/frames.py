@@ -32,6 +32,7 @@ class PublishedExperiment:
     data: Dataset | None
     """None if none is recorded, or if it is private and not at hand."""
     cautions: tuple[Caution, ...]
+    claim: str
 
 
 def read_experiment(name: str, path: Path | str = "events", *, private: bool = False) -> PublishedExperiment:
@@ -41,7 +42,16 @@ def read_experiment(name: str, path: Path | str = "events", *, private: bool = F
         view = ledgers.refresh().find(name)
         data = _dataset(view)
     return PublishedExperiment(
-        view.ledger, view.name, view.hash, view.stage, view.label, view.reason, view.plan, data, view.cautions
+        view.ledger,
+        view.name,
+        view.hash,
+        view.stage,
+        view.label,
+        view.reason,
+        view.plan,
+        data,
+        view.cautions,
+        view.claim,
     )
 
 

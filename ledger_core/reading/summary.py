@@ -6,7 +6,7 @@ from typing import Any
 from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView, Step
 from ledger_core.reading.figures import ArmView
-from ledger_core.wording.checks import kind_of
+from ledger_core.rules.versions import TODAY
 
 
 def brief(view: ExperimentView) -> dict[str, Any]:
@@ -15,6 +15,7 @@ def brief(view: ExperimentView) -> dict[str, Any]:
         "experiment": view.name,
         "stage": view.stage,
         "label": view.label,
+        "claim": view.claim,
         "recorded_label": view.recorded_label,
         "reason": view.reason,
         "caveats": view.caveats,
@@ -36,16 +37,17 @@ def brief(view: ExperimentView) -> dict[str, Any]:
 def full(view: ExperimentView) -> dict[str, Any]:
     return {
         **brief(view),
+        "attempt": 1 + len(view.signed_attempts) if view.freeze and view.rule_version == TODAY else None,
         "evidence": [asdict(line) for line in view.evidence],
         "disagreements": view.disagreements,
         "faults": view.findings.faults if view.findings and view.label else [],
         "arms": {name: _arm(arm) for name, arm in view.arms.items()},
         "checks": [
             {
-                "kind": kind_of(check).title.lower(),
+                "kind": view.wording.of(check).title.lower(),
                 **check.model_dump(),
                 **result.model_dump(),
-                "sentence": wording.check_sentence(check, result),
+                "sentence": view.wording.of(check).sentence(result),
             }
             for check, result in view.checks
         ],
@@ -82,6 +84,7 @@ def receipt(view: ExperimentView) -> dict[str, Any]:
         "ledger": view.ledger,
         "experiment": view.name,
         **asdict(view.report),
+        "claim": view.claim,
         "reason": view.audit_reason,
         "caveats": view.caveats,
         "cautions": [asdict(caution) for caution in view.cautions],

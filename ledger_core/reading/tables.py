@@ -35,6 +35,7 @@ _EXPERIMENT = {
     "repeats": str,
     "hash": str,
     "cautions": str,
+    "claim": str,
 }
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 

@@ -22,16 +22,11 @@ _CHARACTERS_IN_THE_LINE = 1_000_000
 
 
 def require_usable(plan: Plan, data: Dataset) -> None:
-    for number, question in enumerate(data.questions if plan.grader not in ("own/1", "judge/1") else (), 1):
+    for number, question in enumerate(data.questions if plan.grader != "own/1" and not plan.judge else (), 1):
         if not grade(plan.grader, question.expected, question.expected):
             raise BadInput(
                 f"question {number}: the grader {plan.grader} could never match its expected answer"
             )
-    if any(check.method == "tango/1" for check in plan.rule.quality) and clusters_of(data.questions):
-        raise BadInput(
-            "rule.quality.method: tango needs independent questions, and these repeat or share a "
-            "cluster; leave it out"
-        )
 
 
 def record_data(log: Log, data: Dataset, *, public: bool) -> None:

@@ -20,17 +20,17 @@ from ledger_core.recording.links import require_named, with_hashes
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log, TextsLost
 from ledger_core.recording.monitor import Monitor
-from ledger_core.recording.plans import PlanSource, read_plan
+from ledger_core.recording.plans import PlanSource, as_once_recorded, read_plan
 from ledger_core.recording.preflight import Preflight, preflight
 from ledger_core.recording.run import Run
 from ledger_core.recording.verdict import Verdict, audit_in_a_subprocess, sign_audit
 from ledger_core.rules.data import Dataset, DataSource, as_dataset
 from ledger_core.rules.progress import Stage
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema import events as e
 from ledger_core.schema.fields import Private
 from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.upcasts import as_first_read
 from ledger_core.store.paths import home, write_private
 from ledger_core.wording.faults import to_author
 
@@ -78,7 +78,8 @@ class Experiment:
 
     def matches(self, plan: PlanSource) -> bool:
         written = with_hashes(self._log.writer, read_plan(plan))
-        readings = [written, as_first_read(written)] if self._log.progress.is_old_plan else [written]
+        version = self._log.progress.plan_version
+        readings = [written, as_once_recorded(written, self.plan, version)] if version < TODAY else [written]
         return self.plan.model_dump() in [each.model_dump() for each in readings]
 
     def amend(self, plan: PlanSource, reason: str) -> None:

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
+from ledger_core.recording.attempts import Past
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import data_identity, design_text, read_data
 from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
+from ledger_core.schema.codec import parse
+from ledger_core.schema.plan import Plan
 from ledger_core.witness.sigsum import log_freeze
 from ledger_core.witness.timestamp import request_token
 from ledger_core.witness.witnesses import Witnesses
@@ -29,6 +32,8 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
     identity = config.identifier(plan)() + data_identity(log, data_seq)
     if unplanned := departures(plan, identity):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(unplanned)}")
+    past = Past(log.writer, plan, data)
+    past.require_no_looser()
     hidden: list[PrivateText] = []
     design = design_text(log, plan, data, None if plan.publish_texts else hidden)
     if rehearsed := count_rehearsed(log, data):
@@ -40,9 +45,31 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
         identity=identity,
         notes=[*notes],
         release=RELEASE,
+        earlier=past.attempts(),
+        served=served_in_the_trial(log, plan),
     )
     log.append(frozen, hidden)
     vouch(log)
+
+
+def served_in_the_trial(log: Log, plan: Plan) -> list[e.ServedModel]:
+    """Nothing unless its last rehearsal was a trial of these models that went well."""
+    if not (rehearsals := log.progress.rehearsal_seqs):
+        return []
+    tried = log.read(rehearsals[-1], e.RehearsalStarted)
+    if tried.questions > 1 or (tried.plan.model, tried.plan.server) != (plan.model, plan.server):
+        return []
+    asked: dict[int, str] = {}
+    served: dict[str, str] = {}
+    for event in log.events(rehearsals[-1]):
+        match data := parse(event):
+            case e.CallStarted():
+                asked[event.seq] = data.model
+            case e.CallFinished() if data.model:
+                served.setdefault(asked[data.call], data.model)
+            case e.RehearsalEnded(fault=None):
+                return [e.ServedModel(asked=name, served=served[name]) for name in sorted(served)]
+    return []
 
 
 def vouch(log: Log) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ledger_core.chain.texts import PrivateText, sha256_hex
 from ledger_core.designs.base import USUAL, CallDetails
@@ -15,7 +16,8 @@ from ledger_core.rules.costs import Cell
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.wire.base import Format, Reply, Usage, is_refusal
-from ledger_core.wire.registry import FORMATS, format_of_reply
+from ledger_core.wire.registry import FORMATS, format_of_reply, token_limit_in
+from ledger_core.wire.surcharges import surcharges
 
 TOO_LONG = f"over the limit of {e.MOST_CHARACTERS_IN_A_CALL // 10**6} MB"
 _USUAL_WIRE = FORMATS["openai-chat/1"]
@@ -32,6 +34,8 @@ class Intent:
     sample: int
     purpose: e.Purpose
     request: str
+    body: dict[str, Any]
+    """The same, as an object."""
     salt: str | None = None
     model: str | None = None
     wire: Format | None = None
@@ -99,6 +103,8 @@ class Call:
             counted_by="reply" if said.usage else "caller",
             expected_cached_tokens=expect(said.prompt_ids) if expect and said.prompt_ids else None,
             is_cut=said.is_cut,
+            hindrance=said.hindrance,
+            surcharges=surcharges(wire, self.intent.body, said),
             sequences=said.sequences,
             microseconds=microseconds,
         )
@@ -152,6 +158,8 @@ class Journal:
             salt_sha256=None if intent.salt is None else sha256_hex(intent.salt),
             wire=(intent.wire or _USUAL_WIRE).name,
             repeats=intent.details.repeats,
+            characters=len(request),
+            token_limit=(intent.wire.token_limit if intent.wire else token_limit_in)(intent.body),
             request=[
                 part
                 for each in stretches

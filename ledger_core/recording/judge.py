@@ -1,6 +1,5 @@
 """Has the plan's judge score an answer."""
 
-import json
 from functools import cached_property
 
 from ledger_core.designs.base import CallError
@@ -12,12 +11,17 @@ from ledger_core.recording.turn import Turn
 from ledger_core.rules.costs import Cell
 from ledger_core.rules.data import Question
 from ledger_core.rules.graders import judge
+from ledger_core.rules.params import params_of_judge
 from ledger_core.schema import plan
+from ledger_core.wire.base import Reply
+
+_SHOWN = 200
 
 
 class Judge:
     def __init__(self, settings: plan.Judge, session: Session, context: RunContext, url: str | None) -> None:
         self._settings, self._session, self._context, self._url = settings, session, context, url
+        self._params = params_of_judge(session.plan)
 
     @cached_property
     def _endpoint(self) -> Endpoint:
@@ -27,17 +31,32 @@ class Judge:
 
     def score(self, cell: Cell, question: Question, answer: str) -> None:
         """Asks once. A verdict that cannot be read is recorded as none, and filled against the claim."""
-        settings, turn, score = self._settings, Turn(self._session, cell, "judge"), None
-        system, user = judge.prompt(settings, question.text, question.expected, answer)
+        plan, turn = self._session.plan, Turn(self._session, cell, "judge")
         try:
-            params = json.loads(settings.params or "{}")
-            verdict = chat(turn, self._endpoint, settings.model, system, user, params)
-            score = judge.score_in(self._session.plan.grader, settings, verdict.text, is_cut=verdict.is_cut)
+            verdict = self._ask(turn, *judge.prompt(self._settings, question.text, question.expected, answer))
         except CallError as error:
             if error.needs_the_author:
                 pause = Pause(f"the judge's server answered HTTP {error.status}", detail=str(error))
                 raise self._session.want_pause(pause) from None
-        self._session.record_verdict(turn, score)
+            return self._session.record_verdict(turn, None, error.cause)
+        is_cut = verdict.is_cut or (verdict.hindrance is not None and plan.grader != "judge/1")
+        score = judge.score_in(plan.grader, self._settings, verdict.text, is_cut=is_cut)
+        problem = (
+            "its verdict was cut off or blocked. Raise max_tokens in [judge] params"
+            if is_cut
+            else f'its verdict does not end with "Score: N", on the plan\'s scale: {verdict.text[-_SHOWN:]!r}'
+        )
+        self._session.record_verdict(turn, score, problem)
+
+    def _ask(self, turn: Turn, system: str, user: str) -> Reply:
+        params, *others = self._params
+        try:
+            return chat(turn, self._endpoint, self._settings.model, system, user, params)
+        except CallError as error:
+            if not (others and error.was_turned_away and "temperature" in str(error).lower()):
+                raise
+        self._params = others  # Some reasoning models take no temperature.
+        return self._ask(turn, system, user)
 
     def close(self) -> None:
         if "_endpoint" in vars(self):

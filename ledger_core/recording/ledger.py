@@ -14,6 +14,7 @@ from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.attempts import Past
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import require_usable
 from ledger_core.recording.experiment import Experiment
@@ -69,6 +70,7 @@ class Ledger:
         if dataset is not None:
             require_usable(plan, dataset)
             links.require_named(self._writer, plan, dataset)
+            Past(self._writer, plan, dataset).require_no_looser()
         Liveness(log).close_if_dead()
         log.append(e.Preregistered(plan=plan))
         experiment = Experiment(log)
@@ -96,6 +98,12 @@ class Ledger:
     def twins(self, plan: PlanSource, data: DataSource) -> list[str]:
         """Earlier experiments with the same arms and data. The plan must repeat one of them."""
         return links.twins(self._writer, read_plan(plan), as_dataset(data))
+
+    def attempt(self, plan: PlanSource, data: DataSource) -> int:
+        """Which attempt this would be. Raises Refused if its rule was eased after the questions were seen."""
+        past = Past(self._writer, links.with_hashes(self._writer, read_plan(plan)), as_dataset(data))
+        past.require_no_looser()
+        return 1 + len(past.attempts())
 
     def recover(self) -> list[str]:
         """Pauses or closes what dead processes left open, and returns those experiments' names."""

@@ -1,6 +1,6 @@
 """Reads a plan and its questions, as its arms' designs require."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def read_plan(source: PlanSource) -> Plan:
     )
     try:
         plan = Plan.model_validate(values if isinstance(values, Plan) else dict(values))
-        found = designs.mistakes(plan)
+        found = designs.mistakes(plan) or list(_not_for_rule_3(plan))
     except ValidationError as error:
         found = mistakes(Plan, error)
     if found:
@@ -35,6 +35,33 @@ def read_plan(source: PlanSource) -> Plan:
         # full.
         return plan.model_copy(update={"server": plan.server.model_copy(update={"cache_report": False})})
     return plan
+
+
+def as_once_recorded(written: Plan, recorded: Plan, version: int) -> Plan:
+    """What an earlier release made of the same file: its defaults were others, and it had more keys."""
+    values = written.model_dump()
+    if written.grader.partition("/")[0] == recorded.grader.partition("/")[0]:
+        values["grader"] = recorded.grader
+    rule = values["rule"]
+    for part in (*rule["cost"], *rule["crossing"], *rule["isolation"], *values["predictions"]):
+        if part["measure"] == written.usual_measure:
+            part["measure"] = "processed_tokens"
+    for check, then in zip(rule["quality"], recorded.rule.quality, strict=False):
+        check["method"] = then.method
+    values["faults"]["worst_case"] = recorded.faults.worst_case
+    if version == 1:
+        values["faults"]["timeouts"] = written.faults.timeouts or 0
+    return Plan.model_validate(values)
+
+
+def _not_for_rule_3(plan: Plan) -> Iterator[str]:
+    """What a recorded plan may hold, and a new one may not."""
+    if any(check.method for check in plan.rule.quality):
+        yield "rule.quality.method: leave it out, since one interval now serves every score"
+    if plan.faults.worst_case:
+        yield "faults.worst_case: leave it out, and set max_tokens under [run]: a lost call costs its limit"
+    if plan.rule.measures("time") and designs.in_turn(plan):
+        yield "rule: these arms run in turn, so their times cannot be compared. Take another measure"
 
 
 def folder_of(source: PlanSource) -> Path | None:
@@ -51,4 +78,4 @@ def questions_of(plan: Plan, folder: Path) -> list[Question] | None:
         folder / Path(plan.data.questions_file).expanduser(),
         plan.data.columns.model_dump(exclude_none=True),
     )
-    return read_questions(path, columns, answers_required=plan.judge is None)
+    return read_questions(path, columns, ignore=plan.data.ignore, answers_required=plan.judge is None)

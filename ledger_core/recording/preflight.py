@@ -15,6 +15,7 @@ from ledger_core.recording.policy import public_cause
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.wire.base import Reply
+from ledger_core.wire.documents import json_object
 
 
 class Preflight:
@@ -23,7 +24,9 @@ class Preflight:
 
     def start_call(self, request: str, *, salt: str | None = None) -> Call:
         """Journals a request that the caller is about to send."""
-        return self._journal.start(Intent(None, None, 1, "preflight", request, salt), self._end)
+        return self._journal.start(
+            Intent(None, None, 1, "preflight", request, json_object(request) or {}, salt), self._end
+        )
 
     def send(self, endpoint: Endpoint, body: dict[str, Any]) -> Reply:
         """One attempt at a chat completion. Raises Refused unless its reply has counts."""

@@ -14,7 +14,7 @@ from ledger_core.recording.exchange import UNREACHABLE, Forward, exchange, fail_
 from ledger_core.recording.journal import Call
 from ledger_core.recording.policy import NEEDS_THE_AUTHOR, WAITED_OUT, Pause
 from ledger_core.recording.relay import relayed
-from ledger_core.recording.retry import retry_after, through_outages
+from ledger_core.recording.retry import next_delay, retry_after, through_outages
 from ledger_core.recording.traffic import as_the_recorder
 from ledger_core.recording.turn import Turn
 from ledger_core.wire.documents import json_bytes, json_object
@@ -47,13 +47,16 @@ class RecordedRequest:
         if body is None:
             raise BadInput("a request for a model must be a JSON object, or it cannot be journalled")
         session.traffic.model_addresses.add((url.host, url.port or (443 if url.scheme == "https" else 80)))
-        sent = with_usage = wire.asking_for_usage(body)
+        sent = wire.untrimmed(body) or body
+        sent = (with_usage := wire.asking_for_usage(sent)) or sent
+        if most := session.plan.run.max_tokens:
+            sent = wire.limited(sent, most, self._path) or sent
         if session.plan.server.salts and wire.takes_salt and turn.purpose != "judge":
-            sent = {**(sent or body), "cache_salt": session.salt(turn.arm, self._details.slot)}
-        content = json_bytes(sent) if sent else None
+            sent = {**sent, "cache_salt": session.salt(turn.arm, self._details.slot)}
+        content = None if sent is body else json_bytes(sent)
         text = (content or self._request.content).decode(errors="replace")
         model = wire.request(body, self._path).model
-        intent = turn.intent(sent or body, text, model, wire, self._details)
+        intent = turn.intent(sent, text, model, wire, self._details)
         call = self.call = session.start_call(turn, intent)
         if self._is_cancelled:
             call.fail("it was cancelled", sent=False)
@@ -70,6 +73,12 @@ class RecordedRequest:
             turn.endings.callback(response.stream.close)  # type: ignore[union-attr]
         elif status in WAITED_OUT and call.failure and call.failure.outcome == "refused":
             raise Outage(call.failure.cause, call.failure, retry_after(response.headers))
+        elif (
+            call.failure
+            and session.has_failed_outright(call)
+            and (delay := next_delay(turn, self._request.content))
+        ):
+            raise Outage(call.failure.cause, call.failure, max(delay, retry_after(response.headers)))
         elif status in NEEDS_THE_AUTHOR:
             session.want_pause(Pause(f"{NEEDS_THE_AUTHOR[status]} (HTTP {status})", turn.arm), turn)
         return response

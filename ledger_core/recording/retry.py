@@ -19,6 +19,8 @@ T = TypeVar("T")
 _BACK_OFF = wait_random_exponential(multiplier=0.05, min=0.025, max=30)
 _IS_AN_OUTAGE = retry_if_exception_type(Outage)
 _SECONDS_BEFORE_A_WARNING = 3
+DELAYS_AFTER_A_FAILURE = (0.5, 1.0, 2.0)
+"""Each attempt that fails outright is charged, so they are few and far apart."""
 _log = logging.getLogger(__name__)
 
 
@@ -27,6 +29,16 @@ def through_outages(
 ) -> T:
     waits = _Waits(turn, is_cancelled)
     return Retrying(retry=_IS_AN_OUTAGE, wait=waits.seconds, sleep=waits.sleep)(attempt)
+
+
+def next_delay(turn: Turn, request: bytes) -> float:
+    """Before a request that failed outright is sent again. It is 0 once the retries are spent."""
+    tried = turn.retries[hash(request)]
+    turn.retries[hash(request)] += 1
+    if tried >= len(DELAYS_AFTER_A_FAILURE):
+        return 0
+    # Well inside the plan's wait, or a question that always fails would pause the run again and again.
+    return min(DELAYS_AFTER_A_FAILURE[tried], turn.session.patience / 10)
 
 
 def retry_after(headers: Mapping[str, str]) -> float:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any
@@ -11,7 +11,7 @@ import httpx
 
 from ledger_core import designs
 from ledger_core.designs.base import Agent
-from ledger_core.errors import BadInput, Paused, RunBroken
+from ledger_core.errors import BadInput, Paused, Refused, RunBroken
 from ledger_core.recording.answers import OwnGrader, graded
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.endpoint import Connections
@@ -19,13 +19,15 @@ from ledger_core.recording.journal import Call
 from ledger_core.recording.judge import Judge
 from ledger_core.recording.policy import INTERRUPTED, Pause
 from ledger_core.recording.relay import off_the_loop
-from ledger_core.recording.schedule import Schedule, interleaved
+from ledger_core.recording.schedule import Schedule
 from ledger_core.recording.session import Session
 from ledger_core.recording.traffic import as_the_recorder
 from ledger_core.recording.transport import Transport, client
 from ledger_core.recording.turn import Turn
 from ledger_core.rules.costs import Cell
 from ledger_core.rules.data import Question
+from ledger_core.rules.order import shuffled
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema.findings import ArmTotals
 from ledger_core.terminal import say
 from ledger_core.wire.documents import json_bytes
@@ -56,7 +58,7 @@ class Run:
         return [question for _, question, _ in self._left([arm]) if question]
 
     def compare(self, agents: Mapping[str, Agent] | None = None, *, threads: int | None = None) -> None:
-        """Puts whatever is left to these arms, interleaved, and to those that the plan itself describes."""
+        """Puts whatever is left to these arms and to those that the plan describes, in the frozen order."""
         by_arm = {**self._planned_agents(), **(agents or {})}
         if not (in_turn := designs.in_turn(self.plan)):
             return self._put(by_arm, threads or self.plan.run.concurrency or 1)
@@ -74,6 +76,7 @@ class Run:
             raise BadInput("these arms run in turn, one question at a time: call compare")
         by_arm = {**{name: _in_a_thread(agent) for name, agent in self._planned_agents().items()}, **agents}
         width = concurrency or self.plan.run.concurrency or 1
+        self._require_fair_timing(by_arm)
         schedule = Schedule(self._session, self._left(list(by_arm)), width)
         answering: set[asyncio.Task[None]] = set()
 
@@ -102,9 +105,11 @@ class Run:
 
     def answer(self, arm: str, question: int, agent: Agent) -> bool:
         """Puts one question, numbered from 1, as its next sample. Any thread may call it."""
+        self._require_fair_timing([arm])
         return self._answer(self._session.begin_next(arm, question), agent)
 
     async def answer_async(self, arm: str, question: int, agent: AsyncAgent) -> bool:
+        self._require_fair_timing([arm])
         return await self._answer_async(await off_the_loop(self._session.begin_next, arm, question), agent)
 
     @contextmanager
@@ -157,9 +162,24 @@ class Run:
             raise BadInput("give an agent for each arm, by its name")
         for arm in arms:
             self._session.require_arm(arm)
-        return self._session.left(interleaved(arms, len(self.questions), self.plan.samples))
+        return self._session.left(shuffled(self.plan, self._session.fold.seed, arms, len(self.questions)))
+
+    def _require_fair_timing(self, together: Collection[str]) -> None:
+        if (
+            self._session.is_rehearsal
+            or self._session.fold.rule_version < TODAY
+            or designs.in_turn(self.plan)
+        ):
+            return
+        for check in self.plan.rule.savings:
+            if check.measure == "time" and (check.arm in together) != (check.baseline in together):
+                raise Refused(
+                    f"the rule compares the times of {check.arm} and {check.baseline}, and a busy spell "
+                    "could fall on one alone. Give both to one call of compare or compare_async"
+                )
 
     def _put(self, agents: Mapping[str, Agent], threads: int) -> None:
+        self._require_fair_timing(agents)
         schedule = Schedule(self._session, self._left(list(agents)), threads)
 
         def work() -> None:

@@ -17,22 +17,15 @@ from ledger_core.terminal import progress_bar, say
 _SECONDS_BETWEEN_LINES = 30
 
 
-def interleaved(arms: list[str], questions: int, samples: int) -> Iterator[Cell]:
-    """Question by question, so that an outage falls on all arms alike. They take turns to go first."""
-    for turn in range(questions * samples):
-        question, sample = divmod(turn, samples)
-        first = turn % len(arms)
-        yield from ((arm, question + 1, sample + 1) for arm in (*arms[first:], *arms[:first]))
-
-
 class Schedule:
-    """Thread-safe."""
+    """Thread-safe. The arms take a question one at a time, so that no race decides who finds it cached."""
 
     def __init__(self, session: Session, cells: Iterable[Cell], concurrency: int) -> None:
         if concurrency < 1:
             raise BadInput(f"at least 1 question must be open at a time, not {concurrency}")
         self._session, self._waiting, self._concurrency = session, deque(cells), concurrency
         self._open: Counter[str] = Counter()
+        self._open_rounds: set[tuple[int | None, int]] = set()
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self.due, self._done, self._began = len(self._waiting), 0, time.monotonic()
@@ -43,15 +36,17 @@ class Schedule:
         """Waits until the next may begin. None once none is left, or the run is to stop."""
         with self._changed:
             while self._waiting and not (self._error or self._session.is_stopping):
+                cell = next((each for each in self._waiting if each[1:] not in self._open_rounds), None)
                 try:
                     has_room = self._open.total() < self._concurrency
-                    turn = self._session.begin_if_room(self._waiting[0], self._open) if has_room else None
+                    turn = self._session.begin_if_room(cell, self._open) if cell and has_room else None
                 except BaseException as error:  # Ctrl-C may have come this very moment.
                     self._error = error
                     break
                 if turn:
-                    self._waiting.popleft()
+                    self._waiting.remove(turn.cell)
                     self._open[turn.arm] += 1
+                    self._open_rounds.add(turn.cell[1:])
                     return turn
                 self._changed.wait(0.5)
         return None
@@ -66,6 +61,7 @@ class Schedule:
         finally:
             with self._changed:
                 self._open[turn.arm] -= 1
+                self._open_rounds.remove(turn.cell[1:])
                 self._done += 1
                 self._changed.notify_all()
                 self._show()

@@ -138,6 +138,15 @@ class Session:
         with self._lock:
             return self._fold.totals()
 
+    @property
+    def fold(self) -> RunFold:
+        """To read, while no question is open."""
+        return self._fold
+
+    def has_failed_outright(self, call: Call) -> bool:
+        with self._lock:
+            return self._fold.call(call.seq).outcome == "failed"
+
     def is_right(self, cell: Cell) -> bool:
         return self._fold.task(*cell).score == 1
 
@@ -306,13 +315,14 @@ class Session:
                 self.read_counters_if_idle()
             return self._fold.task(*cell).ran_whole
 
-    def record_verdict(self, turn: Turn, score: str | None) -> None:
+    def record_verdict(self, turn: Turn, score: str | None, problem: str) -> None:
+        """`problem` is why there is no score, for the author's eyes alone."""
         with self._lock:
             self._write(
                 e.AnswerJudged(arm=turn.arm, question=turn.question or 0, sample=turn.sample, score=score)
             )
-            if score is None and turn.last_failure:
-                self.first_failures.setdefault(f"the judge, on {turn.arm}'s answer", turn.last_failure.cause)
+            if score is None:
+                self.first_failures.setdefault(f"the judge, on {turn.arm}'s answer", problem)
 
     def _release_held(self, is_due: Callable[[Cell], bool] = lambda _: True) -> None:
         with self._lock:
@@ -448,5 +458,5 @@ class Session:
         for call in map(self._fold.call, ended):
             if call.outcome != "refused":
                 self._budget.add(
-                    call.cell, None if call.outcome == "lost" else call.cost(self._budget.measure)
+                    call.cell, call.cost(self._budget.measure) if call.outcome == "finished" else None
                 )

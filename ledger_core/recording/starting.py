@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.errors import Refused
+from ledger_core.recording.attempts import Past
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.data import data_identity, read_data
@@ -19,6 +20,7 @@ from ledger_core.recording.session import Identify, Session
 from ledger_core.release import RELEASE
 from ledger_core.rules.data import Dataset
 from ledger_core.rules.run import RunFold
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.contract import authors_items
@@ -35,8 +37,9 @@ def new_fold(log: Log) -> RunFold:
         designs.of(plan),
         state.questions,
         frozen,
+        seed=log.writer.event(state.freeze_seq or 0).hash,
         clusters=log.read(frozen.data, e.DataRecorded).clusters or (),
-        rule_version=1 if state.rule_version == 1 else 2,
+        rule_version=state.rule_version,
         preflight_passed=state.preflight_passed,
     )
 
@@ -62,13 +65,22 @@ def first_session(log: Log, config: RunConfig) -> Iterator[Run]:
         data, identify = read_data(log, log.progress.data_seq), identifier(log, config)
         require_as_frozen(log, identity := identify())
         _require_counters(log.plan, config)
+        since = Past(log.writer, log.plan, data).attempts(
+            besides=log.read(log.progress.freeze_seq, e.Frozen).earlier
+        )
         if not vouch(log) and log.plan.require_witness:
             raise Refused(
                 f"{log.name} requires a witness, and none cosigned its freeze. Add one with "
                 "`science-engine witness add`, or wait for it, and try again: nothing is used up."
             )
         session = Session(log, new_fold(log), config.monitor)
-        start = e.RunStarted(identity=identity, release=RELEASE, rule_version=2, overlaps=overlaps(log, data))
+        start = e.RunStarted(
+            identity=identity,
+            release=RELEASE,
+            rule_version=TODAY,
+            overlaps=overlaps(log, data),
+            since=since,
+        )
         with session.opened(start, identify), _equipped(session, data, config) as (run, _):
             yield run
 

@@ -1,32 +1,42 @@
 """Asks each arm one question that is not in the data, so that a mistake shows before the freeze."""
 
+from collections.abc import Iterator
+
 from ledger_core.errors import BadInput, Refused
 from ledger_core.recording.config import RunConfig
+from ledger_core.recording.freezing import served_in_the_trial
 from ledger_core.recording.log import Log
 from ledger_core.recording.session import Session
 from ledger_core.recording.starting import rehearsal
 from ledger_core.rules.data import Dataset, Question, plain
+from ledger_core.rules.graders.reasoning import after_reasoning
+from ledger_core.rules.run import RunFold
+from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
+from ledger_core.wire.names import same_model
 from ledger_core.wording.faults import changes
 
 _PATIENCE_S = 10
+_HINDRANCES = {
+    "cut": "was cut off at its token limit before it gave any answer. Raise max_tokens",
+    "blocked": "was blocked by the server before it gave any answer",
+    "refused": "was a refusal",
+}
 
 
 def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
     """Raises Refused with what went wrong."""
     question, before = _question(plan, real), config.identifier(plan)()
-    with rehearsal(log, plan.model_copy(update={"samples": 1}), Dataset([question]), config) as (
-        run,
-        session,
-    ):
+    once = plan.model_copy(update={"samples": 1})
+    with rehearsal(log, once, Dataset([question]), config) as (run, session):
         session.patience = min(session.patience, _PATIENCE_S)
         run.compare(threads=1)
-    problems = _problems(session)
+    problems = _failures(session) or [*_unsound(log, session.fold), *_swaps(log, plan)]
     if not problems and (changed := changes(before, config.identifier(plan)())):
         problems = [f"a file that is to be frozen changed during it: {changed[0]}"]
-    if problems or run.fault:
+    if problems:
         hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
-        raise Refused("\n".join(["The trial call failed.", *(problems or [str(run.fault)]), hint]))
+        raise Refused("\n".join(["The trial call failed.", *problems, hint]))
 
 
 def _question(plan: Plan, real: Dataset) -> Question:
@@ -39,14 +49,51 @@ def _question(plan: Plan, real: Dataset) -> Question:
     return Question(plan.run.trial, "0")
 
 
-def _problems(session: Session) -> list[str]:
+def _failures(session: Session) -> list[str]:
     if session.first_failures:
         return [f"{whose}: {failure}" for whose, failure in session.first_failures.items()]
     if session.pause:
         return [f"{session.pause.cause}. {session.pause.detail}"]
-    return [
+    silent = [
         f"{arm.name} made no call through the recorder. Its program must take its server from "
         "the provider's base URL variable"
         for arm in session.totals()
         if arm.questions and not arm.calls
     ]
+    return silent or list(filter(None, [session.fault]))
+
+
+def _unsound(log: Log, fold: RunFold) -> Iterator[str]:
+    """What would keep the run from any sound label."""
+    savings = fold.plan.rule.savings
+    for (arm, _, _), task in fold.tasks.items():
+        if task.answer and task.hindrance:
+            answer = log.resolve(log.read(task.answer.seq, e.AnswerRecorded).answer)
+            if task.hindrance == "trimmed":
+                yield f"{arm}'s prompt was shortened by the server. Give the model a longer context"
+            elif not (after_reasoning(answer) or "").strip():
+                yield f"{arm}'s reply {_HINDRANCES[task.hindrance]}"
+    for arm in fold.went_round:
+        if any(arm == (each.baseline if each in fold.plan.rule.isolation else each.arm) for each in savings):
+            yield (
+                f"{arm} opened a connection that went round the recorder, so it cannot pass a check on "
+                "cost. Send its model calls to the base URL that it is given, and list its tools' hosts in "
+                "tool_hosts"
+            )
+    for arm, unpriced in fold.unpriced.items():
+        if unpriced and any(each.measure == "price" and arm in (each.arm, each.baseline) for each in savings):
+            yield (
+                f"{arm}'s call is billed for what [[prices]] has no rate for "
+                f"({', '.join(sorted(unpriced))}), so no check on price can pass. Give the rate if it is a "
+                'cache\'s, or do without it, or say measure = "tokens"'
+            )
+
+
+def _swaps(log: Log, plan: Plan) -> Iterator[str]:
+    """If it is frozen already, the models must be those that answered then."""
+    if log.progress.stage != "frozen":
+        return
+    frozen = {each.asked: each.served for each in log.read(log.progress.freeze_seq, e.Frozen).served}
+    for each in served_in_the_trial(log, plan):
+        if not same_model(then := frozen.get(each.asked, each.served), each.served):
+            yield f"{each.asked} was frozen as served by {then}, and is now served by {each.served}"

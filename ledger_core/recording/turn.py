@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -27,6 +28,8 @@ class Turn:
         self.calls: list[int] = []
         """The seqs of those that its answer will cite."""
         self.last_failure: CallFailed | None = None
+        self.retries: Counter[int] = Counter()
+        """After outright failures, by the hash of the request."""
         self.calls_by_hand = 0
         """How many are open. An agent that journals a call itself also makes its connection."""
         self.is_open = True
@@ -60,6 +63,7 @@ class Turn:
             self.sample,
             purpose,
             request,
+            dict(body),
             salt if isinstance(salt, str) else None,
             model if isinstance(model, str) else None,
             wire,

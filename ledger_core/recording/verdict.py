@@ -27,11 +27,13 @@ class Verdict:
     cautions: list[dict[str, str]] = field(default_factory=list)
     """Each has a `kind` and a `text`."""
     evidence: list[dict[str, Any]] = field(default_factory=list)
+    claim: str = ""
+    """The sentence that was tested, made from the rule."""
 
     def __str__(self) -> str:
         return " ".join(
             [
-                f"{self.label}.",
+                f"{self.label}: {self.claim}",
                 self.reason,
                 *self.caveats,
                 *(f"Caution: {each['text']}" for each in self.cautions),

@@ -52,6 +52,7 @@ class Scale(NamedTuple):
 
 # The formats are d3's.
 SCALES: dict[Measure, Scale] = {
+    "tokens": Scale("Tokens", "~s", ",d"),
     "processed_tokens": Scale("Processed tokens", "~s", ",d"),
     "price": Scale("Price", ",.3~r", ",.6~r"),
     "time": Scale("Seconds in calls", ",.3~r", ",.3f"),

@@ -65,10 +65,12 @@ def _is_repeat(view: ExperimentView) -> bool:
 def matching(
     experiments: Sequence[ExperimentView], words: str, label: str | None, model: str | None
 ) -> set[str]:
-    """The ids of those that have every word in their id, question, label or models."""
+    """The ids of those that have every word in their id, claim, question, label or models."""
 
     def has_words(view: ExperimentView) -> bool:
-        text = " ".join([view.id, view.plan.question, view.label or "", *view.plan.models]).casefold()
+        text = " ".join(
+            [view.id, view.claim, view.plan.question, view.label or "", *view.plan.models]
+        ).casefold()
         return all(word in text for word in words.casefold().split())
 
     return {

@@ -20,9 +20,9 @@ from ledger_core.reading.ledger import LedgerView
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots
 from ledger_core.rules.costs import UNITS
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema.plan import Arm
 from ledger_core.schema.rule import CostCheck, Measure
-from ledger_core.wording.checks import kind_of
 
 VERSION = 2
 """It is also the format of the reports that are drawn from them."""
@@ -60,6 +60,7 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
         "ended": view.ended,
         "last_time": view.last_time,
         "overdue": now is not None and view.is_overdue(now.date()),
+        "label_by_rule_2": _label_by_rule_2(view),
         "silent_seconds": silence.total_seconds() if silence else 0,
     }
 
@@ -67,9 +68,9 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
 def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: datetime | None = None) -> Facts:
     plan, shown = view.plan, summary.full(view) | listed(view, now)
     for told, (check, result) in zip(shown["checks"], view.checks, strict=True):
-        told["finding"] = wording.finding(check, result)
-        told["thresholds"] = kind_of(check).thresholds()
-        told["outcome_in_words"] = wording.outcome(check, result)
+        kind = view.wording.of(check)
+        told["finding"], told["thresholds"] = kind.finding(result), kind.thresholds()
+        told["outcome_in_words"] = kind.outcome(result)
     for told, (prediction, seen) in zip(shown["predictions"], view.predictions, strict=True):
         told["predicted"] = wording.predicted(prediction)
         told["observed"] = (
@@ -89,8 +90,8 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         "charts": list(_charts(view)),
         "costs_checked": [check.measure for check in cost_checks(plan)],
         "check_count": len(plan.rule.checks),
-        "rule_sentences": wording.rule_sentences(plan),
-        "corrections": wording.corrections(plan),
+        "rule_sentences": view.wording.sentences(),
+        "corrections": view.wording.corrections(),
         "rates": list(wording.rates(plan)),
         "rehearsed": [
             {"time": each.time, "questions": each.start.questions, "fault": each.fault}
@@ -136,6 +137,12 @@ def question(view: ExperimentView, number: int) -> Facts:
     }
 
 
+def _label_by_rule_2(view: ExperimentView) -> str | None:
+    """If it is not the recorded one. A report of format 1 names it, as the label by the rule of its day."""
+    label = view.run.label_by(2) if view.run and view.rule_version < TODAY else None
+    return label if view.findings and label != view.findings.label else None
+
+
 def _ledger(name: str, verified: Verification) -> Facts:
     return {
         "name": name,
@@ -160,6 +167,7 @@ def _design(view: ExperimentView, arm: Arm) -> Facts:
 def _arm(arm: ArmView) -> Facts:
     return {
         "name": arm.totals.name,
+        "tokens": arm.totals.tokens,
         "reading_tokens": arm.reading_tokens,
         "generated_tokens": arm.generated_tokens,
         "by_tag": {
@@ -174,14 +182,19 @@ def _charts(view: ExperimentView) -> Iterator[Facts]:
     for check in checks:
         pairs.setdefault(check.measure, (check.arm, check.baseline))
     for quality in () if checks else view.plan.rule.quality[:1]:
-        pairs["processed_tokens"] = quality.arm, quality.baseline
+        pairs["tokens" if view.wording.has_cost_intervals else "processed_tokens"] = (
+            quality.arm,
+            quality.baseline,
+        )
     for measure, (arm, baseline) in pairs.items():
         unit = UNITS[measure]
         curves = {name: [cost / unit for cost in each.curves[measure]] for name, each in view.arms.items()}
         if any(curve[-1] for curve in curves.values()):
             # Where the rule fills in what is missing, it may not agree with the curves.
             totals = (view.arms[name].totals for name in (arm, baseline))
-            is_filled = bool(view.ended) and any(each.unanswered or each.lost_calls for each in totals)
+            is_filled = bool(view.ended) and any(
+                each.unanswered or each.lost_calls or each.failed_calls for each in totals
+            )
             yield {
                 "measure": measure,
                 "arm": arm,

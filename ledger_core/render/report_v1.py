@@ -10,8 +10,10 @@ from fractions import Fraction
 from operator import itemgetter
 from typing import Any
 
+from ledger_core.inputs.plans import plan_toml
 from ledger_core.render.markup import FILTERS as _TODAYS
 from ledger_core.render.plot import plot
+from ledger_core.schema.v2.plan import Plan
 
 Facts = dict[str, Any]
 Say = Callable[[str, Any], Any]
@@ -85,8 +87,25 @@ def _listed(facts: Facts, say: Say) -> Facts:
         "name": facts["experiment"],
         "plan": {"question": facts["question"]},
         "is_overdue": lambda: False,
-        "cautions": [_Worded(say, each, "text") for each in facts["cautions"]],
+        "cautions": [_Worded(say, each, "text") for each in _cautions(facts)],
     }
+
+
+def _cautions(facts: Facts) -> list[Facts]:
+    """To that release, today's rule was rule 2."""
+    others = [each for each in facts["cautions"] if each["kind"] != "rule-version"]
+    if (label := facts["label_by_rule_2"]) is None:
+        return others
+    text = (
+        "It was recorded under version 1 of the rule, and keeps that label. "
+        f"By today's rule it would be {label}."
+    )
+    return [{"kind": "rule-version", "text": text}, *others]
+
+
+def _toml(plan: Facts) -> str:
+    """It left out whatever was a default in that release."""
+    return plan_toml(Plan.model_validate(plan, extra="ignore"))  # type: ignore[arg-type]
 
 
 def _results(facts: Facts, say: Say) -> Facts:
@@ -140,7 +159,7 @@ def _other_pilot(facts: Facts, say: Say) -> Facts:
 def _receipts(facts: Facts, say: Say) -> Facts:
     freeze = facts["freeze"]
     return {
-        "history": [version | {"plan": version["toml"]} for version in facts["history"]],
+        "history": [version | {"plan": _toml(version["plan"])} for version in facts["history"]],
         "rehearsals": facts["rehearsed"],
         "timestamp": freeze["timestamp"],
         "freeze": freeze

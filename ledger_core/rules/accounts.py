@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import accumulate, product
 from math import inf
 
-from ledger_core.rules.costs import UNITS, Cell, ChargedCall, with_losses_charged
+from ledger_core.rules.costs import IN_FULL, UNITS, Cell, ChargedCall, Charges, Scale
 from ledger_core.rules.state import RunState, Task
 from ledger_core.schema.findings import ArmTotals, amount
-from ledger_core.schema.rule import Measure
+
+_UNCOUNTED = ("lost", "failed")
 
 
 class Account:
@@ -26,9 +27,24 @@ class Account:
 
     @staticmethod
     def charged(run: RunState) -> list[ChargedCall]:
-        """Every call of the run, with the lost ones charged."""
-        finished = [call for call in run.calls if call.outcome == "finished" and call.is_the_arms]
-        return with_losses_charged(run.calls, run.plan, like=finished)
+        """Every call of the run, with those charged that were lost or failed."""
+        finished: dict[str, list[ChargedCall]] = {arm.name: [] for arm in run.plan.arms}
+        for call in run.calls:
+            if call.outcome == "finished" and call.is_the_arms:
+                finished[call.arm].append(call)
+        charges = {arm: Charges(calls, run.rates) for arm, calls in finished.items()}
+        return [
+            charges[call.arm].applied_to(call) if call.outcome in _UNCOUNTED and call.is_the_arms else call
+            for call in run.calls
+        ]
+
+    @property
+    def went_round(self) -> bool:
+        return self.name in self._run.went_round
+
+    @property
+    def unpriced(self) -> set[str]:
+        return self._run.unpriced.get(self.name, set())
 
     @cached_property
     def standing(self) -> dict[tuple[int, int], Fraction]:
@@ -49,48 +65,66 @@ class Account:
             sums[question - 1] += score.numerator if score.denominator == 1 else score  # Far faster.
         return [Fraction(total, self._samples) for total in sums]
 
-    def by_cell(self, measure: Measure, *, with_losses: bool) -> dict[Cell, int]:
+    def by_cell(self, scale: Scale, *, with_losses: bool) -> dict[Cell, int]:
         spent: dict[Cell, int] = {}
         for call in self.calls:
-            if call.outcome == "finished" or (call.outcome == "lost" and with_losses):
-                spent[call.cell] = spent.get(call.cell, 0) + call.cost(measure)
+            if call.outcome == "finished" or (call.outcome in _UNCOUNTED and with_losses):
+                spent[call.cell] = spent.get(call.cell, 0) + call.cost(scale)
         return spent
 
-    def least_costs(self, measure: Measure) -> list[Fraction]:
+    def warmed(self, scale: Scale) -> int:
+        """What it saved by reusing more than its own calls can have put in a shared cache."""
+        saved, longest = 0, dict[str, int]()
+        for call in self.calls if scale in IN_FULL else ():
+            if call.outcome in _UNCOUNTED:
+                break  # That one may have put anything there.
+            own = longest.get(call.model, 0)
+            if call.salt_sha256 is None and call.cached_tokens > own:
+                rate = self._run.rates.warming(call.model) if scale == "price" else 1
+                saved += (call.cached_tokens - own) * rate
+            longest[call.model] = max(own, call.cost("tokens"))
+        return saved
+
+    def least_costs(self, scale: Scale) -> list[Fraction]:
         """Only what was measured: the loading, then each question's mean."""
-        loading, *questions = self._costs(self.by_cell(measure, with_losses=False))
+        loading, *questions = self._costs(self.by_cell(scale, with_losses=False))
         # Loading after a pause may only have been done again, so it never counts for the claim.
         loads = [call for call in self.calls if call.outcome == "finished" and not call.question]
         loaded_by = min((seq for seq in self._run.pause_seqs if loads and seq > loads[0].seq), default=inf)
-        return [loading - sum(call.cost(measure) for call in loads if call.seq > loaded_by), *questions]
+        again = sum(call.cost(scale) for call in loads if call.seq > loaded_by)
+        return [loading + self.warmed(scale) - again, *questions]
 
-    def most_costs(self, measure: Measure, fill: Fraction | int) -> list[Fraction]:
-        """With lost calls charged, and `fill` as the cost of each answer that did not run whole."""
-        return self._costs(self.by_cell(measure, with_losses=True), fill)
+    def most_costs(self, scale: Scale, fill: Fraction | int) -> list[Fraction]:
+        """With every call charged, and `fill` as the least for an answer that did not run whole."""
+        loading, *questions = self._costs(self.by_cell(scale, with_losses=True), fill)
+        return [loading + self.warmed(scale), *questions]
 
-    def cumulative(self, measure: Measure) -> list[int]:
+    def cumulative(self, scale: Scale) -> list[int]:
         """As charged: after the loading, then after each question."""
         steps = [0] * (self._run.questions + 1)
-        for (_, question, _), cost in self.by_cell(measure, with_losses=True).items():
+        for (_, question, _), cost in self.by_cell(scale, with_losses=True).items():
             steps[question or 0] += cost
         return list(accumulate(steps))
 
-    def total(self, measure: Measure) -> Fraction:
-        return Fraction(
-            sum(call.cost(measure) for call in self.calls if call.outcome != "refused"), UNITS[measure]
-        )
+    def total(self, scale: Scale) -> Fraction:
+        return Fraction(sum(call.cost(scale) for call in self._in_totals), UNITS[scale])
+
+    @cached_property
+    def _in_totals(self) -> list[ChargedCall]:
+        return [call for call in self.calls if call.outcome in ("finished", "lost")]
 
     @property
     def unanswered(self) -> int:
         return (self._run.due if self._run.has_ended else len(self.answers)) - len(self.standing)
 
     def totals(self) -> ArmTotals:
-        outcomes, calls = [call.outcome for call in self.calls], self.calls
+        outcomes, calls = [call.outcome for call in self.calls], self._in_totals
         # Not validated: a plan's worst case can take a sum past what an event may hold.
         return ArmTotals.model_construct(
             name=self.name,
             calls=outcomes.count("finished"),
             refused_calls=outcomes.count("refused"),
+            failed_calls=outcomes.count("failed"),
             lost_calls=outcomes.count("lost"),
             prompt_tokens=sum(call.prompt_tokens for call in calls),
             cached_tokens=sum(call.cached_tokens for call in calls),
@@ -107,13 +141,14 @@ class Account:
         )
 
     def _stands(self, task: Task) -> bool:
-        return task.ran_whole and task.score is not None
+        """Where a reply was hindered, any score short of full may be the hindrance's doing."""
+        return task.ran_whole and task.score is not None and (task.score == 1 or not task.hindrance)
 
-    def _costs(self, spent: dict[Cell, int], fill: Fraction | int | None = None) -> list[Fraction]:
+    def _costs(self, spent: dict[Cell, int], fill: Fraction | int = 0) -> list[Fraction]:
         sums: list[Fraction | int] = [0] * self._run.questions
         for question, sample, task in self._tasks():
             measured = spent.get((self.name, question, sample), 0)
-            sums[question - 1] += measured if fill is None or task.ran_whole else fill
+            sums[question - 1] += measured if task.ran_whole else max(measured, fill)
         loading = spent.get((self.name, None, 1), 0)
         return [Fraction(loading), *(Fraction(total, self._samples) for total in sums)]
 

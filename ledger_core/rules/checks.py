@@ -3,17 +3,17 @@
 A check passes only with what is missing filled against the claim, and fails only with it filled in favour.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import singledispatch
 from itertools import accumulate
 
-from ledger_core.rules import dirichlet, tango
+from ledger_core.rules import dirichlet
 from ledger_core.rules.comparison import Comparison, Costs, Figure, exact, outcome
 from ledger_core.rules.costs import UNITS, crossing
 from ledger_core.schema import rule
 from ledger_core.schema.fields import Label
-from ledger_core.schema.findings import CheckResult, Interval, Outcome, PairedTable, PredictionResult
+from ledger_core.schema.findings import CheckResult, Findings, Interval, Outcome, PredictionResult
 
 COST_CONFIDENCE = Fraction(9, 10)
 _LABELS: dict[Outcome, Label] = {"fail": "NOT SUPPORTED", "between": "UNINFORMATIVE", "pass": "SUPPORTED"}
@@ -34,27 +34,42 @@ def _floor(check: rule.FloorCheck, arms: Comparison) -> CheckResult:
 
 @score.register
 def _cost(check: rule.CostCheck, arms: Comparison) -> CheckResult:
-    cap, limit = Fraction(check.cap or 0) * UNITS[check.measure], Fraction(check.pass_at_most)
-    fillings = arms.fillings(check.arm, check.baseline, check.measure, cap)
-    worst, best = (_ratio(*each) for each in fillings)
-    passes, best_passes = (each is not None and each <= limit for each in (worst, best))
-    fails = best is not None and best > Fraction(check.fail_above)
-    if best is None or not all(map(arms.has_independent_costs, (check.arm, check.baseline))):
-        return arms.result(worst, best, passes, fails, best_passes)
+    return by_ratio(check, arms) if arms.plan.is_one_stream else by_interval(check, arms)
 
+
+def cap_of(check: rule.CostCheck) -> Fraction:
+    return Fraction(check.cap or 0) * UNITS[check.measure]
+
+
+def by_ratio(check: rule.CostCheck, arms: Comparison) -> CheckResult:
+    fillings = arms.fillings(check.arm, check.baseline, check.measure, cap_of(check))
+    worst, best = (_ratio(*each) for each in fillings)
+    passes, best_passes = (
+        each is not None and each <= Fraction(check.pass_at_most) for each in (worst, best)
+    )
+    fails = best is not None and best > Fraction(check.fail_above)
+    return arms.result(worst, best, passes, fails, best_passes)
+
+
+def by_interval(check: rule.CostCheck, arms: Comparison) -> CheckResult:
     def by_unit(costs: Costs) -> list[Fraction]:
         share_of_loading = costs[0] / arms.units
         return [cost + share_of_loading for cost in arms.by_unit(costs[1:])]
 
+    cap = cap_of(check)
+    fillings = arms.fillings(check.arm, check.baseline, check.measure, cap)
+    worst, best = (_ratio(*each) for each in fillings)
+    if best is None:
+        return CheckResult(outcome="between")
     dear, cheap = (list(zip(*map(by_unit, filling), strict=True)) for filling in fillings)
     to_pass, to_fail = arms.alphas(check.arm, COST_CONFIDENCE)
     lower, upper = dirichlet.ratio_lower(cheap, cap, to_pass), dirichlet.ratio_upper(dear, cap, to_pass)
-    if check.cap is not None:
-        widened = lower if to_fail == to_pass else dirichlet.ratio_lower(cheap, cap, to_fail)
-        passes, fails = upper <= limit and upper < dirichlet.UNBOUNDED, widened > Fraction(check.fail_above)
+    widened = lower if to_fail == to_pass else dirichlet.ratio_lower(cheap, cap, to_fail)
+    passes = upper <= Fraction(check.pass_at_most) and upper < dirichlet.UNBOUNDED
+    result = arms.result(worst, best, passes, widened > Fraction(check.fail_above), passes)
     assumed = max([cap, *map(max, dear)]) / UNITS[check.measure]
-    interval = Interval(lower=_places(lower, 4), upper=_places(upper, 4), units=arms.units, cap=str(assumed))
-    return arms.result(worst, best, passes, fails, best_passes).model_copy(update={"interval": interval})
+    interval = Interval(lower=places(lower, 4), upper=places(upper, 4), units=arms.units, cap=str(assumed))
+    return result.model_copy(update={"interval": interval})
 
 
 @score.register
@@ -75,20 +90,24 @@ def _isolation(check: rule.IsolationCheck, arms: Comparison) -> CheckResult:
 
 @score.register
 def _quality(check: rule.QualityCheck, arms: Comparison) -> CheckResult:
-    arm, baseline, margin = arms.accounts[check.arm], arms.accounts[check.baseline], Fraction(check.margin)
-    ours = arm.scores(0)
-    lead = [a - b for a, b in zip(ours, baseline.scores(1), strict=True)]
-    # To raise on a question that it would have won must not make an arm look equivalent.
-    hoped = arm.scores(1, own_error=None if check.claim == "equivalent" else 0)
-    lag = [b - a for a, b in zip(hoped, baseline.scores(0), strict=True)]
-    takes_tango = _takes_tango(check, arms)
-
-    def least(differences: list[Fraction], alpha: Fraction) -> Fraction:
-        if takes_tango:
-            return tango.lower(*_wins_and_losses(differences), len(differences), alpha)
+    def least(differences: Sequence[Fraction], alpha: Fraction) -> Fraction:
         sizes = arms.by_unit([Fraction(1)] * len(differences))
         return dirichlet.score_lower(list(zip(arms.by_unit(differences), sizes, strict=True)), alpha)
 
+    decided, lower, upper = quality_by(least, check, arms)
+    interval = Interval(lower=places(lower, 4), upper=places(upper, 4), units=arms.units)
+    return CheckResult(outcome=decided, interval=interval)
+
+
+def quality_by(
+    least: Callable[[Sequence[Fraction], Fraction], Fraction], check: rule.QualityCheck, arms: Comparison
+) -> tuple[Outcome, Fraction, Fraction]:
+    """With the interval's ends. `least` gives the lower end for some differences, at an α."""
+    arm, baseline, margin = arms.accounts[check.arm], arms.accounts[check.baseline], Fraction(check.margin)
+    lead = [a - b for a, b in zip(arm.scores(0), baseline.scores(1), strict=True)]
+    # To raise on a question that it would have won must not make an arm look equivalent.
+    hoped = arm.scores(1, own_error=None if check.claim == "equivalent" else 0)
+    lag = [b - a for a, b in zip(hoped, baseline.scores(0), strict=True)]
     alphas = arms.alphas(check.arm, Fraction(check.confidence))
     ends = {alpha: (least(lead, alpha), -least(lag, alpha)) for alpha in set(alphas)}
     (lower, upper), (widest_lower, widest_upper) = (ends[alpha] for alpha in alphas)
@@ -97,20 +116,7 @@ def _quality(check: rule.QualityCheck, arms: Comparison) -> CheckResult:
         "better": (lower > margin, widest_upper < margin),
         "equivalent": (-margin < lower and upper < margin, widest_upper < -margin or widest_lower > margin),
     }[check.claim]
-    if not takes_tango:
-        interval = Interval(lower=_places(lower, 4), upper=_places(upper, 4), units=arms.units)
-        return CheckResult(outcome=outcome(passes, fails), interval=interval)
-    wins, losses = _wins_and_losses(lead)
-    both = int(sum(ours)) - wins
-    table = PairedTable(
-        both=both,
-        only_arm=wins,
-        only_baseline=losses,
-        neither=len(lead) - both - wins - losses,
-        lower=_places(lower, 6),
-        upper=_places(upper, 6),
-    )
-    return CheckResult(outcome=outcome(passes, fails), paired=table)
+    return outcome(passes, fails), lower, upper
 
 
 def outcomes_by_arm(whole: rule.Rule, results: Sequence[CheckResult]) -> dict[str | None, Outcome]:
@@ -120,6 +126,12 @@ def outcomes_by_arm(whole: rule.Rule, results: Sequence[CheckResult]) -> dict[st
         arm = check.arm if check.arm in whole.any_of else None
         worst[arm] = min(worst.get(arm, "pass"), result.outcome, key=_RANK)
     return worst
+
+
+def passing_arms(findings: Findings) -> set[str]:
+    """Those of which a SUPPORTED run bore out the claim."""
+    by_arm = outcomes_by_arm(findings.rule, findings.checks)
+    return {check.arm for check in findings.rule.claims if by_arm.get(check.arm, "pass") == "pass"}
 
 
 def label_of(whole: rule.Rule, results: Sequence[CheckResult]) -> Label:
@@ -144,19 +156,6 @@ def score_prediction(prediction: rule.Prediction, arms: Comparison, label: Label
     return PredictionResult(met=met, figure=exact(figure))
 
 
-def _takes_tango(check: rule.QualityCheck, arms: Comparison) -> bool:
-    plan, accounts = arms.plan, arms.accounts.values()
-    if check.method == "dirichlet/1" or plan.samples > 1 or plan.judge or arms.units < len(arms.clusters):
-        return False
-    if check.method is None and plan.grader == "own/1" and any(each.unanswered for each in accounts):
-        return False  # The missing score may have been a fraction, and a loss must not ease the rule.
-    return all(answer.score in (None, 0, 1) for each in accounts for answer in each.answers)
-
-
-def _wins_and_losses(differences: list[Fraction]) -> tuple[int, int]:
-    return sum(each == 1 for each in differences), sum(each == -1 for each in differences)
-
-
 def _ratio(arm: Costs, baseline: Costs) -> Fraction | None:
     return Fraction(sum(arm)) / divisor if (divisor := sum(baseline)) else None
 
@@ -165,6 +164,6 @@ def _crossed(arm: Costs, baseline: Costs) -> int | None:
     return crossing(list(accumulate(arm)), list(accumulate(baseline)))
 
 
-def _places(end: Fraction, places: int) -> str:
-    whole, rest = divmod(int(abs(end) * 10**places), 10**places)
-    return f"{'-' if end < 0 else ''}{whole}.{rest:0{places}d}"
+def places(end: Fraction, count: int) -> str:
+    whole, rest = divmod(int(abs(end) * 10**count), 10**count)
+    return f"{'-' if end < 0 else ''}{whole}.{rest:0{count}d}"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from ledger_core.rules.accounts import Account
+from ledger_core.rules.costs import Scale
 from ledger_core.schema.findings import CheckResult, Outcome
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.rule import Measure
 
 Costs = list[Fraction]
 """The loading, then each question."""
@@ -14,36 +14,47 @@ Figure = Fraction | int | None
 
 
 class Comparison:
-    def __init__(self, plan: Plan, accounts: dict[str, Account], clusters: Sequence[int]) -> None:
-        """`clusters` names each question's by its first."""
-        self.plan, self.accounts = plan, accounts
+    dearest_includes_losses = False
+
+    def __init__(
+        self, plan: Plan, accounts: dict[str, Account], clusters: Sequence[int], attempt: int, seed: str
+    ) -> None:
+        """`clusters` names each question's by its first. `seed` is the freeze's hash."""
+        self.plan, self.accounts, self.attempt, self.seed = plan, accounts, attempt, seed
         self.clusters, self.units = clusters, len(set(clusters))
-        self._dearest: dict[Measure, int] = {}
+        self._dearest: dict[Scale, int] = {}
+
+    @staticmethod
+    def intervals(plan: Plan) -> int:
+        """How many checks an interval decides."""
+        return len(plan.rule.quality) + (0 if plan.is_one_stream else len(plan.rule.cost))
 
     def accuracy(self, arm: str) -> Fraction:
         return Fraction(sum(self.accounts[arm].scores(0)), len(self.clusters))
 
-    def most_costs(self, arm: str, measure: Measure, cap: Fraction | int = 0) -> Costs:
+    def most_costs(self, arm: str, scale: Scale, cap: Fraction | int = 0) -> Costs:
         """A missing answer costs the cap, or as much as the dearest of any arm if that is more."""
-        if measure not in self._dearest:
-            spent = (each.by_cell(measure, with_losses=True) for each in self.accounts.values())
+        if scale not in self._dearest:
+            with_losses = self.dearest_includes_losses
+            spent = (each.by_cell(scale, with_losses=with_losses) for each in self.accounts.values())
             costs = (cost for cells in spent for (_, question, _), cost in cells.items() if question)
-            self._dearest[measure] = max(costs, default=0)
-        return self.accounts[arm].most_costs(measure, max(cap, self._dearest[measure]))
+            self._dearest[scale] = max(costs, default=0)
+        return self.accounts[arm].most_costs(scale, max(cap, self._dearest[scale]))
 
     def fillings(
-        self, saver: str, other: str, measure: Measure, cap: Fraction | int = 0
+        self, saver: str, other: str, scale: Scale, cap: Fraction | int = 0
     ) -> list[tuple[Costs, Costs]]:
         """Both arms' costs, filled against the claim that the first saves, and then in its favour."""
         return [
-            (self.most_costs(saver, measure, cap), self.accounts[other].least_costs(measure)),
-            (self.accounts[saver].least_costs(measure), self.most_costs(other, measure, cap)),
+            (self.most_costs(saver, scale, cap), self.accounts[other].least_costs(scale)),
+            (self.accounts[saver].least_costs(scale), self.most_costs(other, scale, cap)),
         ]
 
     def alphas(self, arm: str, confidence: Fraction) -> tuple[Fraction, Fraction]:
         """The error of one end in passing, and in failing: each shared among those that could make it."""
-        rule, alpha = self.plan.rule, (1 - confidence) / 2
-        return alpha / (len(rule.any_of) if arm in rule.any_of else 1), alpha / max(rule.intervals, 1)
+        rivals, alpha = self.plan.rule.any_of, (1 - confidence) / 2
+        chances = (len(rivals) if arm in rivals else 1) * 2 ** (self.attempt - 1)
+        return alpha / chances, alpha / max(self.intervals(self.plan), 1)
 
     def by_unit(self, values: Sequence[Fraction]) -> list[Fraction]:
         if self.units == len(values):
@@ -52,20 +63,6 @@ class Comparison:
         for cluster, value in zip(self.clusters, values, strict=True):
             sums[cluster] += value
         return list(sums.values())
-
-    def has_independent_costs(self, arm: str) -> bool:
-        """False if some unit began by reusing more than the arm's loading could have left it."""
-        reached = [call for call in self.accounts[arm].calls if call.outcome != "refused"]
-        loads = [call for call in reached if call.question is None]
-        if any(call.outcome == "lost" for call in loads):
-            return True  # It may have left any amount, and a loss must not ease the rule.
-        loaded = max((call.prompt_tokens for call in loads), default=0)
-        first_reuse = {
-            self.clusters[call.question - 1]: call.cached_tokens
-            for call in reversed(reached)
-            if call.question
-        }
-        return all(reused <= loaded for reused in first_reuse.values())
 
     def result(
         self, worst: Figure, best: Figure, passes: bool, fails: bool, best_passes: bool

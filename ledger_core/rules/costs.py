@@ -1,21 +1,34 @@
-"""What a call costs, and what a lost one is charged."""
+"""What a call costs, and what one that brought no counts is charged."""
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
+from math import ceil
 from typing import Literal, NamedTuple
 
-from ledger_core.schema.events import Purpose
+from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL, Hindrance, Purpose
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Measure
 
 _RATE_SCALE = 10**18  # a plan's numbers have at most 18 decimals, so scaled rates are whole
-UNITS: dict[Measure, int] = {"processed_tokens": 1, "price": _RATE_SCALE * 10**6, "time": 10**6}
+Scale = Literal[Measure, "full_price"]
+UNITS: dict[Scale, int] = {
+    "tokens": 1,
+    "processed_tokens": 1,
+    "price": _RATE_SCALE * 10**6,
+    "full_price": _RATE_SCALE * 10**6,
+    "time": 10**6,
+}
+IN_FULL: dict[Scale, Scale] = {"processed_tokens": "tokens", "price": "full_price"}
+"""For each measure that a cache lowers, the same with cached tokens counted like any other."""
+FAILED_OUTRIGHT = (408, 409, 500, 502)
+
 Cell = tuple[str, int | None, int]
 """An arm, a question or None for its loading, and a sample."""
 
 
 class ChargedCall(NamedTuple):
-    """A call of the run, without its texts. A lost call's counts are what it is charged."""
+    """A call of the run, without its texts. The counts of one that was lost or failed are its charge."""
 
     seq: int
     arm: str
@@ -26,7 +39,9 @@ class ChargedCall(NamedTuple):
     model: str
     salt_sha256: str | None
     wire: str
-    outcome: Literal["open", "finished", "refused", "lost"] = "open"
+    characters: int = 0
+    token_limit: int | None = None
+    outcome: Literal["open", "finished", "refused", "failed", "lost"] = "open"
     end_seq: int | None = None
     prompt_tokens: int = 0
     cached_tokens: int = 0
@@ -34,7 +49,10 @@ class ChargedCall(NamedTuple):
     completion_tokens: int = 0
     microseconds: int = 0
     scaled_price: int = 0
+    scaled_discount: int = 0
+    """What its cached tokens saved."""
     is_cut: bool = False
+    hindrance: Hindrance | None = None
     sequences: int = 1
 
     @property
@@ -50,11 +68,18 @@ class ChargedCall(NamedTuple):
     def cell(self) -> Cell:
         return self.arm, self.question, self.sample if self.question else 1
 
-    def cost(self, measure: Measure) -> int:
+    def cost(self, scale: Scale) -> int:
         """In whole `UNITS`, so that sums are exact."""
-        if measure == "processed_tokens":
-            return self.processed_tokens
-        return self.scaled_price if measure == "price" else self.microseconds
+        match scale:
+            case "tokens":
+                return self.prompt_tokens + self.completion_tokens
+            case "processed_tokens":
+                return self.processed_tokens
+            case "price":
+                return self.scaled_price
+            case "full_price":
+                return self.scaled_price + self.scaled_discount
+        return self.microseconds
 
     def spend(self, measure: Measure) -> Fraction | int:
         """In tokens, currency or seconds."""
@@ -68,34 +93,66 @@ class Rates:
         }
 
     def priced(self, call: ChargedCall, written_for_an_hour: int = 0) -> ChargedCall:
-        if not (rates := self._by_model.get(call.model) or self._by_model.get(None)):
+        if not (rates := self._of(call.model)):
             return call
         fresh = call.prompt_tokens - call.cached_tokens - call.cache_write_tokens
         briefly = call.cache_write_tokens - written_for_an_hour
         amounts = (fresh, call.cached_tokens, briefly, written_for_an_hour, call.completion_tokens)
-        return call._replace(scaled_price=sum(map(int.__mul__, amounts, rates)))
-
-
-def with_losses_charged(
-    calls: Sequence[ChargedCall], plan: Plan, like: Sequence[ChargedCall]
-) -> list[ChargedCall]:
-    """An arm's lost call costs the plan's worst case, or as much as the dearest of `like` if that is more."""
-    worst, rates = plan.faults.worst_case, Rates(plan)
-    prompt, completion = (worst.prompt_tokens, worst.completion_tokens) if worst else (0, 0)
-    price = time = 0
-    if like:
-        dearest = min(like, key=lambda call: (-call.processed_tokens, call.end_seq))
-        if dearest.processed_tokens > prompt + completion:
-            prompt, completion = dearest.prompt_tokens - dearest.cached_tokens, dearest.completion_tokens
-        price, time = max(call.scaled_price for call in like), max(call.microseconds for call in like)
-
-    def charged(call: ChargedCall) -> ChargedCall:
-        call = rates.priced(call._replace(prompt_tokens=prompt, completion_tokens=completion))
         return call._replace(
-            scaled_price=max(call.scaled_price, price), microseconds=max(call.microseconds, time)
+            scaled_price=sum(map(int.__mul__, amounts, rates)),
+            scaled_discount=call.cached_tokens * (rates[0] - rates[1]),
         )
 
-    return [charged(call) if call.outcome == "lost" and call.is_the_arms else call for call in calls]
+    def warming(self, model: str) -> int:
+        """How much more it costs to put a token in the cache than to read it there."""
+        fresh, cached, written, _, _ = self._of(model) or [0] * 5
+        return max(fresh, written, cached) - cached
+
+    def _of(self, model: str) -> list[int] | None:
+        return self._by_model.get(model) or self._by_model.get(None)
+
+
+class Charges:
+    """For one arm's calls that brought no counts, going by those of its calls that did."""
+
+    def __init__(self, finished: Sequence[ChargedCall], rates: Rates) -> None:
+        self._finished, self._rates = finished, rates
+
+    def applied_to(self, call: ChargedCall) -> ChargedCall:
+        """A failed call costs as much as the dearest. A lost one may also have run to its token limit."""
+        prompt, completion, price, time = self._dearest
+        if call.outcome == "lost" and call.token_limit is not None:
+            whole = call._replace(prompt_tokens=self._prompt(call), completion_tokens=call.token_limit)
+            price = max(price, self._rates.priced(whole).scaled_price)
+            if whole.cost("tokens") > prompt + completion:
+                prompt, completion = whole.prompt_tokens, whole.completion_tokens
+        return call._replace(
+            prompt_tokens=prompt,
+            completion_tokens=completion,
+            scaled_price=price,
+            microseconds=max(call.microseconds, time),
+        )
+
+    @cached_property
+    def _dearest(self) -> tuple[int, int, int, int]:
+        if not (calls := self._finished):
+            return 0, 0, 0, 0
+        longest = max(calls, key=lambda call: call.cost("tokens"))
+        price = max(max(call.cost("price"), call.cost("full_price")) for call in calls)
+        return (
+            longest.prompt_tokens,
+            longest.completion_tokens,
+            price,
+            max(call.microseconds for call in calls),
+        )
+
+    @cached_property
+    def _tokens_in_a_character(self) -> Fraction:
+        seen = (Fraction(call.prompt_tokens, call.characters) for call in self._finished if call.characters)
+        return max(seen, default=Fraction(1))
+
+    def _prompt(self, call: ChargedCall) -> int:
+        return min(ceil(call.characters * self._tokens_in_a_character), MOST_TOKENS_IN_A_CALL)
 
 
 def crossing(arm: Sequence[Fraction | float], baseline: Sequence[Fraction | float]) -> int | None:

@@ -12,9 +12,9 @@ from ledger_core.errors import Refused
 from ledger_core.rules.journal_order import JOURNAL, objection_to
 from ledger_core.rules.progress import BEFORE_THE_RUN, REGISTERED, ExperimentState, Stage
 from ledger_core.schema import events as e
-from ledger_core.schema.codec import model_for, parse
+from ledger_core.schema.codec import model_for, parse, version_of
 
-_SNAPSHOT_VERSION = 2
+_SNAPSHOT_VERSION = 3
 
 _STAGES: dict[str, tuple[Stage, ...]] = {
     e.Preregistered.TYPE: ("rehearsed",),
@@ -77,7 +77,7 @@ class Lifecycle:
             state = ExperimentState(event.seq)
         if state.stage not in _STAGES[data.TYPE]:
             objection: str | None = _out_of_stage(data.TYPE, state)
-        elif state.stage == "running" and state.rule_version > 1 and event.type != data.TYPE:
+        elif state.stage == "running" and event.type != data.TYPE and version_of(event) < state.rule_version:
             objection = f"a run under version {state.rule_version} of the rule cannot hold {event.type}"
         elif data.TYPE in JOURNAL:
             objection = objection_to(data, state)
@@ -99,7 +99,7 @@ class Lifecycle:
                 state.hash = state.hash or event.hash
                 state.plan_seq, state.plan_sha256 = event.seq, digest(event.data["plan"])
                 state.arms, state.samples = [arm.name for arm in data.plan.arms], data.plan.samples
-                state.is_old_plan = event.type.endswith("/1")
+                state.plan_version = version_of(event)
                 state.repeats = [citation.hash for citation in data.plan.repeats if citation.hash]
             case e.DataRecorded():
                 state.data_seq, state.questions = event.seq, len(data.questions)
@@ -114,6 +114,8 @@ class Lifecycle:
                 )
             case e.RunStarted():
                 state.run_seq, state.rule_version = event.seq, data.rule_version
+            case e.Analysed():
+                state.analysis_seq = event.seq
             case e.Queued():
                 state.queued_seq = event.seq
             case e.Claimed():
@@ -166,8 +168,8 @@ class Lifecycle:
                 return "a worker has claimed it"
             case e.Preregistered() | e.Amended() | e.RehearsalStarted() if data.plan.name != event.experiment:
                 return f"the plan is named {data.plan.name}"
-            case e.RunStarted(rule_version=1) if not state.is_old_plan:
-                return "only a plan of version 1 can run under version 1's rule"
+            case e.RunStarted() if data.rule_version < state.plan_version:
+                return f"a plan of version {state.plan_version} cannot run under an earlier rule"
             case e.RunPaused() if state.rule_version == 1:
                 return "a run under version 1's rule cannot pause"
             case e.RehearsalEnded() if not state.rehearsing:

@@ -3,11 +3,10 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from ledger_core.rules import tango
 from ledger_core.rules.costs import UNITS
 from ledger_core.rules.dirichlet import GRID, MOST_UNITS
 from ledger_core.rules.run import RunFold
@@ -15,8 +14,6 @@ from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.schema.rule import CostCheck, QualityCheck
 
 ENOUGH = 0.8
-_MOST_FOR_AN_EXACT_SUM = 2048
-"""Beyond it the sum takes seconds, and the closed form is as good."""
 
 
 class Spread(NamedTuple):
@@ -50,49 +47,11 @@ def quality_power(check: QualityCheck, n: int, spread: Spread, alpha: float, siz
     return max(0, above + power(n, Spread(-spread.mean, spread.sigma), _margin(check), alpha, size_ratio) - 1)
 
 
-def tango_power(check: QualityCheck, n: int, difference: float, disagreement: float, alpha: float) -> float:
-    margin, is_two_sided = _margin(check), check.claim == "equivalent"
-    if n <= _MOST_FOR_AN_EXACT_SUM:
-        return chance_of_passing(
-            n, disagreement, margin, 1 - 2 * alpha, difference, is_two_sided=is_two_sided
-        )
-    spread = Spread(difference, math.sqrt(max(0, disagreement - difference**2)))
-    return quality_power(check, n, spread, alpha, 1 / math.ceil(n / MOST_UNITS))  # Tango's pools nothing.
-
-
-def chance_of_passing(
-    n: int,
-    disagreement: float,
-    margin: float,
-    confidence: float,
-    difference: float = 0,
-    *,
-    is_two_sided: bool = False,
-) -> float:
-    """That Tango's interval lies above −margin, and if two-sided under +margin, at this true difference."""
-    wins = (1 + difference / disagreement) / 2
-    z_squared = tango.squared_critical_value((1 - confidence) / 2)
-    boundary, total = math.floor(round(-margin * tango.GRID, 3)) + 1, 0.0
-    for split, weight in _binomial(n, disagreement):
-
-        def passes(b: int, split: int = split) -> bool:
-            return tango.rules_out(boundary, b, split - b, n, z_squared)
-
-        fewest = bisect_left(range(split + 1), True, key=passes)
-        most = split - fewest if is_two_sided else split
-        total += weight * sum(chance for b, chance in _binomial(split, wins) if fewest <= b <= most)
-    return total
-
-
-def units_needed(chance: Callable[[int], float], at_hand: int = 0) -> int | None:
-    """Where the power comes to be enough, if it can. An exact sum wavers, so `at_hand` is tried first."""
-    too_few = 1
-    for size in (at_hand, 32, 256, 2048, MOST_QUESTIONS):
-        if size > too_few:
-            if chance(size) >= ENOUGH:
-                return bisect_left(range(size), True, too_few + 1, key=lambda n: chance(n) >= ENOUGH)
-            too_few = size
-    return None
+def units_needed(chance: Callable[[int], float]) -> int | None:
+    """Where the power comes to be enough, if it can."""
+    if chance(MOST_QUESTIONS) < ENOUGH:
+        return None
+    return bisect_left(range(MOST_QUESTIONS), True, 2, key=lambda n: chance(n) >= ENOUGH)
 
 
 class Rehearsed:
@@ -100,7 +59,6 @@ class Rehearsed:
 
     def __init__(self, run: RunFold) -> None:
         self.plan, self._accounts = run.plan, run.books()[1]
-        self.has_fractions = any(task.score not in (None, 0, 1) for task in run.tasks.values())
 
     def answered_by(self, arms: Collection[str]) -> list[int]:
         """The questions of which every sample stands, in each of these arms."""
@@ -135,14 +93,3 @@ def _margin(check: QualityCheck) -> float:
 
 def _spread(values: Sequence[float]) -> Spread:
     return Spread(fmean(values), stdev(values))
-
-
-def _binomial(n: int, p: float) -> Iterator[tuple[int, float]]:
-    """Each count and its chance, less the tails that could not show in a percentage."""
-    if not 0 < p < 1:
-        yield n * (p >= 1), 1.0
-        return
-    reach = 6 * math.sqrt(n * p * (1 - p)) + 6
-    for k in range(max(0, int(n * p - reach)), min(n, int(n * p + reach)) + 1):
-        ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-        yield k, math.exp(ways + k * math.log(p) + (n - k) * math.log1p(-p))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from ledger_core.schema.findings import RuleVersion
+
 Stage = Literal[
     "rehearsed", "preregistered", "frozen", "running", "paused", "ended", "analysed", "audited", "withdrawn"
 ]
@@ -32,8 +34,9 @@ class ExperimentState:
     rehearsing: bool = False
     rehearsal_seqs: list[int] = field(default_factory=list)
     run_seq: int | None = None
-    rule_version: int = 2
-    is_old_plan: bool = False
+    analysis_seq: int | None = None
+    rule_version: RuleVersion = 3
+    plan_version: int = 3
     samples: int = 1
     rehearsal_samples: int = 1
     arms: list[str] = field(default_factory=list)

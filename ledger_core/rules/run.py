@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ledger_core.rules.accounts import Account
-from ledger_core.rules.checks import label_of, score, score_prediction
+from ledger_core.rules.checks import label_of, score_prediction
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.rules.faults.base import Fault
 from ledger_core.rules.faults.counters import Miscounted
@@ -30,14 +30,18 @@ class RunFold(RunState):
         questions: int,
         frozen: e.Frozen | None = None,
         *,
+        seed: str = "",
         clusters: Sequence[int] = (),
         rule_version: RuleVersion = TODAY,
         preflight_passed: bool = False,
     ) -> None:
-        super().__init__(plan, contracts, questions, frozen, preflight_passed)
+        """`seed` is the hash of the freeze's line."""
+        version = VERSIONS[rule_version]
+        super().__init__(plan, contracts, questions, frozen, preflight_passed, version.failed_outright)
+        self.seed, self.attempt = seed, 1
         self.rule_version, self._clusters = rule_version, clusters or range(1, questions + 1)
         self.faults: list[Fault] = []
-        self._watches = [watch(self, self.faults) for watch in VERSIONS[rule_version].watches]
+        self._watches = [watch(self, self.faults) for watch in version.watches]
         self.counters = next(watch for watch in self._watches if isinstance(watch, Miscounted))
 
     def apply(self, seq: int, data: e.EventData) -> None:
@@ -53,6 +57,8 @@ class RunFold(RunState):
                 for watch in watches:
                     watch.call_finished(call, data)
                 self._close(call)
+                if data.surcharges or data.cache_write_tokens:
+                    self._note_unpriced(call, data)
             case e.AnswerRecorded():
                 for watch in watches:
                     watch.answered(seq, data)
@@ -69,7 +75,10 @@ class RunFold(RunState):
             case e.CountersRead():
                 for watch in watches:
                     watch.counters_read(seq, data)
+            case e.TrafficNoticed():
+                self.went_round[data.arm] += 1
             case e.RunStarted():
+                self.attempt += len(data.since) + (len(self.frozen.earlier) if self.frozen else 0)
                 if self.frozen and data.release != self.frozen.release:
                     self.identity = authors_items(self.identity, self.contracts)
                 for watch in watches:
@@ -97,19 +106,25 @@ class RunFold(RunState):
         return [account.totals() for account in self.books()[1].values()]
 
     def findings(
-        self, tell: Tell, rule_version: RuleVersion | None = None, clusters: Sequence[int] = ()
+        self,
+        tell: Tell,
+        rule_version: RuleVersion | None = None,
+        clusters: Sequence[int] = (),
+        attempt: int | None = None,
     ) -> Findings:
-        """Of a run that has ended: by its own rule and clusters, unless others are given."""
+        """Of a run that has ended: by its own rule, clusters and attempt, unless others are given."""
         plan, version = self.plan, rule_version or self.rule_version
-        arms = VERSIONS[version].comparison(plan, self.books(version)[1], clusters or self._clusters)
+        rule, accounts = VERSIONS[version], self.books(version)[1]
+        arms = rule.comparison(plan, accounts, clusters or self._clusters, attempt or self.attempt, self.seed)
         faults = self.faults
-        checks = [] if faults else [score(check, arms) for check in plan.rule.checks]
+        checks = [] if faults else [rule.score(check, arms) for check in plan.rule.checks]
         label: Label = "NOT EVALUABLE" if faults else label_of(plan.rule, checks)
         if not faults and label != "NOT SUPPORTED" and (faults := unfinished(self)):
             checks, label = [], "NOT EVALUABLE"
         return Findings(
             rule=plan.rule,
             rule_version=version,
+            attempt=arms.attempt,
             arms=[account.totals() for account in arms.accounts.values()],
             faults=tell(faults),
             checks=checks,

@@ -38,7 +38,9 @@ class Task:
     finished: bool = False
     lost: bool = False
     refusing: frozenset[str] = frozenset()
-    """The models whose last word was a refusal."""
+    """The models whose last word was a refusal, or an outright failure."""
+    hindrance: e.Hindrance | None = None
+    """What kept one of its replies from being the model's whole answer to the whole prompt."""
     is_closed: bool = False
     """It had reached the model when the run paused, so it is never asked again."""
     is_judged: bool = False
@@ -80,8 +82,9 @@ class RunState:
         questions: int,
         frozen: e.Frozen | None,
         preflight_passed: bool,
+        failed_outright: Sequence[int],
     ) -> None:
-        """A rehearsal has no `frozen`."""
+        """A rehearsal has no `frozen`. A call that ends in a status of `failed_outright` may be retried."""
         self.plan, self.contracts, self.questions = plan, contracts, questions
         self.frozen, self.preflight_passed = frozen, preflight_passed
         self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()
@@ -95,7 +98,11 @@ class RunState:
         self.mended: list[str | None] = []
         """The arms after whose failed set-up the code was changed; None where nothing had been asked yet."""
         self.is_paused = self.has_ended = False
-        self._rates = Rates(plan)
+        self.went_round: Counter[str] = Counter()
+        """How often each arm was seen to go round the recorder."""
+        self.unpriced: dict[str, set[str]] = defaultdict(set)
+        """For each arm, what its calls were billed for that has no rate in the plan."""
+        self.rates, self._failed_outright = Rates(plan), failed_outright
         self._refused_tries: Counter[Cell] = Counter()
         self._tried_until: dict[Cell, int] = {}
 
@@ -147,7 +154,8 @@ class RunState:
         # Interned, since a long run holds each of these many thousand times.
         arm, model, wire = sys.intern(data.arm or ""), sys.intern(data.model), sys.intern(data.wire)
         salt = data.salt_sha256 and sys.intern(data.salt_sha256)
-        return ChargedCall(seq, arm, data.slot, data.question, data.sample, data.purpose, model, salt, wire)
+        where = (seq, arm, data.slot, data.question, data.sample, data.purpose)
+        return ChargedCall(*where, model, salt, wire, data.characters, data.token_limit)
 
     def _finished(self, seq: int, data: e.CallFinished) -> ChargedCall:
         call = self.call(data.call)._replace(
@@ -159,13 +167,28 @@ class RunState:
             completion_tokens=data.completion_tokens,
             microseconds=data.microseconds,
             is_cut=data.is_cut,
+            hindrance=data.hindrance,
             sequences=data.sequences,
         )
-        return self._rates.priced(call, data.cache_write_1h_tokens)
+        return self.rates.priced(call, data.cache_write_1h_tokens)
+
+    def _note_unpriced(self, call: ChargedCall, data: e.CallFinished) -> None:
+        if not call.is_the_arms:
+            return
+        self.unpriced[call.arm].update(data.surcharges)
+        # Providers charge more for these than for plain input. A server of one's own does not.
+        is_billed = data.cache_write_tokens and self.plan.server.kind == "other"
+        if is_billed and (price := self.plan.price_of(call.model)):
+            if data.cache_write_tokens > data.cache_write_1h_tokens and price.cache_write is None:
+                self.unpriced[call.arm].add("cache_write")
+            if data.cache_write_1h_tokens and price.cache_write_1h is None:
+                self.unpriced[call.arm].add("cache_write_1h")
 
     def _failed(self, seq: int, data: e.CallFailed) -> ChargedCall:
         return self.call(data.call)._replace(
-            outcome=data.outcome, end_seq=seq, microseconds=data.microseconds
+            outcome="failed" if data.status in self._failed_outright else data.outcome,
+            end_seq=seq,
+            microseconds=data.microseconds,
         )
 
     def _open(self, call: ChargedCall) -> None:
@@ -180,8 +203,10 @@ class RunState:
             return
         task = self.tasks[cell := call.cell]
         if call.purpose == "judge":
-            task.is_judged &= call.outcome != "refused"
+            task.is_judged &= call.outcome not in ("refused", "failed")
             task.has_a_verdict |= call.outcome == "finished"
+        elif call.outcome == "failed":
+            task.refusing |= {call.model}
         elif call.outcome == "refused":
             task.refusing |= {call.model}
             if call.seq > self._tried_until.get(cell, 0):  # Calls that were in flight together are one try.
@@ -190,6 +215,7 @@ class RunState:
         else:
             self._refused_tries.pop(cell, None)
             task.lost |= call.outcome == "lost"
+            task.hindrance = task.hindrance or call.hindrance
             task.finished |= call.outcome == "finished"
             if task.refusing and call.outcome == "finished":
                 task.refusing -= {call.model}

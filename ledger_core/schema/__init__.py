@@ -1,1 +1,1 @@
-"""What may be signed. These modules are today's shape, version 2: `v1` with what has changed since."""
+"""What may be signed. These modules are today's shape, version 3: `v2` with what has changed since."""

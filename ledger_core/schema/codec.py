@@ -21,12 +21,17 @@ def model_for(event_type: str) -> type[e.EventData]:
     return TYPES[event_type]
 
 
+def version_of(event: Event) -> int:
+    return int(event.type.rpartition("/")[2])
+
+
 def parse(event: Event) -> e.EventData:
     data: e.EventData | None = event.parsed
     if data is None:
-        recorded = _validated(event)
-        upcast = UPCASTS.get(type(recorded))
-        data = event.parsed = upcast(recorded) if upcast else recorded
+        data = _validated(event)
+        while upcast := UPCASTS.get(type(data)):
+            data = upcast(data)
+        event.parsed = data
     return data
 
 

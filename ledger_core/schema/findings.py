@@ -1,56 +1,40 @@
 """What an analysis concludes. The audit works it out again from the raw texts."""
 
-from decimal import Context, Decimal
-from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field
-
-from ledger_core.schema.fields import Count, Exact, Positive, Record
+from ledger_core.schema.fields import Count, Positive
 from ledger_core.schema.rule import Rule
-from ledger_core.schema.v1 import findings as v1
+from ledger_core.schema.v2 import findings as v2
 
-Outcome = v1.Outcome
-PairedTable = v1.PairedTable
-PredictionResult = v1.PredictionResult
-RuleVersion = Literal[1, 2]
-Amount = Annotated[str, Field(pattern=r"^[0-9]{1,99}(\.[0-9]{1,200})?$")]
-FourPlaces = Annotated[str, Field(pattern=r"^-?[0-9]{1,4}\.[0-9]{4}$")]
+Outcome = v2.Outcome
+Interval = v2.Interval
+PairedTable = v2.PairedTable
+PredictionResult = v2.PredictionResult
+amount = v2.amount
 
-
-def amount(value: Fraction) -> str:
-    """In its one spelling. Prices and scores are decimals, so their sums are too."""
-    context = Context(prec=99)
-    return f"{context.normalize(context.divide(Decimal(value.numerator), value.denominator)):f}"
+RuleVersion = Literal[1, 2, 3]
+Doubt = Literal["unrecorded", "unbounded", "unpriced", "in turn", "cached"]
+"""Why a check on cost is undecided, whatever its figure. docs/events.md says when each holds."""
 
 
-class ArmTotals(v1.ArmTotals):
-    price: Amount | None
-    cache_write_tokens: Count = 0
-    score: Amount = "0"
-    """The sum over the answers that stand. `correct` counts those of them that scored 1."""
-    unanswered: Count = 0
-    """The answers that are filled against the claim."""
+class ArmTotals(v2.ArmTotals):
+    failed_calls: Count = 0
+    """Those that failed outright. A check may charge for them, and these totals do not."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
 
 
-class Interval(Record):
-    """Dirichlet's, of a difference in mean score or of a ratio of costs."""
-
-    lower: FourPlaces
-    upper: FourPlaces
-    units: Positive
-    cap: Exact | None = None
-    """For a cost: the most that it assumes a unit to cost."""
+class CheckResult(v2.CheckResult):
+    doubt: Doubt | None = None
+    was_warmed: bool = False
+    """Its figure charges in full for tokens that were cached, though not by the arm that reused them."""
 
 
-class CheckResult(v1.CheckResult):
-    interval: Interval | None = None
-    best: Exact | None = None
-    """The figure with whatever is missing filled in the claim's favour, if that is another."""
-
-
-class Findings(v1.Findings):
+class Findings(v2.Findings):
     rule: Rule
     arms: list[ArmTotals]
     checks: list[CheckResult]
-    rule_version: RuleVersion = 2
+    rule_version: RuleVersion = 3
+    attempt: Positive = 1

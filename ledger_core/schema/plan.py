@@ -1,164 +1,106 @@
 """The preregistration. What each kind of arm needs of it is for its design to say."""
 
-import json
-from decimal import Decimal
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ledger_core.schema.fields import Count, Name, Number, OneOrMore, Prose, Record, first_version
-from ledger_core.schema.rule import Rule
-from ledger_core.schema.v1 import plan as v1
+from ledger_core.schema.fields import OneOrMore, Positive, Prose
+from ledger_core.schema.rule import Measure, Prediction, Rule
+from ledger_core.schema.v2 import plan as v2
 
-MOST_QUESTIONS = v1.MOST_QUESTIONS
-CachePolicy = v1.CachePolicy
-Agents = v1.Agents
-Citation = v1.Citation
-WorstCase = v1.WorstCase
-Wire = Literal["openai", "anthropic", "gemini", "ollama"]
-Grader = Literal[v1.Grader, "exact/2", "numbers/2", "contains/2", "choice/1", "judge/1"]
-_NEWEST = {"exact": 2, "numbers": 2, "contains": 2, "choice": 1, "judge": 1, "own": 1}
+MOST_QUESTIONS = v2.MOST_QUESTIONS
+CachePolicy = v2.CachePolicy
+Wire = v2.Wire
+Agents = v2.Agents
+Arm = v2.Arm
+Citation = v2.Citation
+Corpus = v2.Corpus
+Judge = v2.Judge
+Price = v2.Price
+Server = v2.Server
+
+Grader = Literal[v2.Grader, "answer/1", "numbers/3", "contains/3", "choice/2", "judge/2"]
+NEWEST_GRADERS = {"answer": 1, "exact": 2, "numbers": 3, "contains": 3, "choice": 2, "judge": 2, "own": 1}
 
 
 def _newest(grader: Any) -> Any:
-    return f"{grader}/{_NEWEST[grader]}" if isinstance(grader, str) and grader in _NEWEST else grader
+    is_bare = isinstance(grader, str) and grader in NEWEST_GRADERS
+    return f"{grader}/{NEWEST_GRADERS[grader]}" if is_bare else grader
 
 
-def _json_text(value: Any) -> str:
-    try:
-        table = json.loads(value) if isinstance(value, str) else value
-        if isinstance(table, dict):
-            return json.dumps(table, default=float, allow_nan=False, ensure_ascii=False)
-    except (ValueError, TypeError, RecursionError):
-        pass
-    raise ValueError("must be a table of JSON values, such as { temperature = 0 }")
+class OwnData(v2.OwnData):
+    ignore: OneOrMore[Prose] = Field(default=[], exclude=True)
+    """Columns that the model is not to see. Like the paths, their names are in no event."""
 
 
-Parameters = Annotated[str, BeforeValidator(_json_text)]
-"""A provider's own parameters, as the text of a JSON object, since events hold no floats."""
+class Faults(v2.Faults):
+    worst_case: v2.WorstCase | None = Field(default=None, exclude_if=lambda case: case is None)
+    """Only in an earlier version's plan."""
 
 
-class Server(v1.Server):
-    wire: Wire = "openai"
+class RunSettings(v2.RunSettings):
+    max_tokens: Annotated[Positive, Field(le=10**9)] | None = None
+    """The token limit of any call that gives none."""
 
 
-class Corpus(v1.Corpus):
-    generator: Annotated[Literal["pairs/1", "pairs/2"], BeforeValidator(first_version)] = "pairs/1"
-
-
-class Arm(Record):
-    name: Name
-    kind: Name = "own"
-    cache: CachePolicy = "everything"
-    description: str = ""
-    model: Prose | None = None
-    system: str | None = None
-    system_file: Prose | None = None
-    params: Parameters | None = None
-    command: Annotated[list[str], Field(min_length=1)] | None = None
-
-
-class Columns(Record):
-    question: Prose | None = None
-    answer: Prose | None = None
-    id: Prose | None = None
-    tags: Prose | None = None
-    cluster: Prose | None = None
-
-
-class OwnData(v1.OwnData):
-    columns: Columns = Field(default_factory=Columns)
-
-
-class Faults(Record):
-    retries: Count = 2
-    timeouts: Count | None = None
-    """The most calls that may be lost. None: any number, each at the cost of its own question."""
-    worst_case: WorstCase | None = None
-
-
-class Price(v1.Price):
-    cache_write: Number | None = None
-    cache_write_1h: Number | None = None
-
-    @property
-    def rates(self) -> tuple[str, str, str, str, str]:
-        """For fresh input, cached input, cache writes, one-hour cache writes and output."""
-        write = self.cache_write or self.input
-        return self.input, self.cached_input, write, self.cache_write_1h or write, self.output
-
-
-class Judge(Record):
-    model: Prose
-    rubric: Prose
-    scale: Annotated[list[Number], BeforeValidator(lambda top: top if isinstance(top, list) else [0, top])]
-    params: Parameters | None = None
-    wire: Wire | None = None
-    """Given only for a judge on another server than the arms'."""
-
-    @model_validator(mode="after")
-    def _rises(self) -> Self:
-        if len(self.scale) != 2 or Decimal(self.scale[0]) >= Decimal(self.scale[1]):
-            raise ValueError(
-                "scale must be the top score, such as 10, or the lowest and the top, such as [1, 5]"
-            )
-        return self
-
-
-class RunSettings(Record):
-    concurrency: Annotated[int, Field(ge=1, le=1024)] | None = None
-    budget: Number | None = None
-    """In the prices' currency, or with no prices in processed tokens."""
-    wait: Number = "600"
-    timeout: Number = "600"
-    trial: Prose | None = None
-    """The question of the trial call, for an agent that takes only its own kind."""
-
-
-class Plan(v1.Plan):
+class Plan(v2.Plan):
     grader: Annotated[Grader, BeforeValidator(_newest)]
-    server: Server
-    corpus: Corpus | None = None
     data: OwnData | None = None
-    arms: Annotated[list[Arm], Field(min_length=2, max_length=32)]
     faults: Faults = Field(default_factory=Faults)
-    prices: OneOrMore[Price] = []
     rule: Rule
-    samples: Annotated[int, Field(ge=1, le=100)] = 1
-    judge: Judge | None = None
+    predictions: OneOrMore[Prediction] = []
     run: RunSettings = Field(default_factory=RunSettings)
-    tool_hosts: OneOrMore[Prose] = []
-    require_witness: bool = False
 
     @property
-    def models(self) -> list[str]:
-        """Those that the arms may call."""
-        return list(dict.fromkeys([*super().models, *(arm.model for arm in self.arms if arm.model)]))
+    def is_one_stream(self) -> bool:
+        """The specialists' costs follow from their frozen stream of questions, so no interval applies."""
+        return self.agents is not None
 
-    def price_of(self, model: str) -> Price | None:
-        by_model = {price.model: price for price in self.prices}
-        return by_model.get(model) or by_model.get(None)
+    @property
+    def usual_measure(self) -> Measure:
+        return _usual_measure(self.agents, self.prices)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fills_in_the_measure(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        measure = _usual_measure(values.get("agents"), values.get("prices"))
+        values = _with_measure(values, measure, "predictions")
+        if isinstance(rule := values.get("rule"), dict):
+            values["rule"] = _with_measure(rule, measure, "cost", "crossing", "isolation")
+        return values
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        for mistake in self._mistakes():
+            raise ValueError(mistake)
+        return self
+
+    def _mistakes(self) -> Iterator[str]:
         names = [arm.name for arm in self.arms]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"arms: two arms are named {name}")
+        yield from (f"arms: two arms are named {name}" for name in names if names.count(name) > 1)
         for place, part in self._parts_naming_arms():
             for key in ("arm", "baseline"):
                 if (named := getattr(part, key, None)) not in (None, *names):
-                    raise ValueError(
-                        f"{place}.{key}: no arm is named {named} (the arms are {', '.join(names)})"
-                    )
-        for mistake in self._price_mistakes():
-            raise ValueError(mistake)
-        if (self.grader == "judge/1") != (self.judge is not None):
-            raise ValueError('judge: give [judge] exactly when grader = "judge"')
-        if (self.samples > 1 or self.judge) and any(check.method == "tango/1" for check in self.rule.quality):
-            raise ValueError(
-                "rule.quality.method: tango needs one right-or-wrong answer to each question; leave it out"
-            )
+                    yield f"{place}.{key}: no arm is named {named} (the arms are {', '.join(names)})"
+        yield from self._price_mistakes()
+        if self.grader.startswith("judge/") != (self.judge is not None):
+            yield 'judge: give [judge] exactly when grader = "judge"'
         if self.server.kind != "other" and self.server.wire != "openai":
-            raise ValueError('server.wire: applies only to kind = "other"')
-        return self
+            yield 'server.wire: applies only to kind = "other"'
+
+
+def _usual_measure(agents: object, prices: object) -> Measure:
+    """Cached tokens are free only to the specialists, whose every reuse is predicted and checked."""
+    return "processed_tokens" if agents is not None else "price" if prices else "tokens"
+
+
+def _with_measure(table: dict[str, Any], measure: Measure, *keys: str) -> dict[str, Any]:
+    def filled(part: Any) -> Any:
+        if isinstance(part, list):
+            return [filled(each) for each in part]
+        return {"measure": measure, **part} if isinstance(part, dict) else part
+
+    return {key: filled(value) if key in keys else value for key, value in table.items()}

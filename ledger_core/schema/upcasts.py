@@ -1,97 +1,63 @@
-"""Pure functions from a version 1 event to today's shape. They add nothing that the event did not mean."""
+"""Pure functions from an event to its next version. They add nothing that the event did not mean."""
 
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from ledger_core.schema import events as e
-from ledger_core.schema.findings import Findings, amount
+from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.v1 import events as v1
-from ledger_core.schema.v1 import plan as v1_plan
-from ledger_core.schema.v1 import rule as v1_rule
+from ledger_core.schema.v2 import events as v2
+from ledger_core.schema.v2 import plan as v2_plan
+from ledger_core.schema.v2 import upcasts as to_v2
 
-FIRST_RELEASE = "0.1.0"
-FIRST_WIRE = "first/1"
-
-
-def plan(old: v1_plan.Plan) -> Plan:
-    return Plan.model_validate({**old.model_dump(), "rule": _rule(old.rule)})
+FIRST_RELEASE = to_v2.FIRST_RELEASE
+FIRST_WIRE = to_v2.FIRST_WIRE
 
 
-def as_first_read(new: Plan) -> Plan:
-    """What the first release would have recorded for the same file: two of its defaults were others."""
-    faults = new.faults.model_copy(update={"timeouts": new.faults.timeouts or 0})
-    return new.model_copy(update={"grader": new.grader.replace("/2", "/1"), "faults": faults})
+def plan(old: v2_plan.Plan) -> Plan:
+    return Plan.model_validate(old.model_dump())
 
 
-def _rule(old: v1_rule.Rule) -> dict[str, Any]:
-    """Tango's was the only method, so no author chose it."""
-    return {**old.model_dump(), "quality": [check.model_dump(exclude={"method"}) for check in old.quality]}
-
-
-def preregistered(old: v1.Preregistered) -> e.Preregistered:
+def preregistered(old: v2.Preregistered) -> e.Preregistered:
     return e.Preregistered(plan=plan(old.plan))
 
 
-def amended(old: v1.Amended) -> e.Amended:
+def amended(old: v2.Amended) -> e.Amended:
     return e.Amended(plan=plan(old.plan), reason=old.reason)
 
 
-def rehearsal_started(old: v1.RehearsalStarted) -> e.RehearsalStarted:
+def rehearsal_started(old: v2.RehearsalStarted) -> e.RehearsalStarted:
     return e.RehearsalStarted(plan=plan(old.plan), questions=old.questions, asked=old.asked)
 
 
-def frozen(old: v1.Frozen) -> e.Frozen:
-    return e.Frozen(**dict(old), release=FIRST_RELEASE)
+def frozen(old: v2.Frozen) -> e.Frozen:
+    return e.Frozen(**vars(old), earlier=[], served=[])
 
 
-def run_started(old: v1.RunStarted) -> e.RunStarted:
-    return e.RunStarted(identity=old.identity, release=FIRST_RELEASE, rule_version=1, overlaps=[])
+def run_started(old: v2.RunStarted) -> e.RunStarted:
+    return e.RunStarted(**vars(old), since=[])
 
 
-def data_recorded(old: v1.DataRecorded) -> e.DataRecorded:
-    return e.DataRecorded(**dict(old), clusters=None, tags=[], names=None)
+def call_started(old: v2.CallStarted) -> e.CallStarted:
+    return e.CallStarted(**vars(old), characters=0, token_limit=None)
 
 
-def call_started(old: v1.CallStarted) -> e.CallStarted:
-    return e.CallStarted(**dict(old), sample=1, wire=FIRST_WIRE, repeats=None)
+def call_finished(old: v2.CallFinished) -> e.CallFinished:
+    return e.CallFinished(**vars(old), hindrance="cut" if old.is_cut else None, surcharges=[])
 
 
-def call_finished(old: v1.CallFinished) -> e.CallFinished:
-    return e.CallFinished(
-        **dict(old), wire=FIRST_WIRE, cache_write_tokens=0, cache_write_1h_tokens=0, is_cut=False, sequences=1
-    )
-
-
-def answer_recorded(old: v1.AnswerRecorded) -> e.AnswerRecorded:
-    kept = {name: value for name, value in old if name != "correct"}
-    return e.AnswerRecorded(**kept, sample=1, score=str(int(old.correct)))
-
-
-def analysed(old: v1.Analysed) -> e.Analysed:
-    arms = [
-        {**arm.model_dump(), "price": arm.price and amount(Fraction(arm.price)), "score": str(arm.correct)}
-        for arm in old.findings.arms
-    ]
-    findings = {
-        **old.findings.model_dump(),
-        "rule": _rule(old.findings.rule),
-        "arms": arms,
-        "rule_version": 1,
-    }
-    return e.Analysed(findings=Findings.model_validate(findings))
+def analysed(old: v2.Analysed) -> e.Analysed:
+    return e.Analysed(findings=Findings.model_validate(old.findings.model_dump()))
 
 
 UPCASTS: dict[type[e.EventData], Callable[[Any], e.EventData]] = {
-    v1.Preregistered: preregistered,
-    v1.Amended: amended,
-    v1.RehearsalStarted: rehearsal_started,
-    v1.Frozen: frozen,
-    v1.RunStarted: run_started,
-    v1.DataRecorded: data_recorded,
-    v1.CallStarted: call_started,
-    v1.CallFinished: call_finished,
-    v1.AnswerRecorded: answer_recorded,
-    v1.Analysed: analysed,
+    **to_v2.UPCASTS,
+    v2.Preregistered: preregistered,
+    v2.Amended: amended,
+    v2.RehearsalStarted: rehearsal_started,
+    v2.Frozen: frozen,
+    v2.RunStarted: run_started,
+    v2.CallStarted: call_started,
+    v2.CallFinished: call_finished,
+    v2.Analysed: analysed,
 }

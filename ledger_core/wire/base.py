@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 from urllib.parse import unquote
 
-from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL
+from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL, Hindrance
 from ledger_core.wire.limits import LimitFields
 
-Hindrance = Literal["cut", "blocked", "refused", "trimmed"]
 # These are signed into public ledgers, so none is ever a server's own text.
 Surcharge = Literal[
     "priority tier",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ledger_core.wire.base import Hindrance
+from ledger_core.schema.events import Hindrance
 from ledger_core.wire.documents import as_text, dig
 
 _NO_HINDRANCE = (

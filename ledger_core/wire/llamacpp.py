@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ledger_core.wire.base import Format, Hindrance, Reply, Request, Usage, believable, total_of
+from ledger_core.schema.events import Hindrance
+from ledger_core.wire.base import Format, Reply, Request, Usage, believable, total_of
 from ledger_core.wire.body import read_body
 from ledger_core.wire.documents import as_text, dig
 from ledger_core.wire.hindrances import foremost, hindrance_of

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ledger_core.schema.events import Hindrance
 from ledger_core.wire import openai_billing
 from ledger_core.wire.base import (
     Format,
-    Hindrance,
     Message,
     Provider,
     Reply,

@@ -11,12 +11,25 @@ from ledger_core.wording.figures import MEASURES, hundredths, points, rounded
 
 C = TypeVar("C", bound=rule.Check)
 
+_DOUBTS = {
+    "unrecorded": ", but the arm that seems cheaper went round the recorder, so its cost is not known",
+    "unbounded": ", but the arm that seems cheaper lost a call, and no token limit or cap bounds its cost",
+    "unpriced": ", but some calls were billed for a tier, a fee or a cache write that has no rate",
+    "in turn": ", but the arms did not run in the frozen order, so their times cannot be compared",
+    "cached": ", with cached tokens counted in full, since one arm may owe them to luck or to the other",
+    "worst case": ", but only through the worst case charged for lost calls",
+}
+
 
 class CheckWording(ABC, Generic[C]):
     undecided = "Undecided"
 
     def __init__(self, planned: C) -> None:
-        self.planned, self.title = planned, type(self).__name__
+        self.planned, self.title = planned, type(planned).__name__.removesuffix("Check")
+
+    def claim(self) -> str:
+        """What it says of its arm, whose name comes before. A mere condition says nothing."""
+        raise NotImplementedError
 
     @abstractmethod
     def subject(self) -> str: ...
@@ -25,12 +38,61 @@ class CheckWording(ABC, Generic[C]):
     def thresholds(self) -> str: ...
 
     @abstractmethod
-    def finding(self, result: CheckResult) -> str: ...
+    def figures(self, result: CheckResult) -> str: ...
+
+    def finding(self, result: CheckResult) -> str:
+        doubt = "worst case" if result.rests_on_worst_case else result.doubt
+        return self.figures(result) + (_DOUBTS[doubt] if doubt else "")
+
+    def outcome(self, result: CheckResult) -> str:
+        return {"pass": "Passed", "between": self.undecided, "fail": "Failed"}[result.outcome]
+
+    def sentence(self, result: CheckResult) -> str:
+        return f"{self.title}: {self.finding(result)} ({self.thresholds()}). {self.outcome(result)}."
 
 
 class Cost(CheckWording[rule.CostCheck]):
     def subject(self) -> str:
         return f"{self.planned.arm}'s {MEASURES[self.planned.measure]} over {self.planned.baseline}'s"
+
+    def claim(self) -> str:
+        check = self.planned
+        return f"takes at most {check.pass_at_most} times {check.baseline}'s {MEASURES[check.measure]}"
+
+    def thresholds(self) -> str:
+        check = self.planned
+        return (
+            f"passes if the 90% interval is wholly at or under {check.pass_at_most}, "
+            f"fails if wholly above {check.fail_above}"
+        )
+
+    def ratio_in_words(self, result: CheckResult) -> str:
+        """With all that the outcome rests on."""
+        check, interval = self.planned, result.interval
+        limits = check.pass_at_most, check.fail_above
+        said = _took(check.arm, check, result, *limits)
+        if interval is None:
+            return said
+        lower, upper = (
+            rounded(Fraction(end), 2, map(Fraction, limits)) for end in (interval.lower, interval.upper)
+        )
+        ends = (
+            f"{lower} or more" if Fraction(interval.upper) == dirichlet.UNBOUNDED else f"{lower} to {upper}"
+        )
+        return f"{said} (interval {ends}{f', if {self._assumption(interval)}' if check.cap else ''})"
+
+    def figures(self, result: CheckResult) -> str:
+        return self.ratio_in_words(result)
+
+    def _assumption(self, interval: Interval) -> str:
+        assumed, cap = Fraction(interval.cap or 0), Fraction(self.planned.cap or 0)
+        most = rounded(assumed, 0 if self.planned.measure.endswith("tokens") else 4, [cap])
+        passed_cap = " (one did cost more than the plan's cap)" if self.planned.cap and assumed > cap else ""
+        return f"no question costs more than {most}, nor any cluster{passed_cap}"
+
+
+class CostOfAStream(Cost):
+    """The specialists', and any under rules 1 and 2, where a bare ratio could decide."""
 
     def thresholds(self) -> str:
         check = self.planned
@@ -38,14 +100,13 @@ class Cost(CheckWording[rule.CostCheck]):
         return f"passes at {check.pass_at_most} or less, fails above {check.fail_above}{by * bool(check.cap)}"
 
     def ratio_in_words(self, result: CheckResult) -> str:
-        """With all that the outcome rests on."""
         check = self.planned
         said = _took(check.arm, check, result, check.pass_at_most, check.fail_above)
         if result.interval:
             return f"{said}; {self._interval_in_words(result.interval)}" if check.cap else said
         return f"{said}, for this stream of questions only" if result.figure else said
 
-    def finding(self, result: CheckResult) -> str:
+    def figures(self, result: CheckResult) -> str:
         if self.planned.cap or not result.interval:
             return self.ratio_in_words(result)
         return (
@@ -53,14 +114,8 @@ class Cost(CheckWording[rule.CostCheck]):
         )
 
     def _interval_in_words(self, interval: Interval) -> str:
-        assumed, cap = Fraction(interval.cap or 0), Fraction(self.planned.cap or 0)
         upper = "unbounded" if Fraction(interval.upper) == dirichlet.UNBOUNDED else interval.upper
-        most = rounded(assumed, 0 if self.planned.measure == "processed_tokens" else 4, [cap])
-        passed_cap = " (one did cost more than the plan's cap)" if self.planned.cap and assumed > cap else ""
-        return (
-            f"the interval, {interval.lower} to {upper}, assumes that no question costs more than "
-            f"{most}, nor any cluster{passed_cap}"
-        )
+        return f"the interval, {interval.lower} to {upper}, assumes that {self._assumption(interval)}"
 
 
 class Quality(CheckWording[rule.QualityCheck]):
@@ -77,6 +132,19 @@ class Quality(CheckWording[rule.QualityCheck]):
         return f"passes if the {level}% interval is wholly {passing} points, fails if wholly {failing}"
 
     def claim(self) -> str:
+        margin, baseline = f"{hundredths(self.planned.margin)} points", self.planned.baseline
+        if self.planned.claim == "equivalent":
+            return f"scores within {margin} of {baseline}"
+        if self.planned.margin == "0":
+            return f"scores above {baseline}"
+        is_better = self.planned.claim == "better"
+        return (
+            f"scores over {margin} above {baseline}"
+            if is_better
+            else f"scores at most {margin} below {baseline}"
+        )
+
+    def margin(self) -> str:
         margin = f"{hundredths(self.planned.margin)} points"
         return {
             "non-inferior": f"at most {margin} worse",
@@ -84,7 +152,7 @@ class Quality(CheckWording[rule.QualityCheck]):
             "equivalent": f"within {margin} either way",
         }[self.planned.claim]
 
-    def finding(self, result: CheckResult) -> str:
+    def figures(self, result: CheckResult) -> str:
         check, table, ends = self.planned, result.paired, result.paired or result.interval
         assert ends is not None
         lower, upper = (points(end, check.margin) for end in (ends.lower, ends.upper))
@@ -114,7 +182,7 @@ class Floor(CheckWording[rule.FloorCheck]):
     def thresholds(self) -> str:
         return f"needs at least {hundredths(self.planned.at_least)}%"
 
-    def finding(self, result: CheckResult) -> str:
+    def figures(self, result: CheckResult) -> str:
         mean = rounded(Fraction(result.figure or 0) * 100, 1, [Fraction(self.planned.at_least) * 100])
         return f"{self.planned.arm} got {mean}% right"
 
@@ -124,11 +192,15 @@ class Crossing(CheckWording[rule.CrossingCheck]):
         check, measure = self.planned, MEASURES[self.planned.measure]
         return f"the question from which {check.arm} stays under {check.baseline} in cumulative {measure}"
 
+    def claim(self) -> str:
+        check, measure = self.planned, MEASURES[self.planned.measure]
+        return f"stays under {check.baseline} in cumulative {measure} from question {check.pass_by} on"
+
     def thresholds(self) -> str:
         late = f" or after question {self.planned.fail_after}" if self.planned.fail_after else ""
         return f"passes by question {self.planned.pass_by}, fails if never{late}"
 
-    def finding(self, result: CheckResult) -> str:
+    def figures(self, result: CheckResult) -> str:
         when = f"from question {result.figure} on" if result.figure else "for good at no question"
         return (
             f"{self.planned.arm} was under {self.planned.baseline} in {MEASURES[self.planned.measure]} {when}"
@@ -144,21 +216,16 @@ class Isolation(CheckWording[rule.IsolationCheck]):
     def thresholds(self) -> str:
         return f"needs at least {self.planned.at_least}"
 
-    def finding(self, result: CheckResult) -> str:
+    def figures(self, result: CheckResult) -> str:
         return _took(f"the control {self.planned.arm}", self.planned, result, self.planned.at_least)
 
 
-_KINDS: dict[type, type[CheckWording[Any]]] = {
-    rule.CostCheck: Cost,
+KINDS: dict[type, type[CheckWording[Any]]] = {
     rule.QualityCheck: Quality,
     rule.FloorCheck: Floor,
     rule.CrossingCheck: Crossing,
     rule.IsolationCheck: Isolation,
 }
-
-
-def kind_of(planned: rule.Check) -> CheckWording[Any]:
-    return _KINDS[type(planned)](planned)
 
 
 def _took(arm: str, check: rule.CostCheck | rule.IsolationCheck, result: CheckResult, *limits: str) -> str:
@@ -171,4 +238,5 @@ def _took(arm: str, check: rule.CostCheck | rule.IsolationCheck, result: CheckRe
     doubt = (
         f" with what is missing filled against the claim, and {best} with it filled in favour" if best else ""
     )
-    return f"{arm} took {shown} times {check.baseline}'s {measure}{doubt}"
+    warmed = ", charging in full for what either found already cached" * result.was_warmed
+    return f"{arm} took {shown} times {check.baseline}'s {measure}{doubt}{warmed}"

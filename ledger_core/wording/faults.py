@@ -38,6 +38,11 @@ _SENTENCES = {
         "the model was swapped: {served} answered, after {first}",
         "The reply at event {call.end_seq} names another model than earlier replies did.",
     ),
+    "one model for two": (
+        "it asked for {call.model} and {other} for {asked}, but the server answered both with {served}. "
+        "Serve each model under its own name",
+        "The reply at event {call.end_seq} names the model that answered {other}, which asked for another.",
+    ),
     "asked again": (
         "the question was asked again after a pause",
         _CALL + " asks a question again after a pause.",

@@ -5,7 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
 
-MEASURES = {"processed_tokens": "processed tokens", "price": "price", "time": "time"}
+MEASURES = {"tokens": "tokens", "processed_tokens": "processed tokens", "price": "price", "time": "time"}
 
 
 def hundredths(share: str) -> str:

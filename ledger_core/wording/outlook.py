@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 from ledger_core import wording
 from ledger_core.rules import power
+from ledger_core.rules.params import params_of_arm
 from ledger_core.rules.power import ENOUGH, Rehearsed, Spread
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
 from ledger_core.schema.rule import CostCheck, QualityCheck
+from ledger_core.wire.registry import PROVIDERS
 from ledger_core.wording.figures import counted
+from ledger_core.wording.rule import RuleWording
 
 _DISAGREEMENTS = (0.05, 0.1, 0.2)
 _SIGMAS = (0.2, 0.3, 0.5)
@@ -51,20 +54,25 @@ class Outlook:
     difference: float | None = None
     """In mean score, that the author expects."""
     rehearsal: Rehearsed | None = None
+    attempt: int = 1
 
     def lines(self) -> list[str]:
-        plan = self.plan
+        plan, rule = self.plan, RuleWording(self.plan, attempt=self.attempt)
         sections = {
             "Arms": [
                 f"{arm.name}: {arm.kind}, may reuse {arm.cache}. {arm.description}" for arm in plan.arms
             ],
-            "The rule": wording.rule_sentences(plan) + wording.corrections(plan),
+            "The rule": rule.sentences() + rule.corrections(),
             "Shown with the label": [*wording.caveats(plan), *wording.weaknesses(plan)],
             "Predictions": [wording.prediction_sentence(prediction) for prediction in plan.predictions],
             "Power: the chance of a pass": self.power_lines(),
         }
         texts = "published" if plan.publish_texts else "private"
-        lines = [f"{plan.name}: {plan.question}", f"Graded by {plan.grader}. Texts are {texts}."]
+        lines = [
+            f"{plan.name}: {plan.question}",
+            f"The claim: {rule.claim(self._units)}",
+            f"Graded by {plan.grader}. Texts are {texts}.",
+        ]
         for title, sentences in sections.items():
             if sentences:
                 lines += ["", title, *(f"  {sentence.rstrip()}" for sentence in sentences)]
@@ -116,17 +124,17 @@ class Outlook:
 
     @cached_property
     def _forecasts(self) -> list[Forecast]:
-        capped = (check for check in self.plan.rule.cost if check.cap is not None)
-        return [*map(self._quality, self.plan.rule.quality), *map(self._cost, capped)]
+        costs = [] if self.plan.is_one_stream else self.plan.rule.cost
+        return [*map(self._quality, self.plan.rule.quality), *map(self._cost, costs)]
 
     def _case(self, supposing: str, chance: Callable[[int], float]) -> Case:
-        needed = power.units_needed(chance, self._units)
+        needed = power.units_needed(chance)
         is_possible = needed and needed * self._mean_size <= MOST_QUESTIONS
         return Case(supposing, chance(self._units) if self._units else 0, needed if is_possible else None)
 
     def _alpha(self, arm: str, confidence: str) -> float:
         rivals = self.plan.rule.any_of
-        return (1 - float(confidence)) / 2 / (len(rivals) if arm in rivals else 1)
+        return (1 - float(confidence)) / 2.0**self.attempt / (len(rivals) if arm in rivals else 1)
 
     def _rehearsed(self, check: CostCheck | QualityCheck) -> str:
         answered = self.rehearsal.answered_by((check.arm, check.baseline)) if self.rehearsal else ()
@@ -143,10 +151,7 @@ class Outlook:
     def _quality_cases(self, check: QualityCheck, delta: float) -> list[tuple[str, Callable[[int], float]]]:
         alpha, size_ratio = self._alpha(check.arm, check.confidence), max(self._sizes) / self._mean_size
 
-        def by_tango(share: float) -> Callable[[int], float]:
-            return partial(power.tango_power, check, difference=delta, disagreement=share, alpha=alpha)
-
-        def by_dirichlet(sigma: float) -> Callable[[int], float]:
+        def at(sigma: float) -> Callable[[int], float]:
             return partial(
                 power.quality_power, check, spread=Spread(delta, sigma), alpha=alpha, size_ratio=size_ratio
             )
@@ -154,18 +159,11 @@ class Outlook:
         if self.rehearsal and (sigma := self.rehearsal.quality_spread(check).sigma):
             # A rehearsal records no clusters, so suppose the worst: that a cluster's questions go together.
             widening = math.sqrt(fmean(size**2 for size in self._sizes)) / self._mean_size
-            share = min(1, max(abs(delta), sigma**2 + delta**2))
-            chance = by_tango(share) if self._takes_tango(check) else by_dirichlet(sigma * widening)
-            return [(f"σ is {sigma:.2f}, {self._rehearsed(check)}", chance)]
-        if self._takes_tango(check):
-            shares = (min(1, share + abs(delta)) for share in _DISAGREEMENTS)
-            return [(f"they disagree on {share:.0%}", by_tango(share)) for share in shares]
-        return [(f"σ is {sigma}", by_dirichlet(sigma)) for sigma in _SIGMAS]
-
-    def _takes_tango(self, check: QualityCheck) -> bool:
-        plan = self.plan
-        has_scores = plan.judge or (self.rehearsal and self.rehearsal.has_fractions)
-        return not (has_scores or plan.samples > 1 or self.clusters or check.method == "dirichlet/1")
+            return [(f"σ is {sigma:.2f}, {self._rehearsed(check)}", at(sigma * widening))]
+        if self.plan.judge or self.plan.samples > 1 or self.clusters:
+            return [(f"σ is {sigma}", at(sigma)) for sigma in _SIGMAS]
+        shares = (min(1, share + abs(delta)) for share in _DISAGREEMENTS)
+        return [(f"they disagree on {share:.0%}", at(math.sqrt(share - delta**2))) for share in shares]
 
     def _cost(self, check: CostCheck) -> Forecast:
         alpha, limit, rehearsal = self._alpha(check.arm, "0.9"), float(check.pass_at_most), self.rehearsal
@@ -175,7 +173,9 @@ class Outlook:
                 return power.power(n, rehearsal.cost_spread(check, n, self._mean_size), 0, alpha)
 
             cases = [self._case(f"costs are {self._rehearsed(check)}", chance)]
-            return Forecast("cost", check, "supposing the questions share no cache", cases)
+            return Forecast(
+                "cost", check, "supposing no question costs more than the dearest there, or the cap", cases
+            )
         cases = [
             self._case(
                 f"the true ratio is {share * limit:.2g}",
@@ -183,14 +183,16 @@ class Outlook:
             )
             for share in _SHARES_OF_THE_THRESHOLD
         ]
+        dearest = "the cap" if check.cap else "the dearest question"
         return Forecast(
-            "cost", check, f"supposing {check.baseline} costs half the cap and σ is a tenth of it", cases
+            "cost", check, f"supposing {check.baseline} costs half of {dearest} and σ is a tenth of it", cases
         )
 
     def _warnings(self) -> Iterator[str]:
         for cost in self.plan.rule.cost:
             if Decimal(cost.pass_at_most) == 0:
                 yield f"the cost check can hardly pass: {cost.arm} would have to cost nothing."
+        yield from self._risks_of_a_lost_call()
         for floor in self.plan.rule.floor:
             if Decimal(floor.at_least) == 0:
                 yield f"the floor on {floor.arm} is 0, so it can never be missed."
@@ -204,6 +206,25 @@ class Outlook:
                 )
         if self.rehearsal:
             yield from self._doubts_of(self.rehearsal)
+
+    def _risks_of_a_lost_call(self) -> Iterator[str]:
+        plan = self.plan
+        uncapped = [] if plan.is_one_stream else [check for check in plan.rule.cost if check.cap is None]
+        unlimited = [
+            arm.name
+            for arm in plan.arms
+            if not PROVIDERS[plan.server.wire].has_limit(params_of_arm(plan, arm))
+        ]
+        if arms := dict.fromkeys(
+            each.arm for each in uncapped if each.measure != "time" and each.arm in unlimited
+        ):
+            yield (
+                f"the plan sets no token limit for {', '.join(arms)}. If a call that has none times out or "
+                "is cut short by a crash, nothing bounds its cost, and the cost check cannot pass. "
+                "Set max_tokens under [run]."
+            )
+        if any(each.measure == "time" for each in uncapped):
+            yield "the check on time has no cap, so it cannot pass if one of its arm's calls is lost."
 
     def _doubts_of(self, rehearsal: Rehearsed) -> Iterator[str]:
         then, now = rehearsal.plan.model_dump(), self.plan.model_dump()

@@ -24,7 +24,8 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
 
 
 def experiment(view: ExperimentView) -> Iterator[str]:
-    yield f"{view.id}: {view.plan.question}"
+    yield f"{view.id}: {view.claim}"
+    yield f"The author asked: {view.plan.question}"
     yield ""
     if view.label:
         yield view.label + (f" (recorded as {view.recorded_label})" if view.recorded_label else "")
@@ -38,8 +39,10 @@ def experiment(view: ExperimentView) -> Iterator[str]:
         yield from _section("By tag", list(_tags(view)))
     yield from _section("Disagreements", view.disagreements)
     yield from _section("Faults", view.findings.faults if view.findings and view.label else [])
-    checks = [wording.check_sentence(*each) for each in view.checks] or wording.rule_sentences(view.plan)
-    yield from _section("Rule", [*checks, *wording.corrections(view.plan), *wording.rates(view.plan)])
+    checks = [
+        view.wording.of(check).sentence(result) for check, result in view.checks
+    ] or view.wording.sentences()
+    yield from _section("Rule", [*checks, *view.wording.corrections(), *wording.rates(view.plan)])
     yield from _section("Predictions", [wording.prediction_sentence(*each) for each in view.predictions])
     yield from _section("Related", [f"{link.relation} {link.target or link.name}" for link in view.links])
     yield from _section("History", [f"{time[:19]}Z  {what}" for _, time, what in sorted(_steps(view))])
@@ -48,6 +51,7 @@ def experiment(view: ExperimentView) -> Iterator[str]:
 def receipt(view: ExperimentView) -> Iterator[str]:
     assert view.report is not None
     yield f"{view.id}: {view.report.label}"
+    yield f"The claim: {view.claim}"
     yield from (view.audit_reason or "", *view.caveats)
     if not view.report.disagreements:
         yield "The audit agrees with the record."
@@ -102,18 +106,25 @@ def _remarks(view: ExperimentView) -> Iterator[str]:
 def _arms(view: ExperimentView) -> Iterator[str]:
     priced = bool(view.plan.prices)
     rows = [["Arm", "Processed", "Loading", "Prompt", "Generated", "Reused", "Calls", "Right"]]
+    has_all_tokens = view.plan.rule.measures("tokens")
+    rows[0][1:1] = ["All tokens"] * has_all_tokens
     is_scored = any(Fraction(arm.totals.score) != arm.totals.correct for arm in view.arms.values())
     rows[0][-1:] = ["Mean score" if is_scored else "Right", *["Price"] * priced]
     for name, arm in view.arms.items():
         totals = arm.totals
         tokens = (totals.processed_tokens, totals.loading_tokens, arm.reading_tokens, arm.generated_tokens)
-        counts = [f"{count:,}" for count in (*tokens, totals.cached_tokens, totals.calls)]
+        counts = [
+            f"{count:,}"
+            for count in (*[totals.tokens] * has_all_tokens, *tokens, totals.cached_tokens, totals.calls)
+        ]
         price = [f"{float(Fraction(totals.price)):.6g}"] if totals.price else []
         due = view.questions * view.plan.samples if view.ended else totals.questions
         right = f"{float(totals.score) / (due or 1):.3f}" if is_scored else f"{totals.correct:,}/{due:,}"
         rows.append([name, *counts, right, *price])
     yield from table(rows, str.rjust)
     for name, arm in view.arms.items():
+        if failed := arm.totals.failed_calls:
+            yield f"{name}'s calls that failed outright: {failed:,}. A check on cost charges for them."
         if arm.totals.refused_calls or arm.totals.lost_calls:
             yield f"{name}'s calls refused: {arm.totals.refused_calls:,}; lost: {arm.totals.lost_calls:,}."
 

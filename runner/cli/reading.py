@@ -126,8 +126,11 @@ def _misses(label: str, views: Sequence[ExperimentView]) -> bool:
     for view in views:
         if not view.report or view.report.label != label:
             misses.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
-        elif label == "SUPPORTED" and view.is_outdated:
-            misses.append(f"{view.id} is {label} only by version 1 of the rule, and not by today's.")
+        elif label == "SUPPORTED" and view.label_today:
+            misses.append(
+                f"{view.id} is recorded as {label}, but by today's rule, with every attempt in sight, "
+                f"it is {view.label_today}."
+            )
     for miss in misses:
         say(miss, error=True)
     return bool(misses)

@@ -73,6 +73,9 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
         "report_by": None,
         "repeats": {"experiment": original.name, "ledger": original.ledger, "hash": original.hash},
     }
+    values["faults"].pop("worst_case", None)  # This and the next were keys of earlier versions.
+    for check in values["rule"]["quality"]:
+        check.pop("method", None)
     folder.mkdir(parents=True, exist_ok=True)
     if original.plan.data is not None:
         has_files = is_of_specialists(original.plan)

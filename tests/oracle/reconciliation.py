@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ledger_core.schema.events import MOST_TOKENS_IN_A_CALL, CallFinished, Counters
-from ledger_core.schema.plan import WorstCase
+from ledger_core.schema.v2.plan import WorstCase
 
 _FIGURES = ("requests", "prompt_tokens", "cached_tokens", "completion_tokens")
 

@@ -20,6 +20,8 @@ PLAIN_ENDING = {
     "cache_write_tokens": 0,
     "cache_write_1h_tokens": 0,
     "is_cut": False,
+    "hindrance": None,
+    "surcharges": [],
     "sequences": 1,
 }
 
@@ -117,6 +119,8 @@ class Author:
             identity=self.identity,
             notes=[],
             release=RELEASE,
+            earlier=[],
+            served=[],
         )
 
     def start(self):
@@ -124,7 +128,9 @@ class Author:
         self._analysis = Analysis(
             self.plan, designs.of(self.plan), self._questions, frozen, clusters=self._clusters
         )
-        self.sign(e.RunStarted, identity=self.identity, release=RELEASE, rule_version=2, overlaps=[])
+        self.sign(
+            e.RunStarted, identity=self.identity, release=RELEASE, rule_version=3, overlaps=[], since=[]
+        )
 
     def pause(self, arm=None):
         self.sign(e.RunPaused, cause="its process died", arm=arm)
@@ -133,6 +139,7 @@ class Author:
         self.sign(e.RunResumed, identity=self.identity, release=RELEASE, overlaps=[])
 
     def start_call(self, arm, question, request, *, salt=None, slot=0, purpose=None, model=MODEL, sample=1):
+        text = json.dumps({"model": model, "cache_salt": salt, **request})
         started = self.sign(
             e.CallStarted,
             arm=arm,
@@ -144,7 +151,9 @@ class Author:
             purpose=purpose or ("question" if question else "load"),
             model=model,
             salt_sha256=salt and sha256_hex(salt),
-            request=json.dumps({"model": model, "cache_salt": salt, **request}),
+            request=text,
+            characters=len(text),
+            token_limit=request.get("max_tokens"),
         )
         return started and started.seq
 

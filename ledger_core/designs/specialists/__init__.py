@@ -39,8 +39,8 @@ class Specialists(Design):
             yield "model.others: applies only to your own agents"
         if plan.server.kind == "other" or plan.server != Server(kind=plan.server.kind):
             yield 'server: the runner needs "vllm" or "embedded", and no other key'
-        if plan.grader in ("own/1", "judge/1"):
-            yield "grader: the runner's arms take exact, numbers, contains or choice"
+        if plan.grader == "own/1" or plan.judge:
+            yield "grader: the runner's arms take answer, exact, numbers, contains or choice"
         if plan.samples > 1:
             yield "samples: the runner's arms answer at temperature 0, so one sample is all that there is"
 

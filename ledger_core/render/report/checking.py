@@ -91,7 +91,7 @@ def _check(file: Path, scratch: Path, progress: OnProgress | None) -> CheckedRep
         *(
             f"That it shows every caution. This one is newer than the file: {each.text}"
             for each in view.cautions
-            if each.kind not in layout.cautions
+            if each.kind not in layout.cautions or (layout.format == 1 and each.kind == "rule-version")
         ),
     ]
     return CheckedReport(file, carried, view, layout.release, differences)

@@ -16,7 +16,9 @@ def markdown(view: ExperimentView) -> str:
         *(each.text for each in view.cautions),
     ]
     lines = [
-        f"**{view.label}**: {as_markdown(view.plan.question)}",
+        f"**{view.label}**: {as_markdown(view.claim)}",
+        "",
+        f"The author asked: {as_markdown(view.plan.question)}",
         "",
         f"Result: {as_markdown(view.reason or '')}",
         "",

@@ -17,14 +17,23 @@ Kept = dict[str, list[Said]]
 _BESIDE_A_LABEL = ("caveats", "cautions.text")
 _OF_THE_EXPERIMENT = (
     *_BESIDE_A_LABEL,
-    *("reason", "disagreements", "faults", "checked", "not_checked", "rule_sentences", "corrections"),
+    *(
+        "claim",
+        "reason",
+        "disagreements",
+        "faults",
+        "checked",
+        "not_checked",
+        "rule_sentences",
+        "corrections",
+    ),
     *("evidence.question", "evidence.answer", "designs.does", "designs.in_a_word"),
     *("checks.finding", "checks.thresholds", "predictions.predicted", "predictions.observed"),
     *(f"other_pilots.{path}" for path in (*_BESIDE_A_LABEL, "costs.baseline_in_a_word")),
 )
 _PATHS = [
     *(f"experiment.{path}" for path in _OF_THE_EXPERIMENT),
-    *(f"carried.{path}" for path in _BESIDE_A_LABEL),
+    *(f"carried.{path}" for path in ("claim", *_BESIDE_A_LABEL)),
 ]
 """Where the sentences are, in a report's facts."""
 _FIGURE = re.compile(r"[-−]?\d+(?:[.,]\d+)*|(?:NOT\s+)?(?:SUPPORTED|EVALUABLE)|UNINFORMATIVE")

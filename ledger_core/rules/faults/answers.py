@@ -20,13 +20,6 @@ class MiscitedAnswer(Watch):
             self.found("foreign call cited", seq=seq, answer=data)
 
 
-class ScoreUnfitForMethod(Watch):
-    def answered(self, seq: int, data: e.AnswerRecorded) -> None:
-        is_a_fraction = data.score not in (None, "0", "1")
-        if is_a_fraction and any(check.method == "tango/1" for check in self.run.plan.rule.quality):
-            self.found("fractional score", seq=seq, answer=data)
-
-
 class ScoreWithoutVerdict(Watch):
     def judged(self, seq: int, data: e.AnswerJudged) -> None:
         if data.score is not None and not self.run.task(data.arm, data.question, data.sample).has_a_verdict:

@@ -14,18 +14,6 @@ class UnplannedModel(Watch):
             self.found("unplanned model", call=call)
 
 
-class SwappedModel(Watch):
-    def prepare(self) -> None:
-        self._served_by: dict[str, str] = {}
-
-    def call_finished(self, call: ChargedCall, data: e.CallFinished) -> None:
-        if (
-            data.model is not None
-            and (first := self._served_by.setdefault(call.model, data.model)) != data.model
-        ):
-            self.found("swapped model", call=call, first=first, served=data.model)
-
-
 class AskedAgain(Watch):
     def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
         if self.run.pauses and call.purpose != "judge" and self.run.task(*call.cell).is_closed:
@@ -37,7 +25,7 @@ class TooManyLost(Watch):
         self._lost = 0
 
     def call_failed(self, call: ChargedCall, data: e.CallFailed) -> None:
-        if data.outcome == "lost":
+        if call.outcome == "lost":
             self._lost += 1
             if (allowed := self.run.plan.faults.timeouts) is not None and self._lost > allowed:
                 self.found("too many lost", call=call, cause=data.cause, allowed=allowed)

@@ -1,20 +1,19 @@
-"""Where rule 1 differs from rule 2. Runs that began under it keep it, so this never changes."""
+"""Where rule 1 differs from rule 2."""
 
 from fractions import Fraction
 
-from ledger_core.rules.accounts import Account
-from ledger_core.rules.comparison import Comparison, Costs, Figure, exact, outcome
-from ledger_core.rules.costs import ChargedCall, with_losses_charged
+from ledger_core.rules.comparison import Costs, Figure, exact, outcome
+from ledger_core.rules.costs import ChargedCall, Scale
+from ledger_core.rules.earlier.second import SecondAccount, SecondComparison, with_losses_charged
 from ledger_core.rules.faults.base import Watch
 from ledger_core.rules.faults.counters import Miscounted
 from ledger_core.rules.faults.ending import left_undone
 from ledger_core.rules.state import RunState, Task
 from ledger_core.schema import events as e
 from ledger_core.schema.findings import CheckResult
-from ledger_core.schema.rule import Measure
 
 
-class FirstAccount(Account):
+class FirstAccount(SecondAccount):
     """Every recorded answer stands, and a lost call costs the plan's worst case."""
 
     @staticmethod
@@ -25,22 +24,22 @@ class FirstAccount(Account):
     def unanswered(self) -> int:
         return 0
 
-    def least_costs(self, measure: Measure) -> Costs:
-        return self._costs(self.by_cell(measure, with_losses=measure == "time"))
+    def least_costs(self, scale: Scale) -> Costs:
+        return self._costs(self.by_cell(scale, with_losses=scale == "time"))
 
-    def most_costs(self, measure: Measure, fill: Fraction | int) -> Costs:
-        return self._costs(self.by_cell(measure, with_losses=True))
+    def most_costs(self, scale: Scale, fill: Fraction | int) -> Costs:
+        return self._costs(self.by_cell(scale, with_losses=True))
 
     def _stands(self, task: Task) -> bool:
         return task.answer is not None
 
 
-class FirstComparison(Comparison):
+class FirstComparison(SecondComparison):
     def fillings(
-        self, saver: str, other: str, measure: Measure, cap: Fraction | int = 0
+        self, saver: str, other: str, scale: Scale, cap: Fraction | int = 0
     ) -> list[tuple[Costs, Costs]]:
         """The cheaper arm has no benefit of the doubt, even in judging a failure."""
-        (charged, least), (_, most) = super().fillings(saver, other, measure, cap)
+        (charged, least), (_, most) = super().fillings(saver, other, scale, cap)
         return [(charged, least), (charged, most)]
 
     def alphas(self, arm: str, confidence: Fraction) -> tuple[Fraction, Fraction]:

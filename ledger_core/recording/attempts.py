@@ -1,0 +1,122 @@
+"""Counts earlier attempts, and refuses a rule that was eased after its questions were seen."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+from ledger_core.errors import Refused
+from ledger_core.recording.log import TextsLost
+from ledger_core.recording.neighbours import Neighbour, neighbours
+from ledger_core.rules.checks import passing_arms
+from ledger_core.rules.data import Dataset, Question, fingerprints
+from ledger_core.rules.lifecycle import Lifecycle
+from ledger_core.rules.retrying import has_the_same_arms_and_rule, loosenings
+from ledger_core.schema import events as e
+from ledger_core.schema.codec import parse
+from ledger_core.schema.plan import Plan
+from ledger_core.store.writer import Writer
+
+
+class _Look(NamedTuple):
+    """A run or rehearsal."""
+
+    attempt: e.EarlierAttempt
+    plan: Plan
+    had_these_questions: bool
+    counts: bool
+    earlier: list[e.EarlierAttempt]
+    """As it signed them."""
+
+
+class Past:
+    """What came before a plan on these questions, in every ledger that the writer can see."""
+
+    def __init__(self, writer: Writer[Lifecycle], plan: Plan, data: Dataset) -> None:
+        self._plan, self._ledger = plan, writer.folder.name
+        ours = [fingerprints(question) for question in data.questions]
+        with neighbours(writer) as others:
+            self._looks = [look for other in others for look in _looks(other, plan, ours)]
+        self._seen = {*(look.attempt.hash for look in self._looks), *(other.state.hash for other in others)}
+
+    def require_no_looser(self) -> None:
+        for look in self._looks:
+            if look.had_these_questions and (eased := list(loosenings(self._plan, look.plan))):
+                raise Refused(
+                    f"{self._plan.name} has a looser rule than {_named(look.attempt)}, which saw these "
+                    f"questions: {'; '.join(eased)}. Keep that rule, or ask fresh questions"
+                )
+
+    def attempts(self, besides: Sequence[e.EarlierAttempt] = ()) -> list[e.EarlierAttempt]:
+        counted = [look for look in self._looks if look.counts]
+        # A ledger that was moved away still counts, if an attempt in sight signed it or the plan cites it.
+        found = [each for look in counted for each in look.earlier if each.hash not in self._seen]
+        found += (look.attempt for look in counted)
+        known = {(each.ledger, each.experiment) for each in (*besides, *found)}
+        for cited in self._plan.repeats:
+            ledger = cited.ledger or self._ledger
+            if cited.hash and cited.hash not in self._seen and (ledger, cited.experiment) not in known:
+                found.append(
+                    e.EarlierAttempt(
+                        ledger=ledger, experiment=cited.experiment, hash=cited.hash, outcome="not seen"
+                    )
+                )
+        by_hash = {each.hash: each for each in reversed(found)}  # A copy of a ledger holds the same again.
+        return [
+            each
+            for each in found
+            if by_hash[each.hash] is each and all(each.hash != other.hash for other in besides)
+        ]
+
+
+def _looks(other: Neighbour, plan: Plan, ours: list[tuple[str, str]]) -> Iterator[_Look]:
+    def attempt(seq: int, outcome: str) -> e.EarlierAttempt:
+        return e.EarlierAttempt(
+            ledger=other.ledger, experiment=other.name, hash=other.event(seq).hash, outcome=outcome
+        )
+
+    def has_half(theirs: set[str]) -> bool:
+        return 2 * sum(not theirs.isdisjoint(each) for each in ours) >= len(ours)
+
+    state = other.state
+    for seq in state.rehearsal_seqs:
+        rehearsal = cast(e.RehearsalStarted, parse(other.event(seq)))
+        with suppress(TextsLost):
+            if has_half(set(other.resolve(rehearsal.asked).split())):
+                yield _Look(attempt(seq, "rehearsal"), rehearsal.plan, True, True, [])
+    if state.run_seq is None or state.plan_seq is None or state.freeze_seq is None:
+        return
+    theirs = cast(e.Preregistered, parse(other.event(state.plan_seq))).plan
+    findings = (
+        cast(e.Analysed, parse(other.event(state.analysis_seq))).findings if state.analysis_seq else None
+    )
+    had_these = has_half(_fingerprints(other))
+    is_like = (
+        had_these
+        or has_the_same_arms_and_rule(plan, theirs)
+        or any(each.hash == state.hash for each in plan.repeats)
+    )
+    tested = {check.arm for check in plan.rule.claims} & {arm.name for arm in theirs.arms}
+    passed = findings is not None and findings.label == "SUPPORTED" and tested <= passing_arms(findings)
+    signed = [
+        *cast(e.Frozen, parse(other.event(state.freeze_seq))).earlier,
+        *cast(e.RunStarted, parse(other.event(state.run_seq))).since,
+    ]
+    outcome = findings.label if findings else state.stage
+    yield _Look(attempt(state.run_seq, outcome), theirs, had_these, is_like and not passed, signed)
+
+
+def _fingerprints(other: Neighbour) -> set[str]:
+    """Of its questions, if they can be read here."""
+    recorded = cast(e.DataRecorded, parse(other.event(other.state.data_seq or 0)))
+    with suppress(TextsLost):
+        return {
+            fingerprints(Question(other.resolve(each.text), other.resolve(each.expected), tuple(each.files)))[
+                0
+            ]
+            for each in recorded.questions
+        }
+    return set()
+
+
+def _named(attempt: e.EarlierAttempt) -> str:
+    return f"{'a rehearsal of ' * (attempt.outcome == 'rehearsal')}{attempt.ledger}/{attempt.experiment}"

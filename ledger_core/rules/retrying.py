@@ -1,0 +1,86 @@
+"""Whether one plan tries again what another tried, and whether it asks less."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ledger_core.schema import rule
+from ledger_core.schema.plan import Plan
+
+_HIGHER_IS_LOOSER = ("pass_at_most", "pass_by")
+_LOWER_IS_LOOSER = ("confidence", "at_least", "cap")
+
+
+def has_the_same_arms_and_rule(plan: Plan, earlier: Plan) -> bool:
+    """Whatever the arms are called, where the plan itself says what they do."""
+
+    def claims(of: Plan) -> set[tuple[object, ...]]:
+        return {
+            (
+                _kind(check),
+                *_arms(of, check),
+                *check.model_dump(exclude={"arm", "baseline", "method", "measure"}).items(),
+            )
+            for check in of.rule.checks
+        }
+
+    return claims(plan) == claims(earlier)
+
+
+def loosenings(plan: Plan, earlier: Plan) -> Iterator[str]:
+    """Each check of the earlier plan that this one drops or eases."""
+    for old in earlier.rule.checks:
+        is_still_tested = any(_is_of_the_same_arms(plan, new, earlier, old) for new in plan.rule.checks)
+        like = [new for new in plan.rule.checks if _kind(new) == _kind(old)]
+        if is_still_tested:
+            like = [new for new in like if _is_of_the_same_arms(plan, new, earlier, old)]
+        else:  # Other arms may be put to another test, but not to an easier form of the same one.
+            like = [new for new in like if getattr(new, "claim", None) == getattr(old, "claim", None)]
+        eased = [list(_eased(new, old)) for new in like]
+        if is_still_tested and not like:
+            yield f"it has no {' on '.join(filter(None, _kind(old)))} check of {old.arm}"
+        elif eased and all(eased):
+            yield from (f"rule.{_kind(old)[0]}: {each}" for each in eased[0])
+        elif (
+            is_still_tested
+            and old.arm not in earlier.rule.any_of
+            and all(new.arm in plan.rule.any_of for new in like)
+        ):
+            yield f"rule.any_of: {like[0].arm} no longer has to pass"
+
+
+def _eased(new: rule.Check, old: rule.Check) -> Iterator[str]:
+    if isinstance(new, rule.QualityCheck) and isinstance(old, rule.QualityCheck):
+        is_one_sided_now = old.claim == "equivalent" != new.claim
+        if is_one_sided_now or _least_difference(new) < _least_difference(old):
+            yield f"{new.claim} with a margin of {new.margin}, where it was {old.claim} with {old.margin}"
+    for key in (*_HIGHER_IS_LOOSER, *_LOWER_IS_LOOSER):
+        now, was = (Decimal(getattr(each, key, None) or 0) for each in (new, old))
+        if now > was if key in _HIGHER_IS_LOOSER else now < was:
+            yield f"{key} is {getattr(new, key) or 'left out'}, where it was {was}"
+
+
+def _least_difference(check: rule.QualityCheck) -> Decimal:
+    return Decimal(check.margin) * (1 if check.claim == "better" else -1)
+
+
+def _kind(check: rule.Check) -> tuple[str, str]:
+    """With its measure. Either count of tokens stands for the other, since their default has changed."""
+    measure = getattr(check, "measure", "").removeprefix("processed_")
+    return type(check).__name__.removesuffix("Check").lower(), measure
+
+
+def _is_of_the_same_arms(plan: Plan, new: rule.Check, earlier: Plan, old: rule.Check) -> bool:
+    return _names(new) == _names(old) or _arms(plan, new) == _arms(earlier, old)
+
+
+def _names(check: rule.Check) -> list[str]:
+    return [check.arm] if isinstance(check, rule.FloorCheck) else [check.arm, check.baseline]
+
+
+def _arms(plan: Plan, check: rule.Check) -> list[str]:
+    """What each of the check's arms is. Of the author's own agent a plan knows only the name."""
+    by_name = {arm.name: arm.model_copy(update={"model": arm.model or plan.model.name}) for arm in plan.arms}
+    return [
+        arm.model_dump_json(exclude={"description"} if arm.kind == "own" else {"description", "name"})
+        for arm in map(by_name.__getitem__, _names(check))
+    ]

@@ -1,0 +1,155 @@
+"""A plan's rule in words: its claim, its checks, and why they gave their label."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from ledger_core.rules.checks import outcomes_by_arm
+from ledger_core.rules.versions import TODAY, VERSIONS
+from ledger_core.schema.findings import ArmTotals, CheckResult, Findings, RuleVersion
+from ledger_core.schema.plan import Plan
+from ledger_core.schema.rule import Check, CostCheck, QualityCheck
+from ledger_core.wording.checks import KINDS, CheckWording, Cost, CostOfAStream, Quality
+from ledger_core.wording.figures import MEASURES, counted, rounded
+
+_RULE_OF_THREE = 3
+"""What never came up in n draws has a chance under 3 in n, at 95% confidence."""
+
+
+@dataclass(frozen=True)
+class RuleWording:
+    plan: Plan
+    version: RuleVersion = TODAY
+    attempt: int = 1
+
+    @property
+    def has_cost_intervals(self) -> bool:
+        return self.version == TODAY and not self.plan.is_one_stream
+
+    def of(self, check: Check) -> CheckWording[Any]:
+        return self._cost(check) if isinstance(check, CostCheck) else KINDS[type(check)](check)
+
+    def claim(self, units: int) -> str:
+        """The sentence that the label stands against. `units` is how many independent questions there are."""
+        rule = self.plan.rule
+        by_arm: dict[str, list[str]] = defaultdict(list)
+        for check in sorted(rule.claims, key=lambda check: not isinstance(check, QualityCheck)):
+            by_arm[check.arm].append(self.of(check).claim())
+        said = {arm: f"{arm} {_listed(claims)}" for arm, claims in by_arm.items()}
+        either = "; or ".join(said.pop(arm) for arm in rule.any_of)
+        return (
+            "; and ".join(filter(None, [*said.values(), either and f"either {either}"]))
+            + self._scope(units)
+            + "."
+        )
+
+    def sentences(self) -> list[str]:
+        return [
+            f"{kind.title}: {kind.subject()}; {kind.thresholds()}."
+            for kind in map(self.of, self.plan.rule.checks)
+        ]
+
+    def corrections(self) -> list[str]:
+        rivals, sentences = self.plan.rule.any_of, []
+        if rivals:
+            sentences.append(
+                f"Only one of {', '.join(rivals)} need pass its checks, so their intervals are "
+                f"widened for {len(rivals)} comparisons."
+            )
+        if self.attempt > 1:
+            sentences.append(
+                f"The intervals are widened for {counted(self.attempt - 1, 'earlier attempt')}: "
+                "each halves the chance of a wrong pass that is allowed."
+            )
+        if (intervals := VERSIONS[self.version].comparison.intervals(self.plan)) > 1:
+            sentences.append(f"A check fails only on an interval widened for {intervals} comparisons.")
+        return sentences
+
+    def reason(self, findings: Findings, questions: int) -> str:
+        """Why the label is what it is, and the headline figures."""
+        if findings.faults:
+            return f"The run cannot carry the claim: {findings.faults[0].removesuffix('.')}."
+        rule, scored = findings.rule, list(zip(findings.rule.checks, findings.checks, strict=True))
+        if findings.label == "SUPPORTED":
+            passing = [
+                arm
+                for arm, worst in outcomes_by_arm(rule, findings.checks).items()
+                if arm and worst == "pass"
+            ]
+            opening = (
+                f"{' and '.join(passing)} passed every check, of {', '.join(rule.any_of)}"
+                if passing
+                else "Every check of the rule passed"
+            )
+            return f"{opening}. {self._headline(findings, questions, passing[0] if passing else None)}"
+        deciding = "fail" if findings.label == "NOT SUPPORTED" else "between"
+        check, result = next(pair for pair in scored if pair[1].outcome == deciding)
+        kind, verb = self.of(check), "failed" if deciding == "fail" else "did not pass"
+        return (
+            f"The {kind.title.lower()} check {verb}: {kind.finding(result)} ({kind.thresholds()}). "
+            + self._headline(findings, questions, None, told=check)
+            + self._failed_elsewhere(findings, check)
+        )
+
+    def _cost(self, check: CostCheck) -> Cost:
+        return Cost(check) if self.has_cost_intervals else CostOfAStream(check)
+
+    def _scope(self, units: int) -> str:
+        rule = self.plan.rule
+        if rule.crossing or (rule.cost and not self.has_cost_intervals):
+            return ", on this stream of questions"
+        if all(check.cap is not None for check in rule.cost):
+            return ""
+        rarity = units // _RULE_OF_THREE
+        return ", leaving out questions dearer than any seen" + f" (fewer than 1 in {rarity:,})" * (
+            rarity > 1
+        )
+
+    def _failed_elsewhere(self, findings: Findings, told: Check) -> str:
+        """The figures of one pair alone would flatter an arm that did worse against another baseline."""
+        rule, first = findings.rule, findings.rule.claims[0]
+        compared: list[CostCheck | QualityCheck] = [*rule.cost, *rule.quality]
+        failed = [
+            self.of(check).finding(result)
+            for check, result in zip(compared, findings.checks, strict=False)
+            if result.outcome == "fail" and check is not told and _pair(check) != _pair(first)
+        ]
+        return f" Also failed: {'; '.join(failed)}." if failed else ""
+
+    def _headline(
+        self, findings: Findings, questions: int, arm: str | None, told: Check | None = None
+    ) -> str:
+        """The number of questions, both accuracies, the margin and the ratio, for the rule's first pair."""
+        rule, totals, samples = findings.rule, {each.name: each for each in findings.arms}, self.plan.samples
+        pair = next(_pair(check) for check in rule.claims if arm in (None, check.arm))
+        ours, theirs = (_accuracy(totals[name], questions * samples) for name in pair)
+        each = f", {samples} samples of each" if samples > 1 else ""
+        parts = [f"On {counted(questions, 'question')}{each}, {pair[0]} scored {ours} and {pair[1]} {theirs}"]
+        margins = [Quality(check).margin() for check in rule.quality if _pair(check) == pair]
+        parts[0] += f", against a claim of {margins[0]}" if margins else ", with no margin set"
+        costs: list[tuple[CostCheck, CheckResult]] = [
+            each for each in zip(rule.cost, findings.checks, strict=False) if _pair(each[0]) == pair
+        ]
+        parts += (self._cost(check).ratio_in_words(result) for check, result in costs if check is not told)
+        measure = "tokens" if self.has_cost_intervals else "processed_tokens"
+        tokens = [getattr(totals[name], measure) for name in pair]
+        if not costs and tokens[1] and not any(totals[name].unanswered for name in pair):
+            parts.append(
+                f"{pair[0]} took {rounded(Fraction(*tokens), 2, [Fraction(1)])} times {pair[1]}'s "
+                f"{MEASURES[measure]}, with no limit set"
+            )
+        return "; ".join(parts) + "."
+
+
+def _pair(check: Any) -> tuple[str, str]:
+    return check.arm, check.baseline
+
+
+def _listed(claims: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(claims[:-1]), claims[-1]]))
+
+
+def _accuracy(arm: ArmTotals, due: int) -> str:
+    lacking = f" (with {counted(arm.unanswered, 'missing answer')} as wrong)" if arm.unanswered else ""
+    return f"{rounded(100 * Fraction(arm.score) / due, 1, [Fraction(100)])}%{lacking}"

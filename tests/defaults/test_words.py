@@ -1,0 +1,62 @@
+"""The label stands against what was tested."""
+
+import html
+import re
+
+import pytest
+
+from ledger_core import read_experiment, read_plan
+from ledger_core.wording.rule import RuleWording
+from tests.defaults.lab import COST, FLOOR, PAIR, QUALITY, arm, plan_values
+
+CLAIM = "new scores at most 15 points below old."
+QUESTION = "Is new more accurate than old?"
+
+
+def test_the_claim_comes_first_everywhere_and_the_authors_question_second(lab):
+    def bend(call):
+        call.text = "0" if call.arm == "new" and call.number <= 16 else call.text
+
+    ran = lab.run(bend, numbers=range(1, 201), rule={"quality": QUALITY, "floor": FLOOR})
+    assert f"SUPPORTED: {CLAIM}" in ran.out and QUESTION not in ran.out
+    assert lab.show()["claim"] == read_experiment("study").claim == CLAIM
+    assert CLAIM in lab.command("audit", "study").out
+
+    lab.command("report", "study", "--html", "study.html")
+    report = html.unescape((lab.folder / "study.html").read_text(encoding="utf-8"))
+    assert re.search(r"<h1[^>]*>(.*)</h1>", report)[1] == CLAIM
+    markdown = lab.command("report", "study", "--markdown").out
+    assert markdown.startswith(f"**SUPPORTED**: {CLAIM}")
+    for text in (lab.command("show", "study").out, markdown, report):
+        assert text.index(CLAIM) < text.index(f"The author asked: {QUESTION}")
+
+
+THIRD = {"arm": "newer", "baseline": "old"}
+CLAIMS = {
+    "new scores above old.": {"quality": {**PAIR, "claim": "better"}},
+    "new scores over 5 points above old.": {"quality": {**PAIR, "claim": "better", "margin": 0.05}},
+    "new scores within 15 points of old.": {"quality": QUALITY | {"claim": "equivalent"}},
+    "new scores at most 15 points below old and takes at most 0.8 times old's tokens, "
+    "leaving out questions dearer than any seen (fewer than 1 in 13).": {"quality": QUALITY, "cost": COST},
+    "new takes at most 0.8 times old's time.": {
+        "cost": COST | {"measure": "time", "cap": 9},
+        "no_quality_check": "They answer alike.",
+    },
+    "new stays under old in cumulative tokens from question 5 on, on this stream of questions.": {
+        "crossing": {**PAIR, "pass_by": 5},
+        "no_quality_check": "They answer alike.",
+    },
+    "new scores at most 15 points below old; and newer scores at most 15 points below old.": {
+        "quality": [QUALITY, QUALITY | THIRD]
+    },
+    "either new scores at most 15 points below old; or newer scores at most 15 points below old.": {
+        "quality": [QUALITY, QUALITY | THIRD],
+        "any_of": ["new", "newer"],
+    },
+}
+
+
+@pytest.mark.parametrize("claim", CLAIMS)
+def test_the_claim_is_made_from_the_rule(claim):
+    values = plan_values(arms=[arm("old"), arm("new"), arm("newer")], rule={"floor": FLOOR, **CLAIMS[claim]})
+    assert RuleWording(read_plan(values)).claim(40) == claim
