@@ -9,6 +9,7 @@ from ledger_core.schema.fields import Label
 from ledger_core.schema.findings import ArmTotals, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
 from tests.oracle.call_checks import CallChecks
+from tests.oracle.calls import Call, Ending
 from tests.oracle.checks import kind_of
 from tests.oracle.decision import label_of, score_prediction
 from tests.oracle.identity import changes, departures_from_plan
@@ -16,6 +17,7 @@ from tests.oracle.reconciliation import Reconciliation
 from tests.oracle.tally import Tally
 
 _MOST_FAULTS = 20
+_OUTRIGHT_FAILURES = (408, 409, 500, 502)
 
 
 class Analysis:
@@ -29,12 +31,13 @@ class Analysis:
         frozen: e.Frozen | None = None,
         *,
         clusters: Sequence[int] = (),
-        rule_version: RuleVersion = 2,
+        seed: str = "",
+        rule_version: RuleVersion = 3,
         preflighted: bool = False,
     ) -> None:
         self.faults: list[str] = []
-        self.tally = Tally(plan, questions, rule_version, clusters)
-        self.call_checks = CallChecks(self.tally)
+        self.tally = Tally(plan, questions, rule_version, clusters, seed)
+        self.call_checks = CallChecks(self.tally, frozen.served if frozen else ())
         self.counters = Reconciliation(plan.faults.worst_case, rule_version)
         self.pauses: list[e.RunPaused] = []
         self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()
@@ -64,7 +67,13 @@ class Analysis:
             case e.CountersRead() if self._plan.server.counters_bind:
                 after = f"after {data.arm}, " if data.arm else ""
                 self._note(after + mismatch for mismatch in self.counters.add_reading(data.counters))
+            case e.TrafficNoticed():
+                self.tally.went_round.add(data.arm)
             case e.RunStarted():
+                if self.tally.rule_version >= 3:
+                    self.tally.attempt = (
+                        1 + len(self._frozen.earlier if self._frozen else ()) + len(data.since)
+                    )
                 self._note(departures_from_plan(self._plan, self.identity))
                 if self._frozen and data.release != self._frozen.release:
                     self.identity = authors_items(self.identity, self._terms)
@@ -98,6 +107,7 @@ class Analysis:
         return Findings(
             rule=plan.rule,
             rule_version=self.tally.rule_version,
+            attempt=self.tally.attempt,
             arms=self.totals(),
             faults=faults,
             checks=checks,
@@ -109,24 +119,27 @@ class Analysis:
 
     def _end_call(self, seq: int, start: e.CallStarted, end: e.CallFinished | e.CallFailed) -> None:
         if isinstance(end, e.CallFailed):
-            self._add_failure(end.call, start, is_lost=end.outcome == "lost", microseconds=end.microseconds)
+            has_failed = self.tally.rule_version >= 3 and end.status in _OUTRIGHT_FAILURES
+            ending: Ending = "failed" if has_failed else end.outcome
+            self._add_failure(Call(end.call, start, ending, end.microseconds))
             if end.outcome == "lost" or end.status is None:
                 self.counters.may_have_restarted = True
-            self._blame(start, self.call_checks.faults_at_failure(seq, start, end))
+            self._blame(start, self.call_checks.faults_at_failure(seq, start, end, ending))
             return
         if start.purpose == "judge":
             self.tally.task(start.arm, start.question, start.sample).is_judged = True
         elif start.purpose != "warm":
-            self.tally.add_finished(start, end)
+            self.tally.add(Call(end.call, start, "finished", end.microseconds, end))
         if self._is_counted(start):
             self.counters.add_finished(end)
         self._blame(start, self.call_checks.faults_at_finish(start, end))
 
-    def _add_failure(self, seq: int, start: e.CallStarted, *, is_lost: bool, microseconds: int = 0) -> None:
+    def _add_failure(self, call: Call) -> None:
+        start, is_lost = call.start, call.ending == "lost"
         if start.purpose == "judge":
             self.tally.task(start.arm, start.question, start.sample).is_judged |= is_lost
         elif start.purpose != "warm":
-            self.tally.add_failed(seq, start, is_lost=is_lost, microseconds=microseconds)
+            self.tally.add(call)
         if is_lost and self._is_counted(start):
             self.counters.add_lost()
 
@@ -146,9 +159,8 @@ class Analysis:
             map(self._made_for.get, answer.calls)
         ):
             faults.append("cites a call that is not its own")
-        if answer.score not in (None, "0", "1") and any(
-            each.method == "tango/1" for each in self._plan.rule.quality
-        ):
+        needs_tango = any(each.method == "tango/1" for each in self._plan.rule.quality)
+        if self.tally.rule_version < 3 and needs_tango and answer.score not in (None, "0", "1"):
             faults.append("is neither right nor wrong, as the plan's method needs")
         task.answer_seq, task.raised = seq, answer.raised
         task.score = (
@@ -168,13 +180,13 @@ class Analysis:
         self.pauses.append(pause)
         self._is_paused = True
         while self._open:
-            self._add_failure(*self._open.popitem(), is_lost=True)
+            self._add_failure(Call(*self._open.popitem(), "lost", 0))
         for (_, question, _), task in self.tally.tasks.items():
             task.is_closed = bool(question) and task.has_reached_the_model
             if task.is_left and question:
                 task.refusing = frozenset()  # It starts afresh.
-            elif not question and task.finished:
-                task.spent_before_a_pause = task.spent_before_a_pause or task.spent
+            elif not question and task.ended("finished"):
+                task.calls_before_a_pause = task.calls_before_a_pause or len(task.calls)
 
     def _may_mend_code(self) -> bool:
         """Before anything is asked; or while the broken arm has no answer, and no other is half done."""

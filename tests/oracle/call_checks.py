@@ -1,9 +1,11 @@
 """What each call must satisfy for the run to count: its model, its reuse, its retries."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ledger_core.schema.events import AnswerJudged, CallFailed, CallFinished, CallStarted
+from ledger_core.schema.events import AnswerJudged, CallFailed, CallFinished, CallStarted, ServedModel
+from tests.oracle.calls import Ending
+from tests.oracle.names import are_one_model
 from tests.oracle.tally import Tally
 
 TaskKey = tuple[str | None, int | None, int]
@@ -11,12 +13,13 @@ _SPECIALISTS_KINDS = ("generalist", "lookup", "specialists")
 
 
 class CallChecks:
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: Tally, at_the_trial: Sequence[ServedModel]) -> None:
         self.saw_cache_report = False
         self._tally, self._plan = tally, tally.plan
         self._is_fixed = all(arm.kind in _SPECIALISTS_KINDS for arm in tally.plan.arms)
         self._policies: dict[str | None, str] = {arm.name: arm.cache for arm in tally.plan.arms}
-        self._served: dict[str, str] = {}
+        self._served = [(each.asked, each.served) for each in at_the_trial]
+        self._served_to_arms: list[tuple[str | None, str, str]] = []
         self._salt_owners: dict[str, str | None] = {}
         self._salt_uses: Counter[str] = Counter()
         self._one_slot_salts: dict[str | None, str] = {}
@@ -76,8 +79,8 @@ class CallChecks:
 
     def faults_at_finish(self, start: CallStarted, end: CallFinished) -> Iterator[str]:
         self._refusals.pop(_task_of(start), None)
-        if end.model is not None and self._served.setdefault(start.model, end.model) != end.model:
-            yield f"the model was swapped: {end.model} answered, after {self._served[start.model]}"
+        if end.model is not None:
+            yield from self._faults_in_the_name(start, end.model)
         if start.purpose == "judge":
             self._verdicts[_task_of(start)] = True
             return
@@ -102,9 +105,28 @@ class CallChecks:
             if is_first or self._policies[start.arm] == "nothing":
                 yield f"it reused {cached:,} tokens under a new salt, so the server ignores cache_salt"
 
-    def faults_at_failure(self, seq: int, start: CallStarted, end: CallFailed) -> Iterator[str]:
+    def _faults_in_the_name(self, call: CallStarted, served: str) -> Iterator[str]:
+        is_one = are_one_model if self._tally.rule_version >= 3 else str.__eq__
+        others = [name for asked, name in self._served if asked == call.model and not is_one(name, served)]
+        if others:
+            yield f"the model was swapped: {served} answered, after {others[0]}"
+        else:
+            self._served.append((call.model, served))
+        if self._tally.rule_version < 3 or call.purpose in ("judge", "warm"):
+            return
+        for arm, asked, name in self._served_to_arms:
+            if arm != call.arm and is_one(name, served) and not is_one(asked, call.model):
+                yield (
+                    f"it asked for {call.model} and {arm} for {asked}, but the server answered both with "
+                    f"{served}. Serve each model under its own name"
+                )
+        self._served_to_arms.append((call.arm, call.model, served))
+
+    def faults_at_failure(
+        self, seq: int, start: CallStarted, end: CallFailed, ending: Ending
+    ) -> Iterator[str]:
         task, allowed = _task_of(start), self._plan.faults.timeouts
-        if end.outcome == "refused":
+        if ending != "lost":
             self._may_be_warmed.pop(end.call, None)
             if start.purpose == "judge":
                 self._verdicts.pop(task, None)

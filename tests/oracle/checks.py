@@ -14,10 +14,12 @@ from typing import Any, Generic, TypeVar
 from ledger_core.schema import rule
 from ledger_core.schema.findings import CheckResult, Interval, Outcome, PairedTable
 from tests.oracle import dirichlet
+from tests.oracle.doubts import first_doubt, reuse_is_fair
 from tests.oracle.statistics import rounded_ends
-from tests.oracle.tally import Tally
+from tests.oracle.tally import Side, Tally
 
 C = TypeVar("C", bound=rule.Check)
+S = TypeVar("S", bound=rule.Saving)
 Costs = Sequence[Fraction]
 """The loading, then each question."""
 
@@ -30,16 +32,61 @@ class Check(ABC, Generic[C]):
     def score(self, tally: Tally) -> CheckResult: ...
 
 
-class Cost(Check[rule.CostCheck]):
+class Saving(Check[S]):
+    """A check on what two arms cost, which under rule 3 must also be free of doubt."""
+
+    @property
+    def cheap_and_dear(self) -> tuple[str, str]:
+        """By the claim."""
+        return self.planned.arm, self.planned.baseline
+
+    @abstractmethod
+    def on_its_figures(self, tally: Tally, is_in_full: bool) -> CheckResult: ...
+
     def score(self, tally: Tally) -> CheckResult:
+        result, measure, pair = self.on_its_figures(tally, False), self.planned.measure, self.cheap_and_dear
+        if tally.rule_version < 3:
+            return result
+        result = result.model_copy(update={"was_warmed": any(tally.warming(arm, measure) for arm in pair)})
+        if result.outcome == "between":
+            return result
+        cheaper, dearer = pair if result.outcome == "pass" else reversed(pair)
+        has_cap = getattr(self.planned, "cap", None) is not None
+        if doubt := first_doubt(tally, cheaper, dearer, measure, has_cap=has_cap):
+            return result.model_copy(update={"outcome": "between", "doubt": doubt})
+        if reuse_is_fair(tally, *pair, measure):
+            return result
+        in_full = self.on_its_figures(tally, True)
+        if in_full.outcome == result.outcome:
+            return result
+        return in_full.model_copy(update={"outcome": "between", "doubt": "cached"})
+
+    def fillings(
+        self, tally: Tally, is_in_full: bool, cap: Fraction | int = 0
+    ) -> tuple[tuple[Costs, Costs], tuple[Costs, Costs]]:
+        """The cheap arm's costs and the dear one's, at their worst for the claim, then at their best.
+
+        Version 1 gave the cheaper arm no benefit of the doubt, even in judging a failure.
+        """
+
+        def costs(arm: str, side: Side) -> Costs:
+            return tally.costs(arm, self.planned.measure, side, cap, is_in_full=is_in_full)
+
+        cheap, dear = self.cheap_and_dear
+        at_best = costs(cheap, "most" if tally.rule_version == 1 else "least")
+        return (costs(cheap, "most"), costs(dear, "least")), (at_best, costs(dear, "most"))
+
+
+class Cost(Saving[rule.CostCheck]):
+    def on_its_figures(self, tally: Tally, is_in_full: bool) -> CheckResult:
         check, cap = self.planned, Fraction(self.planned.cap or 0)
         passing, failing = Fraction(check.pass_at_most), Fraction(check.fail_above)
-        worst, best = _fillings(tally, check.arm, check.baseline, check.measure, cap)
+        worst, best = self.fillings(tally, is_in_full, cap)
         high, low = ratio(*worst), ratio(*best)
         passed, failed = high is not None and high <= passing, (low or 0) > failing
         if tally.rule_version == 1:
             return _by_version_1(low, low is not None and low <= passing, passed, failed)
-        if low is None or tally.shares_a_cache(check.arm) or tally.shares_a_cache(check.baseline):
+        if low is None or self._has_no_interval(tally):
             return _result(high, low, passed, failed)
         to_pass, to_fail = _alphas(tally, check.arm, "0.9")
         against, in_favour = (self._units(tally, *filling) for filling in (worst, best))
@@ -47,13 +94,18 @@ class Cost(Check[rule.CostCheck]):
             dirichlet.ratio_lower(in_favour, cap, to_pass),
             dirichlet.ratio_upper(against, cap, to_pass),
         )
-        if check.cap is not None:
+        if check.cap is not None or tally.rule_version >= 3:
             passed = upper <= passing and upper < dirichlet.UNBOUNDED
             failed = (
                 lower if to_fail == to_pass else dirichlet.ratio_lower(in_favour, cap, to_fail)
             ) > failing
         interval = _interval(lower, upper, tally, str(max(cap, *map(max, against))))
         return _result(high, low, passed, failed).model_copy(update={"interval": interval})
+
+    def _has_no_interval(self, tally: Tally) -> bool:
+        if tally.rule_version >= 3:
+            return tally.plan.agents is not None
+        return any(map(tally.shares_a_cache, self.cheap_and_dear))
 
     @staticmethod
     def _units(tally: Tally, arm: Costs, baseline: Costs) -> list[dirichlet.Unit]:
@@ -70,7 +122,7 @@ class Quality(Check[rule.QualityCheck]):
         # To raise on a question that it would have won must not make an arm look equivalent.
         ours = tally.scores(check.arm, "most", own_errors_are_wrong=check.claim != "equivalent")
         theirs = tally.scores(check.baseline, "least")
-        is_tango = self._takes_tango(tally)
+        is_tango = tally.rule_version < 3 and self._takes_tango(tally)
 
         def ends(alpha: Fraction) -> tuple[Fraction, Fraction]:
             lower = _tango_lower if is_tango else _dirichlet_lower
@@ -112,10 +164,10 @@ class Floor(Check[rule.FloorCheck]):
         return _result(mean, mean, mean >= Fraction(self.planned.at_least))
 
 
-class Crossing(Check[rule.CrossingCheck]):
-    def score(self, tally: Tally) -> CheckResult:
+class Crossing(Saving[rule.CrossingCheck]):
+    def on_its_figures(self, tally: Tally, is_in_full: bool) -> CheckResult:
         check = self.planned
-        late, early = (crossing(*each) for each in _fillings(tally, check.arm, check.baseline, check.measure))
+        late, early = (crossing(*each) for each in self.fillings(tally, is_in_full))
         passed, failed = (
             late is not None and late <= check.pass_by,
             early is None or early > (check.fail_after or early),
@@ -125,11 +177,14 @@ class Crossing(Check[rule.CrossingCheck]):
         return _result(late, early, passed, failed)
 
 
-class Isolation(Check[rule.IsolationCheck]):
-    def score(self, tally: Tally) -> CheckResult:
-        check, least = self.planned, Fraction(self.planned.at_least)
-        # Here the claim needs the control to be dear, so the fillings change places.
-        worst, best = _fillings(tally, check.baseline, check.arm, check.measure)
+class Isolation(Saving[rule.IsolationCheck]):
+    @property
+    def cheap_and_dear(self) -> tuple[str, str]:
+        """Here the claim needs the control to be dear."""
+        return self.planned.baseline, self.planned.arm
+
+    def on_its_figures(self, tally: Tally, is_in_full: bool) -> CheckResult:
+        least, (worst, best) = Fraction(self.planned.at_least), self.fillings(tally, is_in_full)
         low, high = ratio(*reversed(worst)), ratio(*reversed(best))
         passed = low is not None and low >= least
         if tally.rule_version == 1:
@@ -165,24 +220,17 @@ def crossing(arm: Costs, baseline: Costs) -> Fraction | None:
     return Fraction(1 + max((number for number, is_under in enumerate(under) if not is_under), default=0))
 
 
-def _fillings(
-    tally: Tally, cheap: str, dear: str, measure: rule.Measure, cap: Fraction | int = 0
-) -> tuple[tuple[Costs, Costs], tuple[Costs, Costs]]:
-    """Both arms' costs at their worst for the claim that one is the cheaper, then at their best.
-
-    Version 1 gave the cheaper arm no benefit of the doubt, even in judging a failure.
-    """
-    most = tally.costs(cheap, measure, "most", cap)
-    least = most if tally.rule_version == 1 else tally.costs(cheap, measure, "least")
-    return (most, tally.costs(dear, measure, "least")), (least, tally.costs(dear, measure, "most", cap))
-
-
 def _alphas(tally: Tally, arm: str, confidence: str) -> tuple[Fraction, Fraction]:
     """The error of one end in passing, and in failing: each shared among the checks that could make it."""
     alpha, whole = (1 - Fraction(confidence)) / 2, tally.plan.rule
     if tally.rule_version == 1:
         return alpha, alpha
-    return alpha / (len(whole.any_of) if arm in whole.any_of else 1), alpha / max(whole.intervals, 1)
+    if tally.rule_version == 2:
+        on_costs = sum(check.cap is not None for check in whole.cost)
+    else:
+        on_costs = len(whole.cost) if tally.plan.agents is None else 0
+    chances = (len(whole.any_of) if arm in whole.any_of else 1) * 2 ** (tally.attempt - 1)
+    return alpha / chances, alpha / max(len(whole.quality) + on_costs, 1)
 
 
 def _tango_lower(tally: Tally, arm: Costs, baseline: Costs, alpha: Fraction) -> Fraction:

@@ -2,61 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ledger_core.schema.events import CallFinished, CallStarted
 from ledger_core.schema.findings import ArmTotals, RuleVersion, amount
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Measure
+from tests.oracle.calls import Call, Ending, Spend, as_billed, charge_for, in_full, plain, total, warming
 
 LOADING = 0
 Side = Literal["least", "most"]
-_MILLION = 10**6
-
-
-class Spend(NamedTuple):
-    """Price and time are in millionths."""
-
-    prompt: int = 0
-    cached: int = 0
-    written: int = 0
-    completion: int = 0
-    price: Fraction | int = 0
-    time: int = 0
-
-    @property
-    def processed_tokens(self) -> int:
-        return self.prompt - self.cached + self.completion
-
-    def plus(self, other: "Spend") -> "Spend":
-        return Spend._make(ours + theirs for ours, theirs in zip(self, other, strict=True))
-
-    def of(self, measure: Measure) -> Fraction | int:
-        """In tokens, currency or seconds."""
-        if measure == "processed_tokens":
-            return self.processed_tokens
-        return Fraction(self.price if measure == "price" else self.time, _MILLION)
-
-
-_NO_SPEND = Spend()
 
 
 @dataclass(slots=True)
 class Task:
     """One arm at one sample of one question, or at its loading."""
 
-    spent: Spend = _NO_SPEND
-    finished: int = 0
-    refused: int = 0
-    lost: tuple[tuple[str, int], ...] = ()
-    """Each lost call's model and time."""
+    calls: list[Call] = field(default_factory=list)
+    """As they ended."""
     refusing: frozenset[str] = frozenset()
-    """The models whose last word was a refusal."""
-    first_reuse: tuple[int, int] | None = None
-    """The seq and the cached tokens of its earliest call that reached the model. A lost one shows none."""
-    spent_before_a_pause: Spend | None = None
+    """The models whose last word was a refusal or an outright failure."""
+    calls_before_a_pause: int | None = None
     """Of a loading. To pause and load again must not make a baseline dearer."""
     answer_seq: int | None = None
     raised: bool = False
@@ -65,30 +32,38 @@ class Task:
     """It had reached the model when the run paused, so it is never asked again."""
     is_judged: bool = False
 
+    def ended(self, *endings: Ending) -> list[Call]:
+        return [call for call in self.calls if call.ending in endings]
+
     @property
     def is_left(self) -> bool:
         return self.answer_seq is None and not self.is_closed
 
     @property
     def has_reached_the_model(self) -> bool:
-        return bool(self.finished or self.lost)
+        return bool(self.ended("finished", "lost"))
 
     @property
     def met_an_outage(self) -> bool:
-        return bool(self.lost or self.refusing)
+        return bool(self.ended("lost") or self.refusing)
+
+    @property
+    def is_hindered(self) -> bool:
+        return any(call.reply and call.reply.hindrance for call in self.calls)
 
 
 class Tally:
     def __init__(
-        self, plan: Plan, questions: int, rule_version: RuleVersion = 2, clusters: Sequence[int] = ()
+        self, plan: Plan, questions: int, rule_version: RuleVersion, clusters: Sequence[int], seed: str
     ) -> None:
-        self.plan, self.questions, self.rule_version = plan, questions, rule_version
+        self.plan, self.questions, self.rule_version, self.seed = plan, questions, rule_version, seed
         self.tasks: dict[tuple[str, int, int], Task] = defaultdict(Task)
         """By arm, question and sample."""
-        self.dearest_call = Spend()
-        """Its tokens are one finished call's; its price and time are the largest of any."""
+        self.attempt = 1
+        self.went_round: set[str] = set()
+        """The arms that were seen to go round the recorder."""
         self.has_ended = False
-        self._longest_load: dict[str, int] = defaultdict(int)
+        self._calls: list[Call] = []
         members = defaultdict(list)
         for question, first in enumerate(clusters or range(1, questions + 1), 1):
             members[first].append(question)
@@ -97,40 +72,25 @@ class Tally:
     def task(self, arm: str | None, question: int | None, sample: int = 1) -> Task:
         return self.tasks[str(arm), question or LOADING, sample if question else 1]
 
-    def spend(self, model: str, prompt: int, completion: int, end: CallFinished | None = None) -> Spend:
-        cached, written, for_an_hour = (
-            (end.cached_tokens or 0, end.cache_write_tokens, end.cache_write_1h_tokens) if end else (0, 0, 0)
-        )
-        counts = (prompt - cached - written, cached, written - for_an_hour, for_an_hour, completion)
-        rates = price.rates if (price := self.plan.price_of(model)) else ()
-        money = sum(count * Fraction(rate) for count, rate in zip(counts, rates, strict=False) if count)
-        return Spend(prompt, cached, written, completion, money, end.microseconds if end else 0)
+    def calls_of(self, *arms: str | None) -> list[Call]:
+        """As they ended."""
+        return [call for call in self._calls if call.start.arm in arms]
 
-    def add_finished(self, start: CallStarted, end: CallFinished) -> None:
-        task, dearest = self.task(start.arm, start.question, start.sample), self.dearest_call
-        spend = self.spend(start.model, end.prompt_tokens, end.completion_tokens, end)
-        task.spent, task.finished = task.spent.plus(spend), task.finished + 1
-        if task.refusing:
-            task.refusing -= {start.model}
-        task.first_reuse = min(task.first_reuse or (end.call, spend.cached), (end.call, spend.cached))
-        if start.question is None:
-            self._longest_load[str(start.arm)] = max(self._longest_load[str(start.arm)], spend.prompt)
-        self.dearest_call = (
-            spend if spend.processed_tokens > dearest.processed_tokens else dearest
-        )._replace(price=max(spend.price, dearest.price), time=max(spend.time, dearest.time))
-
-    def add_failed(self, seq: int, start: CallStarted, *, is_lost: bool, microseconds: int) -> None:
-        task = self.task(start.arm, start.question, start.sample)
-        if is_lost:
-            task.lost += ((start.model, microseconds),)
-            task.first_reuse = min(task.first_reuse or (seq, 0), (seq, 0))
-        else:
-            task.refused, task.refusing = task.refused + 1, task.refusing | {start.model}
+    def add(self, call: Call) -> None:
+        task = self.task(call.start.arm, call.start.question, call.start.sample)
+        self._calls.append(call)
+        task.calls.append(call)
+        if call.ending == "finished":
+            task.refusing -= {call.start.model}
+        elif call.ending != "lost":
+            task.refusing |= {call.start.model}
 
     def stands(self, task: Task) -> bool:
         """Whether its answer counts as given. Version 1 took every answer, and an exception as wrong."""
         if self.rule_version == 1:
             return task.answer_seq is not None
+        if self.rule_version >= 3 and task.is_hindered and task.score != 1:
+            return False
         return self._ran_whole(task) and task.score is not None
 
     def scores(self, arm: str, side: Side, *, own_errors_are_wrong: bool = False) -> list[Fraction]:
@@ -144,36 +104,47 @@ class Tally:
 
         return [Fraction(sum(map(score, tasks)), len(tasks)) for tasks in self._by_question(arm)]
 
-    def costs(self, arm: str, measure: Measure, side: Side, cap: Fraction | int = 0) -> list[Fraction]:
-        """The loading, then each question's mean over its samples."""
-        is_filled = side == "most" and self.rule_version > 1
-        questions = self._by_question(arm)
-        if is_filled and not all(self._ran_whole(task) for tasks in questions for task in tasks):
-            asked = (task for (_, question, _), task in self.tasks.items() if question)
-            cap = max(cap, *(self._charged(task).of(measure) for task in asked))
+    def costs(
+        self, arm: str, measure: Measure, side: Side, cap: Fraction | int = 0, *, is_in_full: bool = False
+    ) -> list[Fraction]:
+        """The loading, then each question's mean over its samples. `is_in_full` is of cached tokens."""
+        bill, version = in_full if is_in_full else as_billed, self.rule_version
+
+        def known(calls: Sequence[Call]) -> Fraction | int:
+            return total([bill(self.plan, call) for call in calls]).of(measure)
+
+        def charged(task: Task) -> Fraction | int:
+            return known(task.calls) + total([*map(self._charge, task.ended("lost", "failed"))]).of(measure)
 
         def cost(task: Task) -> Fraction | int:
-            is_charged = side == "most" or (self.rule_version == 1 and measure == "time")
-            return (self._charged(task) if is_charged else task.spent_before_a_pause or task.spent).of(
-                measure
-            )
+            is_charged = side == "most" or (version == 1 and measure == "time")
+            return charged(task) if is_charged else known(task.calls[: task.calls_before_a_pause])
+
+        asked = [task for (_, question, _), task in self.tasks.items() if question]
+        filling = max([cap, *(charged(task) if version == 2 else known(task.calls) for task in asked)])
 
         def filled(task: Task) -> Fraction | int:
-            return cap if is_filled and not self._ran_whole(task) else cost(task)
+            is_filled = side == "most" and version > 1 and not self._ran_whole(task)
+            return max(filling, cost(task)) if is_filled else cost(task)
 
         return [
-            Fraction(cost(self.task(arm, None))),
-            *(Fraction(sum(map(filled, tasks)), len(tasks)) for tasks in questions),
+            Fraction(cost(self.task(arm, None)) + (0 if is_in_full else self.warming(arm, measure))),
+            *(Fraction(sum(map(filled, tasks)), len(tasks)) for tasks in self._by_question(arm)),
         ]
 
+    def warming(self, arm: str, measure: Measure) -> Fraction | int:
+        return warming(self.plan, self.calls_of(arm)).of(measure) if self.rule_version >= 3 else 0
+
     def shares_a_cache(self, arm: str) -> bool:
-        """Whether some unit began by reusing more than the arm's loading could have left it."""
-        questions = self._by_question(arm)
-        if self.task(arm, None).lost:  # It may have left any amount, and a loss must not ease the rule.
+        """Rule 2's test: whether some unit began by reusing more than the arm's loading could have left."""
+        questions, loading = self._by_question(arm), self.task(arm, None)
+        if loading.ended("lost"):  # It may have left any amount, and a loss must not ease the rule.
             return False
+        longest_load = max((as_billed(self.plan, call).prompt for call in loading.calls), default=0)
         for unit in self.units:
-            firsts = (task.first_reuse for question in unit for task in questions[question - 1])
-            if min(filter(None, firsts), default=(0, 0))[1] > self._longest_load[arm]:
+            tasks = (task for question in unit for task in questions[question - 1])
+            calls = ((call.seq, call.cached) for task in tasks for call in task.ended("finished", "lost"))
+            if min(calls, default=(0, 0))[1] > longest_load:
                 return True
         return False
 
@@ -183,25 +154,26 @@ class Tally:
         )
 
     def spent(self, arm: str) -> Spend:
-        spends = [self._charged(task) for (name, _, _), task in self.tasks.items() if name == arm]
-        return Spend._make(map(sum, zip(Spend(), *spends, strict=True)))
+        return self._spent_on(self.calls_of(arm))
 
     def totals(self, arm: str) -> ArmTotals:
         tasks = [task for (name, _, _), task in self.tasks.items() if name == arm]
         spent, answers = self.spent(arm), sum(task.answer_seq is not None for task in tasks)
         scores = [task.score or Fraction(0) for task in tasks if self.stands(task)]
         due = self.questions * self.plan.samples if self.has_ended and self.rule_version > 1 else answers
+        endings = [call.ending for call in self.calls_of(arm)]
         return ArmTotals(
             name=arm,
-            calls=sum(task.finished for task in tasks),
-            refused_calls=sum(task.refused for task in tasks),
-            lost_calls=sum(len(task.lost) for task in tasks),
+            calls=endings.count("finished"),
+            refused_calls=endings.count("refused"),
+            failed_calls=endings.count("failed"),
+            lost_calls=endings.count("lost"),
             prompt_tokens=spent.prompt,
             cached_tokens=spent.cached,
             cache_write_tokens=spent.written,
             completion_tokens=spent.completion,
             processed_tokens=spent.processed_tokens,
-            loading_tokens=self._charged(self.task(arm, None)).processed_tokens,
+            loading_tokens=self._spent_on(self.task(arm, None).calls).processed_tokens,
             microseconds=spent.time,
             price=amount(Fraction(spent.of("price"))) if self.plan.prices else None,
             questions=answers,
@@ -218,18 +190,25 @@ class Tally:
 
     @staticmethod
     def _ran_whole(task: Task) -> bool:
-        return task.answer_seq is not None and bool(task.finished) and not (task.raised or task.met_an_outage)
+        is_answered = task.answer_seq is not None and bool(task.ended("finished"))
+        return is_answered and not (task.raised or task.met_an_outage)
 
-    def _charged(self, task: Task) -> Spend:
-        """A lost call is charged the plan's worst case, and from version 2 at least the dearest call."""
-        spent, worst = task.spent, self.plan.faults.worst_case
-        floor = self.dearest_call if self.rule_version > 1 else Spend()
-        for model, microseconds in task.lost:
-            planned = (worst.prompt_tokens, worst.completion_tokens) if worst else (0, 0)
-            charge = self.spend(
-                model, *max(planned, (floor.prompt - floor.cached, floor.completion), key=sum)
-            )
-            spent = spent.plus(
-                charge._replace(price=max(charge.price, floor.price), time=max(microseconds, floor.time))
-            )
-        return spent
+    def _spent_on(self, calls: Sequence[Call]) -> Spend:
+        return total(
+            [self._charge(call) if call.ending == "lost" else as_billed(self.plan, call) for call in calls]
+        )
+
+    def _charge(self, call: Call) -> Spend:
+        """Before rule 3 it was the plan's worst case, and in rule 2 at least any arm's dearest call."""
+        if self.rule_version >= 3:
+            return charge_for(self.plan, call, self.calls_of(call.start.arm))
+        worst = self.plan.faults.worst_case
+        seen = [Spend(), *(as_billed(self.plan, each) for each in self._calls if self.rule_version == 2)]
+        longest = max(seen, key=lambda spend: spend.processed_tokens)
+        planned = (worst.prompt_tokens, worst.completion_tokens) if worst else (0, 0)
+        counts = max(planned, (longest.prompt - longest.cached, longest.completion), key=sum)
+        charge = plain(self.plan, call.start.model, *counts)
+        return charge._replace(
+            price=max(each.price for each in (charge, *seen)),
+            time=max(call.microseconds, *(each.time for each in seen)),
+        )

@@ -8,6 +8,8 @@ from ledger_core.chain.canonical import canonical
 from ledger_core.chain.texts import PrivateText, sha256_hex
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
+from ledger_core.schema.codec import TYPES
+from ledger_core.schema.upcasts import UPCASTS
 from tests.oracle.analysis import Analysis
 
 MODEL = "simulated/model"
@@ -24,12 +26,21 @@ PLAIN_ENDING = {
     "surcharges": [],
     "sequences": 1,
 }
+_REASONS = {"cut": "length", "blocked": "content_filter", "refused": "refusal"}
+_NEW_IN_VERSION_3 = {
+    *("earlier", "served", "since", "characters", "token_limit", "hindrance", "surcharges"),
+    *("max_tokens", "attempt", "failed_calls", "doubt", "was_warmed"),
+}
 
 
 class Author:
-    """`edit(model, data)` may change each event's data before it is signed, or return False to drop it."""
+    """`edit(model, data)` may change each event's data before it is signed, or return False to drop it.
 
-    def __init__(self, append, plan, edit=None):
+    With `rule_version=2` it signs version 2 of the events, so the plan must be one that version 2 can state.
+    """
+
+    def __init__(self, append, plan, edit=None, *, rule_version=3):
+        self.rule_version = rule_version
         self.plan, self._append, self._edit = plan, append, edit or (lambda model, data: None)
         self.hidden, self._quotes, self._analysis = [], [], None
         self.counters = dict.fromkeys(("prompt_tokens", "cached_tokens", "completion_tokens", "requests"), 0)
@@ -41,12 +52,15 @@ class Author:
         for key in ("request", "reply", "answer"):
             if isinstance(data.get(key), str):
                 data[key] = self.text(data[key])
-        event = self._append(model_class.TYPE, self.plan.name, data, private=self.hidden[already_hidden:])
+        signed_as = _in_version_2(model_class) if self.rule_version == 2 else model_class
+        if signed_as is not model_class:
+            data = signed_as.model_validate(_less_version_3(data)).model_dump()
+        event = self._append(signed_as.TYPE, self.plan.name, data, private=self.hidden[already_hidden:])
         if self._analysis:
-            self._analysis.add(event.seq, model_class.model_validate(data))
+            self._analysis.add(event.seq, _as_today(signed_as.model_validate(data)))
         if model_class is e.CallFinished:
             for figure in self.counters:
-                self.counters[figure] += data.get(figure, 1) or 0
+                self.counters[figure] += data.get(figure, data["sequences"]) or 0
         return event
 
     def text(self, text):
@@ -59,9 +73,11 @@ class Author:
                 return [before, {"sha256": sha256_hex(quote)}, after]
         return [text]
 
-    def freeze(self, files, questions, clusters=()):
-        """`questions` are (text, expected, positions of files)."""
+    def freeze(self, files, questions, clusters=(), *, earlier=0, served=()):
+        """`questions` are (text, expected, positions of files). `served` are the trial's (asked, served)."""
         plan = self.plan.model_dump()
+        if self.rule_version == 2:
+            plan = _in_version_2(e.Preregistered)(plan=_less_version_3(plan)).plan.model_dump()
         self.sign(e.Preregistered, plan=plan)
         data = {
             "files": [
@@ -119,17 +135,27 @@ class Author:
             identity=self.identity,
             notes=[],
             release=RELEASE,
-            earlier=[],
-            served=[],
+            earlier=_attempts(earlier),
+            served=[{"asked": asked, "served": name} for asked, name in served],
         )
 
-    def start(self):
-        frozen = e.Frozen.model_validate(self.frozen.data)
+    def start(self, since=0):
         self._analysis = Analysis(
-            self.plan, designs.of(self.plan), self._questions, frozen, clusters=self._clusters
+            self.plan,
+            designs.of(self.plan),
+            self._questions,
+            _as_today(TYPES[self.frozen.type].model_validate(self.frozen.data)),
+            clusters=self._clusters,
+            seed=self.frozen.hash,
+            rule_version=self.rule_version,
         )
         self.sign(
-            e.RunStarted, identity=self.identity, release=RELEASE, rule_version=3, overlaps=[], since=[]
+            e.RunStarted,
+            identity=self.identity,
+            release=RELEASE,
+            rule_version=self.rule_version,
+            overlaps=[],
+            since=_attempts(since),
         )
 
     def pause(self, arm=None):
@@ -158,12 +184,42 @@ class Author:
         return started and started.seq
 
     def finish(
-        self, call, prompt, cached, completion, *, expected=None, model=MODEL, microseconds=1000, **reply
+        self,
+        call,
+        prompt,
+        cached,
+        completion,
+        *,
+        expected=None,
+        model=MODEL,
+        microseconds=1000,
+        written=0,
+        hindrance=None,
+        tier=None,
+        sequences=1,
+        **reply,
     ):
+        """The reply shows each of these as a server would. `tier` is "priority" or "flex"."""
         usage = {
             "prompt_tokens": prompt,
             "completion_tokens": completion,
             "prompt_tokens_details": {"cached_tokens": cached},
+        }
+        if written:
+            usage["prompt_tokens_details"]["cache_write_tokens"] = written
+        if tier:
+            reply["service_tier"] = tier
+        if hindrance == "trimmed":
+            reply["truncated"] = True
+        if hindrance or sequences > 1:
+            choice = {"message": {"content": ""}, "finish_reason": _REASONS.get(hindrance, "stop")}
+            reply["choices"] = [{"index": index, **choice} for index in range(sequences)]
+        ending = {
+            "cache_write_tokens": written,
+            "is_cut": hindrance == "cut",
+            "hindrance": hindrance,
+            "surcharges": [f"{tier} tier"] if tier else [],
+            "sequences": sequences,
         }
         self.sign(
             e.CallFinished,
@@ -176,7 +232,7 @@ class Author:
             counted_by="reply",
             expected_cached_tokens=expected,
             microseconds=microseconds,
-            **PLAIN_ENDING,
+            **PLAIN_ENDING | ending,
         )
 
     def fail(self, call, outcome, status=None, reply=None):
@@ -214,6 +270,32 @@ class Author:
         if audit and analysed:
             label = analysed.data["findings"]["label"]
             self.sign(e.Audited, label=label, disagreements=[], checked=["Everything."], not_checked=[])
+
+
+def _attempts(count):
+    return [
+        {
+            "ledger": "elsewhere",
+            "experiment": f"try-{number}",
+            "hash": _digest(number),
+            "outcome": "rehearsal",
+        }
+        for number in range(count)
+    ]
+
+
+def _in_version_2(model_class):
+    return TYPES[model_class.TYPE.replace("/3", "/2")]
+
+
+def _less_version_3(value):
+    if isinstance(value, dict):
+        return {key: _less_version_3(each) for key, each in value.items() if key not in _NEW_IN_VERSION_3}
+    return [_less_version_3(each) for each in value] if isinstance(value, list) else value
+
+
+def _as_today(data):
+    return UPCASTS[type(data)](data) if type(data) in UPCASTS else data
 
 
 def _digest(value):

@@ -37,7 +37,7 @@ def three_arms(**changes):
             ],
             "rule": {
                 "cost": {"arm": "S", "baseline": "G", "pass_at_most": 0.6, "fail_above": 0.9},
-                "quality": {"arm": "S", "baseline": "G", "margin": 0.2},
+                "quality": {"arm": "S", "baseline": "G", "margin": 0.25},
                 "floor": {"arm": "G", "at_least": 0.5},
                 "crossing": {"arm": "S", "baseline": "G", "pass_by": 8},
                 "isolation": {"arm": "S0", "baseline": "G", "at_least": 0.9},
@@ -194,10 +194,13 @@ def appender(writer):
     return lambda *event, private=(): writer.append(*event, private=private, checkpoint=False)
 
 
-def forge(folder, lie=None, *, audit=True, wrong=(), edit=None, questions=QUESTIONS, **plan_changes):
+def forge(
+    folder, lie=None, *, audit=True, wrong=(), edit=None, questions=QUESTIONS, rule_version=3, **plan_changes
+):
     """Adds one experiment to the ledger in `folder`, making it if need be. Returns the author."""
     with Writer(folder, Lifecycle, create=True) as writer:
-        author = Author(appender(writer), three_arms(**plan_changes), lie.edit if lie else edit)
+        plan = three_arms(**{"grader": "numbers/2" if rule_version == 2 else "numbers", **plan_changes})
+        author = Author(appender(writer), plan, lie.edit if lie else edit, rule_version=rule_version)
         run_three_arms(
             author, wrong=lie.wrong if lie else wrong, questions=questions, padding=lie.padding if lie else 0
         )
