@@ -20,7 +20,7 @@ _USUAL_NAMES = {
     "tags": ("tags", "tag"),
     "cluster": ("cluster",),
 }
-_NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_NO_NAME = re.compile(r"|index|Unnamed: \d+|__index_level_\d+__")
 """What pandas calls the numbers of a frame's rows."""
 _ANSWER_PART = re.compile(r"(\D+?) ?([0-9]{0,3})")
 

@@ -48,8 +48,8 @@ def saved(tmp_path, content, name="questions.csv"):
     return path
 
 
-def answers(path):
-    return [question.expected for question in read_questions(path)]
+def answers(path, ignore=()):
+    return [question.expected for question in read_questions(path, ignore=ignore)]
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -74,7 +74,7 @@ def test_every_format_gives_the_same_questions(tmp_path, name):
     ],
 )
 def test_tables_as_people_save_them(tmp_path, table):
-    assert read_questions(saved(tmp_path, table)) == [Question('Is "é" here, now?', "1\n2")]
+    assert read_questions(saved(tmp_path, table), ignore=["note"]) == [Question('Is "é" here, now?', "1\n2")]
 
 
 @pytest.mark.parametrize("writer", ["csv", "json", "parquet"])
@@ -107,14 +107,14 @@ def test_parquet_numbers_keep_their_digits(tmp_path, column, expected):
     unused = [{"at": [date(2031, 1, 2)]}] * len(column)
     table = pyarrow.table({"question": ["Q?"] * len(column), "answer": column, "metadata": unused})
     parquet.write_table(table, tmp_path / "q.parquet")
-    assert answers(tmp_path / "q.parquet") == expected
+    assert answers(tmp_path / "q.parquet", ["metadata"]) == expected
 
 
 def test_excel_cells_read_as_they_are_shown(tmp_path):
     cells = [4.0, 0, 3.141592653589793, True, (7, "000"), (0.125, "0.0%"), "a_x000D_\nb"]
     rows = [["question", "answer", "added"], *(["Q?", cell, date(2031, 1, 2)] for cell in cells)]
     path = workbook(tmp_path / "q.xlsx", rows, Empty=[])
-    assert answers(path) == ["4", "0", "3.141592653589793", "TRUE", "007", "12.5%", "a\nb"]
+    assert answers(path, ["added"]) == ["4", "0", "3.141592653589793", "TRUE", "007", "12.5%", "a\nb"]
 
 
 def test_a_formula_gives_its_saved_value_but_not_a_placeholder(tmp_path):
@@ -143,8 +143,10 @@ def test_tags_are_a_list_or_a_text(tmp_path):
 def test_a_plan_names_its_own_columns(tmp_path):
     path = saved(tmp_path, "My set\nKey;Problem;question;Input;Topic;Paper\nk;2+2?;no;4;sums;p\n")
     named = {"id": "KEY", "question": "problem", "answer": "input", "tags": "Topic", "cluster": "paper"}
-    assert read_questions(path, named) == [Question("2+2?", "4", id="k", tags=("sums",), cluster="p")]
-    assert read_questions(path, {"answer": "Input"}) == [Question("no", "4")]
+    whole = Question("2+2?", "4", id="k", tags=("sums",), cluster="p")
+    assert read_questions(path, named, ignore=["question"]) == [whole]
+    others = ["Key", "Problem", "Topic", "Paper"]
+    assert read_questions(path, {"answer": "Input"}, ignore=others) == [Question("no", "4")]
     with pytest.raises(BadInput, match=r'line 2: no column is named "Subject".* are "Key", "Problem"'):
         read_questions(path, {**named, "tags": "Subject"})
     with pytest.raises(BadInput, match='"reply" is not one of "question", "answer"'):
