@@ -20,6 +20,11 @@ from tests.support.ledgers import (
 from tests.support.providers import SimulatedProviders
 
 PAIR = {"arm": "lean", "baseline": "base"}
+PRICE = {"input": 10, "cached_input": 1, "output": 10}
+ON_PRICE = rule_values(
+    cost={**PAIR, "measure": "price", "pass_at_most": 0.8, "fail_above": 1},
+    crossing={**PAIR, "measure": "price", "pass_by": 2},
+)
 WRONG = {("lean", 3), ("base", 12), ("lean", 14), ("base", 5), ("lean", 5)}
 """The arms disagree on 3, 12 and 14."""
 QUESTIONS = [
@@ -34,14 +39,8 @@ def priced(ledger):
         name="priced",
         publish_texts=False,
         model={"name": MODEL, "others": ["small-model"]},
-        prices=[
-            {"input": 10, "cached_input": 1, "output": 10},
-            {"model": "small-model", "input": 1, "cached_input": 0.1, "output": 1},
-        ],
-        rule=rule_values(
-            cost={**PAIR, "measure": "price", "pass_at_most": 0.8, "fail_above": 1},
-            crossing={**PAIR, "measure": "price", "pass_by": 2},
-        ),
+        prices=[PRICE, {"model": "small-model", "input": 1, "cached_input": 0.1, "output": 1}],
+        rule=ON_PRICE,
     )
     experiment = ledger.preregister(plan)
     experiment.freeze(QUESTIONS)
@@ -103,9 +102,11 @@ def paused(ledger):
 
 
 def repeat(ledger, original):
-    """On the same questions, where lean is the dearer and raises an error on the last."""
+    """On the same questions and rule, where lean is the dearer and raises an error on the last."""
     citation = {"experiment": original.name, "ledger": "north", "hash": original.hash}
-    experiment = ledger.preregister(small_plan(name="second-look", repeats=[citation]))
+    experiment = ledger.preregister(
+        small_plan(name="second-look", repeats=[citation], prices=[PRICE], rule=ON_PRICE)
+    )
     experiment.freeze(QUESTIONS)
     with experiment.run() as run:
         answer_everything(run, {"base": 40})

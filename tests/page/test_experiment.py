@@ -19,8 +19,8 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     assert f"{len(view.calls)} calls" in receipts
     assert "passes at 0.5 or less, fails above 0.9 Passed" in page.text
     assert f"at most 0.45 {float(view.ratio('S', 'G')):.3f}".rstrip("0") in page.text
-    table = view.checks[1][1].paired
-    assert f"S right {table.both} {table.only_arm} S wrong {table.only_baseline} {table.neither}" in page.text
+    ends = view.checks[1][1].interval
+    assert f"between −{-100 * float(ends.lower):.1f} and +{100 * float(ends.upper):.1f} points" in page.text
 
     last = facts.question(view, 40)["text"]
     assert last not in page.text
@@ -29,6 +29,12 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     for call in (call for call in view.calls if call.question == 40):
         assert view.text(call.seq, "request") in page.exact
         assert view.text(call.end_seq, "reply") in page.exact
+
+
+def test_a_run_under_rule_2_shows_the_table_that_its_interval_came_from(tmp_path, monkeypatch):
+    wrong = {("S", 1), ("S", 2), ("G", 3), ("S", 4), ("G", 4)}
+    forge(tmp_path / "lab", wrong=wrong, questions=12, rule_version=2)
+    assert "S right 8 1 S wrong 2 1" in Drawn(monkeypatch, tmp_path, "lab/pilot").text
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from ledger_core.reading.calibration import calibration_of
 from ledger_core.store import reader
 from tests.page.drawn import ROOT, Drawn
 from tests.support.forgery import LIES, forge
-from tests.support.ledgers import answer_with_one_call, finished_experiment, small_plan, sums
+from tests.support.ledgers import ENOUGH, answer_with_one_call, finished_experiment, small_plan, sums
 
 
 def featured(page):
@@ -93,11 +93,11 @@ def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, t
     assert "Open reference/pilot-011" in featured(page)
 
     Ledger(tmp_path / "events/lab", headline="Do short prompts pay?").close()
-    finished_experiment(tmp_path / "events/lab", prompts={"base": 40, "lean": 100})
+    finished_experiment(tmp_path / "events/lab", questions=sums(ENOUGH), prompts={"base": 40, "lean": 100})
     assert "Do short prompts pay?" in page.again().text
     assert "NOT SUPPORTED" in featured(page)
     assert "No isolation check" in featured(page)
-    assert "In processed tokens, lean never goes under base" in featured(page)
+    assert "In tokens, lean never goes under base" in featured(page)
     assert "The costs are those of reference/pilot-010" in page.text
     assert "pilot" not in page.between("Every experiment so far", "What would it cost")
 

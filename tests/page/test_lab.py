@@ -23,7 +23,7 @@ def test_scores_samples_and_a_rule_with_no_cost(lab, monkeypatch):
     page = Drawn(monkeypatch, lab, "south/judged")
     for words in (
         "careful must beat plain by over 5 points",
-        "The lines add up each question’s 2 samples. The rule has no check on processed tokens",
+        "The lines add up each question’s 2 samples. The rule has no check on tokens",
         "Mean score 77.5% 90.0% 40.0%",
         "What is 102 + 102? plain 40.0% careful 90.0% rude 40.0%",
         "careful Sample 1: scored 90.0%An answer worth 9 Sample 2: scored 90.0%",

@@ -63,16 +63,16 @@ def test_prompt_arms_on_each_provider(ledger, server, monkeypatch, wire):
         server={"kind": "other", "wire": wire},
         arms=[PROMPT, lean | {"params": {"temperature": 0.5, "max_tokens": 9}}],
     )
-    ledger.trial(plan, sums())
-    experiment = ledger.preregister(plan, sums())
+    ledger.trial(plan, sums(10))
+    experiment = ledger.preregister(plan, sums(10))
     experiment.freeze()
     with experiment.run() as run:
         run.compare(threads=3)
     findings = audited(ledger, experiment)
-    assert [(arm.correct, arm.prompt_tokens) for arm in findings.arms] == [(4, 100), (4, 28)]
-    assert (findings.label, len(server.requests)) == ("SUPPORTED", 10)
+    assert [(arm.correct, arm.prompt_tokens) for arm in findings.arms] == [(10, 250), (10, 70)]
+    assert (findings.label, len(server.requests)) == ("SUPPORTED", 2 + 20)
     assert all(provider.auth_headers(KEY).items() <= headers.items() for _, headers, _ in server.requests)
-    assert sum("0.5" in json.dumps(body) for _, _, body in server.requests) == 5
+    assert sum("0.5" in json.dumps(body) for _, _, body in server.requests) == 1 + 10
     assert [each.kind for each in read_experiment("trial", ledger.folder).cautions] == ["weak-rule"]
     assert KEY not in published(ledger.folder)
 
@@ -132,9 +132,17 @@ def test_a_command_that_fails_leaves_its_question_unanswered_and_its_errors_priv
 
 
 def test_an_outage_is_no_part_of_a_commands_time(ledger, server):
-    server.intercept = lambda path, body: len(server.requests) == 2 and (429, {"retry-after": "2.5"}, b"{}")
+    refusals = [(429, {"retry-after": "2.5"}, b"{}")]
+    server.intercept = lambda path, body: len(body["messages"]) == 1 and refusals and refusals.pop()
     findings = run_whole(ledger, server, with_command("print(ask())", run={"timeout": 2}), 1)
     assert [(arm.correct, arm.refused_calls) for arm in findings.arms] == [(1, 0), (1, 1)]
+
+
+def test_the_plans_token_limit_is_put_into_a_commands_requests(ledger, server):
+    run_whole(ledger, server, with_command("print(ask())", run={"max_tokens": 7}), 1)
+    (sent,) = (body for _, _, body in server.requests if len(body["messages"]) == 1)
+    assert sent["max_tokens"] == 7
+    assert [call["token_limit"] for call in recorded(ledger.folder, "call.started")] == [7, 7]
 
 
 @pytest.mark.parametrize(
@@ -231,7 +239,7 @@ def test_nodes_openai_is_a_command_arm(ledger, server, node_modules, monkeypatch
     """)
     plan = small_plan(arms=[PROMPT, {"name": "lean", "kind": "command", "command": ["node", "agent.mjs"]}])
     ledger.trial(plan, sums(), server=f"{server.url}/v1", allow_commands=True)
-    findings = run_whole(ledger, server, plan, 4, threads=4)
+    findings = run_whole(ledger, server, plan, 8, threads=4)
     assert findings.label == "SUPPORTED"
-    assert [(arm.correct, arm.processed_tokens) for arm in findings.arms] == [(4, 112), (4, 32)]
+    assert [(arm.correct, arm.processed_tokens) for arm in findings.arms] == [(8, 224), (8, 64)]
     assert {headers["authorization"] for _, headers, _ in server.requests} == {f"Bearer {KEY}"}

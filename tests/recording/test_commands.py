@@ -18,7 +18,7 @@ def test_a_plan_from_template_to_withdrawal(said, tmp_path):
     plan, folder = tmp_path / "plan.toml", tmp_path / "events" / "lab"
     said("template", plan)
     assert "exists" in said("template", plan, status=1)
-    assert "81% if they disagree on 10%" in said("check", plan, "--questions", 40)
+    assert "75% if they disagree on 10%" in said("check", plan, "--questions", 40)
     assert "Preregistered lab/terse-prompt" in said("preregister", plan, "--ledger", folder)
     plan.write_text(plan.read_text().replace("0.15 ", "0.2 "))
     said("amend", plan, "--reason", "More power", "--ledger", folder)

@@ -28,7 +28,7 @@ def test_the_example_reaches_a_label_and_keeps_its_texts_private(tmp_path):
         return str(sum(map(int, re.findall(r"\d+", messages[-1]["content"]))))
 
     with SimulatedVllm(answer=add, model=MODEL) as vllm:
-        assert run_example(vllm.url, tmp_path).startswith("SUPPORTED.")
+        assert run_example(vllm.url, tmp_path).startswith("SUPPORTED: ")
     assert "careful calculator" not in published(tmp_path / "events")
 
 

@@ -83,8 +83,8 @@ def test_each_event_is_committed_before_its_step_returns(ledger, own_home, publi
     experiment.freeze(sums())
     with experiment.run() as run:
         call = start_call(run, "base", "{}", question=1)
-        assert last_stored() == "call.started/2"
+        assert last_stored() == "call.started/3"
         call.finish(reply("2"))
-        assert last_stored() == "call.finished/2"
+        assert last_stored() == "call.finished/3"
         record_answer(run, "base", 1, "2")
         assert last_stored() == "answer.recorded/2"

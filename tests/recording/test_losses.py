@@ -11,7 +11,15 @@ from tests.store.people import MINE, commit_plan
 from tests.support.commands import command  # noqa: F401
 from tests.support.doubling import audited, frozen
 from tests.support.git import commit, git
-from tests.support.ledgers import answer_with_one_call, finished_experiment, recorded, reply, small_plan, sums
+from tests.support.ledgers import (
+    ENOUGH,
+    answer_with_one_call,
+    finished_experiment,
+    recorded,
+    reply,
+    small_plan,
+    sums,
+)
 
 
 def caution(folder, name, kind):
@@ -31,7 +39,7 @@ def lose_store(own_home):
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_frozen_private_experiment_goes_on_with_the_very_same_questions(folder, lose_store, is_paused):
     with Ledger(folder) as ledger:
-        experiment = frozen(ledger, 4, publish_texts=False)
+        experiment = frozen(ledger, ENOUGH, publish_texts=False)
         if is_paused:
             with pytest.raises(Paused), experiment.run() as run:
                 answer_with_one_call(run, "base", 1)
@@ -42,10 +50,11 @@ def test_a_frozen_private_experiment_goes_on_with_the_very_same_questions(folder
         go_on = experiment.resume if is_paused else experiment.run
         with pytest.raises(Refused, match="very same questions"), go_on():
             pass
-        for other in (sums(4, start=2), [*sums(3), (sums()[3][0], "9")]):
+        *same, (last, _) = sums(ENOUGH)
+        for other in (sums(ENOUGH, start=2), [*same, (last, "9")]):
             with pytest.raises(Refused, match="frozen with other data"):
                 experiment.record_data(other)
-        (experiment.record_data if is_paused else experiment.freeze)(sums())
+        (experiment.record_data if is_paused else experiment.freeze)(sums(ENOUGH))
         with go_on() as run:
             for arm, prompt in (("base", 100), ("lean", 40)):
                 for number in run.left(arm):
@@ -93,13 +102,13 @@ def test_a_restart_of_postgresql_is_at_worst_a_pause(postgres_server, postgres_u
     def agent(arm):
         def answer(text):
             run.call({"prompt": text}).finish(reply("", prompt=100 if arm == "base" else 40))
-            return dict(sums(8))[text]
+            return dict(sums(ENOUGH))[text]
 
         return answer
 
     agents = {arm: agent(arm) for arm in ("base", "lean")}
     with Ledger(folder) as ledger, Ledger(folder) as other, ExitStack() as theirs:
-        experiment = frozen(ledger, 8)
+        experiment = frozen(ledger, ENOUGH)
         with ExitStack() as expected:
             if other_does != "nothing":
                 expected.enter_context(pytest.raises(Refused))
@@ -118,7 +127,7 @@ def test_a_restart_of_postgresql_is_at_worst_a_pause(postgres_server, postgres_u
             run.compare(agents)
             theirs.close()
         findings = audited(ledger, experiment)
-    assert (findings.label, [arm.calls for arm in findings.arms]) == ("SUPPORTED", [8, 8])
+    assert (findings.label, [arm.calls for arm in findings.arms]) == ("SUPPORTED", [ENOUGH] * 2)
 
 
 @pytest.mark.parametrize("public", [True, False])
@@ -128,11 +137,12 @@ def test_a_run_on_the_other_side_of_a_fork_is_an_attempt(tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path / "project")
     commit_plan("base")
     git(".", "switch", "-c", "one")
-    finished_experiment(MINE, small_plan(publish_texts=public), prompts={"base": 40, "lean": 99}, audit=False)
+    plan, questions = small_plan(publish_texts=public), sums(ENOUGH)
+    finished_experiment(MINE, plan, questions, prompts={"base": 40, "lean": 99}, audit=False)
     commit(".")
     git(".", "switch", "main")
     assert command("rebuild", MINE).status == 0
-    finished_experiment(MINE, small_plan(publish_texts=public), audit=False)
+    finished_experiment(MINE, plan, questions, audit=False)
     for path in (MINE, MINE.parent):
         said = caution(path, "mine/trial", "attempts")
         assert "attempt 2 of 2" in said and "NOT SUPPORTED" in said

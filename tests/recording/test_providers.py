@@ -137,6 +137,18 @@ def posting(http, url, **more):
     return dict.fromkeys(("base", "lean"), agent)
 
 
+@pytest.mark.parametrize("by_proxy", [False, True])
+def test_the_plans_token_limit_is_put_into_an_agents_requests_that_have_none(ledger, server, by_proxy):
+    experiment = frozen(ledger, 1, run={"max_tokens": 7})
+    with experiment.run(server=server.url) as run:
+        http, url = (httpx.Client(verify=False), run.base_url) if by_proxy else (run.client(), server.url)
+        run.answer_all("base", posting(http, url)["base"])
+        run.answer_all("lean", posting(http, url, max_tokens=30)["lean"])
+    assert [body["max_tokens"] for _, _, body in server.requests] == [7, 30]
+    assert [call["token_limit"] for call in recorded(ledger.folder, "call.started")] == [7, 30]
+    assert audited(ledger, experiment).faults == []
+
+
 def test_one_url_for_questions_that_are_open_together_pauses_the_run_and_spends_nothing(ledger, server):
     experiment, http, together = frozen(ledger), httpx.Client(verify=False), threading.Barrier(2)
     with pytest.raises(Paused, match="inside the agent"), experiment.run(server=server.url) as run:
@@ -299,11 +311,11 @@ def test_a_wait_for_a_pooled_connection_is_no_part_of_a_calls_time(ledger, serve
             held.append(time.perf_counter() - began)
 
     server.intercept = hold
-    with frozen(ledger, 1).run() as run:
+    with frozen(ledger, 2).run() as run:  # The arms take one question in turn, so two must be open.
         http = run.async_client(limits=httpx2.Limits(max_connections=1), verify=False)
         asyncio.run(run.compare_async(async_agents_of(*chat(server.url, http, True)), concurrency=2))
-    waited, first = sorted(call["microseconds"] / 1e6 for call in recorded(ledger.folder, "call.finished"))
-    assert waited < held[0] / 2 and held[0] <= first
+    *others, first = sorted(call["microseconds"] / 1e6 for call in recorded(ledger.folder, "call.finished"))
+    assert max(others) < held[0] / 2 and held[0] <= first
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from ledger_core import BadInput, DataFile, Dataset, Ledger, Question, Refused
 from tests.support.ledgers import (
+    ENOUGH,
     answer_everything,
     answer_with_one_call,
     published,
@@ -22,12 +23,12 @@ def frozen(ledger, questions=None, **changes):
 
 
 def test_the_five_steps_reach_an_audited_label(ledger):
-    experiment = frozen(ledger)
+    experiment = frozen(ledger, sums(ENOUGH))
     with experiment.run() as run:
         answer_everything(run)
     verdict = experiment.conclude()
     assert (experiment.stage, verdict.label, verdict.disagreements) == ("audited", "SUPPORTED", [])
-    assert "lean took 0.43 times base's processed tokens" in str(verdict)
+    assert "lean took 0.43 times base's tokens" in str(verdict)
     assert "No isolation check" in str(verdict)
 
 
@@ -131,13 +132,13 @@ def test_an_unanswered_question_is_not_evaluable(ledger):
 
 @pytest.mark.slow
 def test_only_a_dead_run_is_closed(ledger):
-    experiment = frozen(ledger)
+    experiment = frozen(ledger, sums(ENOUGH))
     with experiment.run() as run, Ledger(ledger.folder) as other:
         assert other.recover() == []
         answer_everything(run)
     assert experiment.analyse().label == "SUPPORTED"
 
-    ledger.preregister(small_plan(name="killed"), sums(start=9))
+    ledger.preregister(small_plan(name="killed"), sums(start=90))
     script = (
         "import os, sys, ledger_core\n"
         "experiment = ledger_core.Ledger(sys.argv[1]).experiment('killed')\n"
@@ -245,11 +246,11 @@ def test_a_long_private_file_and_a_name_in_any_script_reach_their_label(ledger):
 def test_an_event_cannot_use_a_plans_shorthand_or_spell_a_design_two_ways(ledger):
     with pytest.raises(Refused, match="not in its full form"):
         ledger._writer.append(
-            "experiment.preregistered/2",
+            "experiment.preregistered/3",
             "trial",
             {"plan": {**small_plan().model_dump(), "grader": "numbers"}},
         )
     frozen(ledger)
     freeze = recorded(ledger.folder, "experiment.frozen")[0]
     with pytest.raises(Refused, match="design"):
-        ledger._writer.append("experiment.frozen/2", "trial", {**freeze, "design": [*freeze["design"], ""]})
+        ledger._writer.append("experiment.frozen/3", "trial", {**freeze, "design": [*freeze["design"], ""]})

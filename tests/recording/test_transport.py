@@ -11,6 +11,7 @@ from openai import AsyncOpenAI, OpenAI
 from ledger_core import Usage
 from tests.support.doubling import audited
 from tests.support.ledgers import (
+    ENOUGH,
     MODEL,
     answer_everything,
     published,
@@ -24,7 +25,6 @@ from tests.support.simulated_vllm import SimulatedVllm
 
 KEY = "sk-a-secret-key"
 SYSTEM = {"base": "Think about it with great care. " * 12, "lean": "Add."}
-WORST = {"prompt_tokens": 1000, "completion_tokens": 50}
 
 
 def doubled(messages):
@@ -177,9 +177,9 @@ def test_other_traffic_counts_against_a_run_unless_the_plan_said_shared(ledger, 
 
 
 @pytest.mark.parametrize("allowed", [0, 1])
-def test_a_time_out_is_charged_its_worst_case_where_the_plan_allows_one(ledger, vllm, allowed):
+def test_a_time_out_is_charged_its_token_limit_where_the_plan_allows_one(ledger, vllm, allowed):
     vllm.before_call(1, lambda: vllm.fail_next("hang"))
-    experiment = on_vllm(ledger, vllm, faults={"timeouts": allowed, "worst_case": WORST})
+    experiment = on_vllm(ledger, vllm, faults={"timeouts": allowed}, run={"max_tokens": 50})
     with experiment.run() as run:
         impatient = sdk(vllm, run, timeout=0.5, max_retries=0)
         run.answer("base", 1, lambda text: impatient.chat.completions.create(**request("base", text)).id)
@@ -197,9 +197,9 @@ def test_a_time_out_is_charged_its_worst_case_where_the_plan_allows_one(ledger, 
         assert "it timed out (ReadTimeout)" in findings.faults[0]
 
 
-def through_a_mock(ledger, respond, **changes):
+def through_a_mock(ledger, respond, count=1, **changes):
     experiment = ledger.preregister(small_plan(**changes))
-    experiment.freeze(sums(1))
+    experiment.freeze(sums(count))
     with experiment.run() as run:
         http = httpx.Client(transport=run.transport(httpx.MockTransport(respond)))
         ask_all(run, OpenAI(base_url="http://127.0.0.1/v1", api_key=KEY, http_client=http, max_retries=0))
@@ -242,12 +242,13 @@ def test_a_missing_count_is_never_zero_unless_the_plan_said_so(ledger, body, ser
     assert fault in findings.faults[0] if fault else findings.faults == []
 
 
-def test_a_reply_with_no_counts_is_lost_and_charged_as_the_dearest_call(ledger):
-    bodies = [reply("2", prompt=700), '{"choices": [{"message": {"content": "2"}}]}']
+def test_a_reply_with_no_counts_is_lost_and_charged_as_its_arms_dearest_call(ledger):
+    uncounted = '{"choices": [{"message": {"content": "4"}}]}'
+    bodies = [reply("2", prompt=9000), reply("4", prompt=9000), reply("2", prompt=700), uncounted]
     headers = {"content-type": "application/json"}
-    findings = through_a_mock(ledger, lambda _: httpx.Response(200, text=bodies.pop(0), headers=headers))
+    findings = through_a_mock(ledger, lambda _: httpx.Response(200, text=bodies.pop(0), headers=headers), 2)
     lean = findings.arms[1]
-    assert (lean.lost_calls, lean.processed_tokens, findings.label != "SUPPORTED") == (1, 705, True)
+    assert (lean.lost_calls, lean.processed_tokens, findings.label != "SUPPORTED") == (1, 2 * 705, True)
 
 
 def test_explicit_calls_with_the_users_own_counts_and_grader(ledger, caplog):
@@ -300,19 +301,21 @@ def test_every_token_in_a_reply_is_charged_whatever_the_caller_says(ledger, usag
 
 
 def test_a_lost_call_of_the_baseline_cannot_buy_a_pass(ledger):
-    experiment = ledger.preregister(small_plan(faults={"timeouts": 1, "worst_case": WORST}))
-    experiment.freeze(sums())
+    experiment = ledger.preregister(small_plan(faults={"timeouts": 40}))
+    experiment.freeze(sums(40))
     with experiment.run() as run:
-        start_call(run, "base", "{}", question=1).fail("it timed out")
+        for number in range(1, 41):
+            start_call(run, "base", '{"max_tokens": 1000}', question=number).fail("it timed out")
         answer_everything(run, {"base": 40, "lean": 60})
     findings = audited(ledger, experiment)
+    assert (findings.faults, findings.arms[0].completion_tokens) == ([], 40 * (1000 + 5))
     assert findings.label != "SUPPORTED"
     assert findings.checks[0].outcome != "pass"
 
 
 def test_calls_refused_together_are_one_try(ledger):
     experiment = ledger.preregister(small_plan(faults={"retries": 1}))
-    experiment.freeze(sums())
+    experiment.freeze(sums(ENOUGH))
     with experiment.run() as run:
         for call in [start_call(run, "base", "{}", question=1) for _ in range(3)]:
             call.finish("{}", status=429)

@@ -139,6 +139,11 @@ def test_only_a_near_tie_passes(folder, replay, scoring, lead, status):
     assert replay().status == status
 
 
+def journalled_for_another_model(call):
+    call.model = "another"
+    del call.reply["model"]  # To be served the other arm's would stop the run.
+
+
 TWO_MODELS = {"model": {"name": MODEL, "others": ["another"]}}
 UNREPLAYABLE = [
     (asking(temperature=0.7), "sampled"),
@@ -154,7 +159,7 @@ UNREPLAYABLE = [
     (asking(messages=[{"role": "user", "content": [{"type": "image_url"}]}]), "plain text"),
     (asking(messages="What?"), "plain text"),
     (asking(model="another"), "another model"),
-    (lambda call: setattr(call, "model", "another"), "another model"),
+    (journalled_for_another_model, "another model"),
     (in_anthropics_format, "not in OpenAI's chat format"),
 ]
 

@@ -5,9 +5,8 @@ import pytest
 from ledger_core import BadInput, read_experiment, read_plan
 from ledger_core.designs.specialists import prompts
 from ledger_core.designs.specialists.catalogue import matching_rows
-from ledger_core.designs.specialists.estimator.plans import ARMS
 from ledger_core.rules.data import DataFile, Dataset, Question
-from tests.support.specialists import LOOKUP, events, plan_values, write_files
+from tests.support.specialists import ARMS, LOOKUP, events, plan_values, write_files
 
 FILES = ["ant, 1\nant hill, 2\nSmith, Jane, 3\nSmith, John, 4", "bee, 5\ncow, 6, or 7"]
 

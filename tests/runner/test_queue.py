@@ -53,8 +53,22 @@ def test_a_worker_takes_what_it_can_serve_in_order(files, ledger, vllm, capsys):
     submit(files, "predicted", "--questions", 20)
     shown = capsys.readouterr().out
     predictions = read_experiment("predicted").plan.predictions
-    assert "estimate, not a run" in shown and [each.arm for each in predictions] == ["G", "S", "S0"]
+    assert "estimate, not a run" in shown
+    assert [each.arm for each in predictions] == ["G-whole", "G-rows", "S", "S0"]
     assert all(f" {int(each.estimate):,} " in shown for each in predictions)
+
+
+def test_a_request_tests_the_specialists_against_both_single_agents(files, ledger, vllm):
+    submit(files, "both")
+    rule = read_experiment("both").plan.rule
+    for checks in (rule.cost, rule.quality):
+        assert [(check.arm, check.baseline) for check in checks] == [("S", "G-whole"), ("S", "G-rows")]
+
+    runner("work", "--server", vllm.url, "--once")
+    assert events(ledger, "experiment.audited")[0]["data"]["disagreements"] == []
+    # To load whole files for three questions is dearer than to be given their rows.
+    result = read_experiment("both")
+    assert result.label == "NOT SUPPORTED" and "times G-rows's processed tokens" in result.reason
 
 
 @pytest.mark.slow
@@ -117,7 +131,7 @@ def test_what_cannot_run_is_refused_at_once_with_its_place(tmp_path, ledger):
 
 @pytest.mark.parametrize(
     ("marker", "value", "grader"),
-    [("item", "-{}.5", "numbers/2"), ("item", "{} kg", "contains/2"), ("b52", "{}", "contains/2")],
+    [("item", "-{}.5", "numbers/3"), ("item", "{} kg", "contains/3"), ("b52", "{}", "contains/3")],
 )
 def test_the_grader_suits_the_values(tmp_path, marker, value, grader):
     submit(write_files(tmp_path / "files.txt", marker, value=value), "graded", "--publish-texts")

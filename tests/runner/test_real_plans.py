@@ -93,7 +93,8 @@ def test_several_choices_in_one_call_are_not_blamed_on_a_stranger(ledger, real_v
             run.compare({"prompt": agent, "agent": agent})
         assert run.fault is None
         verdict = experiment.conclude()
-    assert verdict.label != "NOT EVALUABLE" and "choices" in [each["kind"] for each in verdict.cautions]
+    assert verdict.label != "NOT EVALUABLE"
+    assert [event["data"]["sequences"] for event in events(ledger, "call.finished")] == [3, 3]
 
 
 def test_the_library_example_reaches_a_label(tmp_path, real_vllm):

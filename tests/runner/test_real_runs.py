@@ -7,9 +7,16 @@ from itertools import pairwise
 import pytest
 
 from ledger_core import calls_frame, read_experiment
-from ledger_core.designs.specialists.estimator.plans import ARMS
 from tests.support.real_vllm import MODEL, REVISION, started_vllm
-from tests.support.specialists import WHOLE_CACHE, events, ledger_command, runner, start_runner, write_plan
+from tests.support.specialists import (
+    ARMS,
+    WHOLE_CACHE,
+    events,
+    ledger_command,
+    runner,
+    start_runner,
+    write_plan,
+)
 
 pytestmark = pytest.mark.real
 

@@ -9,9 +9,10 @@ import httpx
 import pytest
 
 from ledger_core import Endpoint, Ledger, Paused, Refused, calls_frame, read_experiment
-from ledger_core.designs.specialists.estimator.plans import ARMS
 from tests.runner.test_faults import IN_THE_SPECIALISTS_QUESTIONS
 from tests.support.specialists import (
+    ARMS,
+    RULE,
     WHOLE_CACHE,
     events,
     runner,
@@ -25,7 +26,9 @@ from tests.support.specialists import (
 def audited(ledger, name="trial"):
     """The experiment, and each arm's missing answers, once it is seen that nothing was asked twice."""
     assert events(ledger, "experiment.audited")[0]["data"]["disagreements"] == []
-    calls = calls_frame(ledger, name).query("purpose in ('question', 'record') and outcome != 'refused'")
+    calls = calls_frame(ledger, name).query(
+        "purpose in ('question', 'record') and outcome not in ('refused', 'failed')"
+    )
     assert set(Counter(zip(calls.arm, calls.question, calls.purpose, strict=True)).values()) == {1}
     findings = events(ledger, "experiment.analysed")[0]["data"]["findings"]
     assert findings["faults"] == []
@@ -36,13 +39,31 @@ def kinds(result):
     return {caution.kind for caution in result.cautions} - {"weak-rule"}
 
 
-@pytest.mark.parametrize("mishap", ["drop", "dead engine", "no usage"])
+@pytest.mark.parametrize("mishap", ["drop", "no usage"])
 @pytest.mark.slow
 def test_a_lost_call_costs_its_own_question_even_if_the_server_restarted(run, vllm, ledger, mishap):
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: (vllm.restart(), vllm.fail_next(mishap)))
     run()
     result, missing = audited(ledger)
     assert missing == {"G": 0, "S": 1, "S0": 0} and kinds(result) == {"unanswered"}
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status", "restarts"), [("bad gateway", 502, False), ("dead engine", 500, True)]
+)
+def test_a_call_that_fails_outright_is_charged_and_sent_again(run, vllm, ledger, mishap, status, restarts):
+    vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: vllm.fail_next(mishap))
+    if restarts:
+        vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, vllm.restart)
+    run(rule=RULE | {"cost": RULE["cost"] | {"pass_at_most": "0.9"}})
+    result, missing = audited(ledger)
+    assert (result.label, set(missing.values()), kinds(result)) == ("SUPPORTED", {0}, set())
+    assert [event["data"]["status"] for event in events(ledger, "call.failed")] == [status]
+    assert vllm.requests.count(vllm.requests[IN_THE_SPECIALISTS_QUESTIONS - 1]) == 2
+    calls = calls_frame(ledger).query("outcome == 'finished'")
+    spent, own = calls.groupby("arm").processed_tokens.sum(), calls[calls.arm == "S"]
+    dearest = (own.prompt_tokens + own.completion_tokens).max()
+    assert f"S took {(spent['S'] + dearest) / spent['G']:.2f} times G's" in result.reason
 
 
 @pytest.mark.parametrize(("mishap", "cause"), [("hang", "it timed out"), ("drop", "the connection failed")])

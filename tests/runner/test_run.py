@@ -3,10 +3,9 @@ import json
 import pytest
 
 from ledger_core import BadInput, Ledger, Refused, VllmMonitor, read_experiment, read_plan
-from ledger_core.designs.specialists.estimator.plans import ARMS
 from runner.cli.run import DEMO_PLAN
 from tests.support.simulated_vllm import MODEL
-from tests.support.specialists import CONTRACT, ROOT, WHOLE_CACHE, events, runner, write_plan
+from tests.support.specialists import ARMS, CONTRACT, ROOT, WHOLE_CACHE, events, runner, write_plan
 
 STATELESS_GENERALIST = {"name": "G0", "kind": "generalist", "cache": "nothing"}
 
@@ -46,7 +45,7 @@ def test_every_kind_of_arm_runs_and_equals_the_servers_counters(run, ledger, vll
     for reading, before, after in zip(readings[1:], processed, processed[1:], strict=False):
         assert totals[reading["arm"]]["processed_tokens"] == after - before
         assert f" {after - before:,} " in shown
-    assert "trial: UNINFORMATIVE. The cost check did not pass" in shown
+    assert f"trial: UNINFORMATIVE: {read_experiment('trial').claim}\nThe cost check did not pass" in shown
     assert len(events(ledger, "text.recorded")) == 1 + 3  # the contract and each file, once
 
 

@@ -100,7 +100,8 @@ def test_a_ledger_of_the_release_in_conflict_keeps_its_audited_experiment(reposi
     with working_in(clone("copy")):
         preregister("theirs", "events/lab")
         commit(".")
-    finished_experiment(lab, small_plan(name="ours"), [(f"{n}?", str(n)) for n in range(4)])
+    # Two of the release's runs had these arms and this rule, so it takes the questions of a third attempt.
+    finished_experiment(lab, small_plan(name="ours"), [(f"{n}?", str(n)) for n in range(20)])
     commit(".")
     git(".", "pull", "--no-rebase", "../copy", status=1)
     assert command("verify").status == 1

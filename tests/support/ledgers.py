@@ -5,8 +5,11 @@ import json
 from ledger_core import Ledger, read_plan
 from ledger_core.designs.base import CallDetails
 from ledger_core.recording.turn import Turn
+from ledger_core.wire.documents import json_object
 
 MODEL = "test-model"
+ENOUGH = 12
+"""Questions on which the cost check passes, at the 45 tokens against 105 of `answer_everything`."""
 
 
 def plan_values(**changes):
@@ -61,8 +64,8 @@ def _turn(run, arm, question):
 
 def start_call(run, arm, request, *, question, model=None, purpose=None):
     """What `run.call` does inside an agent, for any text."""
-    turn = _turn(run, arm, question)
-    return run._session.start_call(turn, turn.intent({}, request, model, details=CallDetails(purpose)))
+    turn, body = _turn(run, arm, question), json_object(request) or {}
+    return run._session.start_call(turn, turn.intent(body, request, model, details=CallDetails(purpose)))
 
 
 def record_answer(run, arm, question, answer):

@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 
 MODEL = "simulated/model"
 MISHAPS = (
-    *("hang", "drop", "dead engine", "queue full", "key echoed"),
+    *("hang", "drop", "dead engine", "bad gateway", "queue full", "key echoed"),
     *("not json", "no usage", "no choices", "no token ids"),
 )
 _PIECE = re.compile(r"<\|\w+\|>| ?[^\W\d_]{1,8}|.", re.DOTALL)
@@ -245,6 +245,8 @@ class SimulatedVllm:
             return _error(503, "ServiceUnavailableError", "The queue is full.")
         if mishap == "key echoed":  # as some proxies do
             return _error(403, "PermissionDeniedError", f"The key {self.api_key} has expired.")
+        if mishap == "bad gateway":
+            return 502, "<html>Bad Gateway</html>"
         if mishap == "dead engine":
             return _error(500, "InternalServerError", "EngineCore encountered an issue.")
         pieces = [*_PIECE.findall(self.answer(request["messages"])), ""][:most]  # "" ends the turn
