@@ -65,6 +65,7 @@ def _turn(run, arm, question):
 def start_call(run, arm, request, *, question, model=None, purpose=None):
     """What `run.call` does inside an agent, for any text."""
     turn, body = _turn(run, arm, question), json_object(request) or {}
+    body.pop("cache_salt", None)  # A request that a test made beforehand has no salt of this run's.
     return run._session.start_call(turn, turn.intent(body, request, model, details=CallDetails(purpose)))
 
 
