@@ -6,8 +6,9 @@ from functools import partial
 
 import pytest
 
-from ledger_core import Ledger, paired_interval, plan_toml, read_plan, score_interval
-from ledger_core.rules.power import Spread, chance_of_passing, power, units_needed
+from ledger_core import Ledger, plan_toml, read_plan, score_interval
+from ledger_core.rules import dirichlet
+from ledger_core.rules.power import Spread, power, units_needed
 from tests.support.claims import answer, claim_plan, numbered, quality, score_in_the_answer
 
 
@@ -31,7 +32,7 @@ def rehearse(folder, plan, scores, costs=None, questions=None):
 def test_known_power_and_sample_size():
     chance = partial(power, spread=Spread(0, 0.3), margin=0.1, alpha=0.05)
     assert (round(chance(100), 4), round(chance(79), 4)) == (0.8998, 0.8002)
-    assert {units_needed(chance, at_hand) for at_hand in (0, 1, 78, 79, 5000)} == {79}
+    assert units_needed(chance) == 79
     assert units_needed(partial(power, spread=Spread(-0.1, 0.3), margin=0.1, alpha=0.05)) is None
 
 
@@ -46,19 +47,18 @@ def test_pooling_is_counted():
     assert power(3000, Spread(0, 0), 0.002, 0.05) == 0
 
 
-@pytest.mark.parametrize(("margin", "difference", "is_two_sided"), [(-0.05, 0.3, False), (0.45, 0.1, True)])
-def test_tangos_power_is_the_sum_over_the_tables_that_pass(margin, difference, is_two_sided):
-    n, share, total = 10, 0.4, 0
+@pytest.mark.parametrize(("margin", "difference", "share"), [(0.15, 0, 0.1), (-0.05, 0.3, 0.4)])
+def test_power_on_40_questions_is_a_little_under_the_sum_over_the_tables_that_pass(margin, difference, share):
+    n, total = 40, 0
     for b, c in itertools.product(range(n + 1), repeat=2):
         if b + c <= n:
-            lower, upper = paired_interval(n - b - c, b, c, 0)
+            with_the_pad = [1] * b + [0] * (n - b - c) + [-1] * (c + 1)
+            passes = dirichlet.tail([each + margin - 0.0001 for each in with_the_pad]) <= 0.05
             ways = math.comb(n, b) * math.comb(n - b, c) * (1 - share) ** (n - b - c)
-            chance = ways * ((share + difference) / 2) ** b * ((share - difference) / 2) ** c
-            total += chance * (lower > -margin and (upper < margin or not is_two_sided))
+            total += passes * ways * ((share + difference) / 2) ** b * ((share - difference) / 2) ** c
     assert 0.1 < total < 0.9
-    assert chance_of_passing(n, share, margin, 0.9, difference, is_two_sided=is_two_sided) == pytest.approx(
-        total
-    )
+    spread = Spread(difference, math.sqrt(share - difference**2))
+    assert total - 0.05 < power(n, spread, margin, 0.05) <= total
 
 
 def test_it_says_how_many_questions_the_rule_needs(check):

@@ -101,7 +101,7 @@ def test_the_judge_is_blind_is_given_data_and_is_charged_to_no_arm(start, server
         (16, 48, "14.4"),
     ]
     assert len(asked) == 32
-    assert all(body.keys() == {"model", "messages"} for body in asked)
+    assert all(body.keys() == {"model", "messages", "temperature"} for body in asked)
     assert not any(name in json.dumps(asked) for name in ("base", "lean"))
     (system,) = {body["messages"][0]["content"] for body in asked}
     assert JUDGE["rubric"] in system

@@ -2,8 +2,9 @@
 
 import pytest
 
-from ledger_core import BadInput, Question, read_plan, wording
-from tests.support.claims import claim_plan, concluded, quality
+from ledger_core import BadInput, Question, read_plan
+from ledger_core.wording.rule import RuleWording
+from tests.support.claims import by_rule_2, claim_plan, concluded, quality
 
 SCORES = {
     "lean": [0.9, 0.75, 0.6, 1, 0.85, 0.4, 0.95, 0.7, 0.8, 0.65],
@@ -28,7 +29,7 @@ def first(view):
 
 
 def reason(view):
-    return wording.reason(view.findings, view.plan, view.questions)
+    return view.wording.reason(view.findings, view.questions)
 
 
 def cost_plan(**keys):
@@ -40,8 +41,8 @@ def cost_plan(**keys):
     [(0, ("SUPPORTED", "-0.0722", "0.0722", 40)), (3, ("UNINFORMATIVE", "-0.1826", "0.0227", 40))],
 )
 @pytest.mark.slow
-def test_a_plan_may_ask_for_the_bound_on_right_or_wrong(folder, losses, expected):
-    plan = claim_plan(quality=quality(margin=0.15, method="dirichlet"))
+def test_right_or_wrong_answers_take_the_bound(folder, losses, expected):
+    plan = claim_plan(quality=quality(margin=0.15))
     scores = {"base": [1] * 40, "lean": [1] * (40 - losses) + [0] * losses}
     assert first(concluded(folder, plan, scores)) == expected
 
@@ -62,12 +63,15 @@ def test_scores_under_each_claim(folder, claim, margin, label):
     assert first(view) == (label, "-0.2333", "0.2931", 10)
 
 
-@pytest.mark.parametrize(("lean", "base"), [(1, 0), (0, 1)])
-def test_equivalence_fails_on_either_side_by_tangos_interval(folder, lean, base):
+@pytest.mark.parametrize(
+    ("lean", "base", "ends"), [(1, 0, ("0.3753", "1.0000")), (0, 1, ("-1.0000", "-0.3753"))]
+)
+def test_equivalence_fails_on_either_side(folder, lean, base, ends):
     plan = claim_plan(quality=quality(claim="equivalent", margin=0.1))
     view = concluded(folder, plan, {"lean": [lean] * 8, "base": [base] * 8})
-    assert view.findings.label == "NOT SUPPORTED"
-    assert view.findings.checks[0].paired.only_arm == 8 * lean
+    assert first(view) == ("NOT SUPPORTED", *ends, 8)  # The inner end is 2 * 0.05 ** (1 / 8) - 1.
+    by_tango = by_rule_2(view)
+    assert (by_tango.label, by_tango.checks[0].paired.only_arm) == ("NOT SUPPORTED", 8 * lean)
 
 
 def test_samples_are_not_questions(folder):
@@ -103,7 +107,7 @@ def test_the_same_text_is_one_cluster_and_joins_those_that_it_is_in(folder):
 
 
 def test_an_exception_counts_against_the_claim_and_cannot_refute_it(folder):
-    plan = claim_plan(quality=quality(claim="better", method="dirichlet"))
+    plan = claim_plan(quality=quality(claim="better"))
     view = concluded(folder, plan, {"lean": [1] * 10, "base": [0] + [None] * 9})
     _, lower, upper, _ = first(view)
     assert (view.findings.label, upper) == ("UNINFORMATIVE", "1.0000")
@@ -112,7 +116,7 @@ def test_an_exception_counts_against_the_claim_and_cannot_refute_it(folder):
 
 @pytest.mark.slow
 def test_any_of_three_arms_shares_the_error_and_names_the_one_that_passed(folder):
-    checks = [quality(arm, claim="better", method="dirichlet") for arm in THREE[1:]]
+    checks = [quality(arm, claim="better") for arm in THREE[1:]]
     plan = claim_plan(THREE, quality=checks, any_of=["a", "b", "c"])
     view = concluded(folder, plan, {"base": BASE, "a": WINNER, "b": BASE, "c": [0] * 40})
     assert first(view) == ("SUPPORTED", "0.0032", "0.4698", 40)
@@ -127,7 +131,7 @@ def test_any_of_fails_only_if_every_arm_does(folder, other, label):
 
 
 def test_where_all_must_pass_only_failure_is_corrected(folder):
-    checks = [quality(claim="better", margin=margin, method="dirichlet") for margin in (0.05, 0.45, 0.47)]
+    checks = [quality(claim="better", margin=margin) for margin in (0.05, 0.45, 0.47)]
     view = concluded(folder, claim_plan(quality=checks), {"base": BASE, "lean": WINNER})
     assert first(view) == ("NOT SUPPORTED", "0.0542", "0.4253", 40)
     assert [result.outcome for result in view.findings.checks[:3]] == ["pass", "between", "fail"]
@@ -152,13 +156,15 @@ def test_with_a_cap_the_interval_decides(folder, limits, label):
     plan = cost_plan(cap=500, pass_at_most=limits[0], fail_above=limits[1])
     view = concluded(folder, plan, SCORES, COSTS, loading={"lean": 200})
     assert first(view) == (label, "0.2984", "0.9852", 10)
-    assert "assumes that no question costs more than 500" in reason(view)
+    assert "if no question costs more than 500" in reason(view)
 
 
-def test_with_no_cap_the_bare_ratio_decides(folder):
+def test_with_no_cap_the_interval_decides_where_rule_2_took_the_bare_ratio(folder):
     view = concluded(folder, cost_plan(pass_at_most=0.46), SCORES, COSTS, loading={"lean": 200})
-    assert view.findings.label == "SUPPORTED"
-    assert wording.finding(view.plan.rule.cost[0], view.findings.checks[0]).endswith("and decides nothing")
+    assert (view.findings.label, view.findings.checks[0].interval.cap) == ("UNINFORMATIVE", "410")
+    earlier, wording = by_rule_2(view), RuleWording(view.plan, 2).of(view.plan.rule.cost[0])
+    assert (earlier.label, earlier.checks[0].figure) == ("SUPPORTED", "1527/3325")
+    assert wording.finding(earlier.checks[0]).endswith("and decides nothing")
 
 
 def test_a_cap_that_was_passed_is_raised_and_told(folder):
@@ -168,16 +174,19 @@ def test_a_cap_that_was_passed_is_raised_and_told(folder):
 
 
 @pytest.mark.parametrize(("cached", "is_shared"), [(50, False), (51, True)])
-def test_reuse_beyond_the_loading_forbids_an_interval(folder, cached, is_shared):
-    plan = cost_plan(cap=500, pass_at_most=0.5)
+def test_reuse_beyond_the_loading_forbade_an_interval_only_under_rule_2(folder, cached, is_shared):
+    plan = cost_plan(measure="processed_tokens", cap=500, pass_at_most=0.5)
     view = concluded(folder, plan, SCORES, COSTS, loading={"lean": 51, "base": 51}, cached=cached)
-    assert (view.findings.checks[0].interval is None) == is_shared
-    assert ("for this stream of questions only" in reason(view)) == is_shared
-    assert view.findings.label == ("SUPPORTED" if is_shared else "UNINFORMATIVE")
+    assert (view.findings.label, view.findings.checks[0].interval.units) == ("UNINFORMATIVE", 10)
+    earlier = by_rule_2(view)
+    said = RuleWording(view.plan, 2).reason(earlier, view.questions)
+    assert (earlier.checks[0].interval is None) == is_shared
+    assert ("for this stream of questions only" in said) == is_shared
+    assert earlier.label == ("SUPPORTED" if is_shared else "UNINFORMATIVE")
 
 
 def test_a_pass_that_is_measurably_worse_says_so(folder):
     view = concluded(folder, claim_plan(quality=quality(margin=0.9)), {"base": [1] * 12, "lean": [0.5] * 12})
     assert view.findings.label == "SUPPORTED"
-    said = wording.finding(view.plan.rule.quality[0], view.findings.checks[0])
+    said = view.wording.of(view.plan.rule.quality[0]).finding(view.findings.checks[0])
     assert said.endswith("measurably worse, but within the margin")

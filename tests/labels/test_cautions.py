@@ -32,10 +32,15 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
     done = conclude(experiment)
     assert (done["label"], done["cautions"]) == ("SUPPORTED", {})
     lines = command("show", "trial", ledger.folder).out.splitlines()
-    assert [" ".join(line.split()) for line in lines[2:12]] == [
+    assert [" ".join(line.split()) for line in lines[:13]] == [
+        "lab/trial: lean scores at most 15 points below base and takes at most 0.8 times base's tokens, "
+        "leaving out questions dearer than any seen (fewer than 1 in 6).",
+        "The author asked: Is lean cheaper than base?",
+        "",
         "SUPPORTED",
+        # The ends are 0.4 * 0.05 ** (1 / 20) and 0.4 + 0.05 ** (-1 / 20) - 1.
         "Every check of the rule passed. On 20 questions, lean scored 100.0% and base 100.0%, against a "
-        "claim of at most 15 points worse; lean took 0.40 times base's processed tokens.",
+        "claim of at most 15 points worse; lean took 0.40 times base's tokens (interval 0.34 to 0.56).",
         "No isolation check: nothing ties a difference to its supposed cause.",
         "",
         "Did the plan come first? the author's clock says so",
@@ -53,53 +58,53 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
 @pytest.mark.slow
 def test_every_caution_stands_beside_the_label_for_every_reader(ledger, conclude, command, listener):
     def trouble(arm, number):
-        cut = json.loads(reply("4"))
+        cut = json.loads(reply("It is"))
         cut["choices"][0]["finish_reason"] = "length"
         return httpx.Response(200, json=cut) if (arm, number) == ("base", 2) else None
 
-    Model(wrong=[("lean", n) for n in range(15)]).compare((first := frozen(ledger, name="first")).run())
-    first.analyse()
-    model = Model(trouble, tokens=lambda arm, _: 470 if arm == "lean" else 100)
-    model.compare(ledger.rehearse(clean_plan(name="other"), sums(3)))
     prices = [
         {"input": 10, "cached_input": 1, "output": 30},
         {"model": "small", "input": 0.001, "cached_input": 0, "output": 0},
     ]
-    settings = {"grader": "own", "model": {"name": MODEL, "others": ["small"]}, "prices": prices}
     rule = {"cost": {**PAIR, "measure": "price", "pass_at_most": 0.8, "fail_above": 1}}
-    experiment = ledger.preregister(clean_plan(rule, **settings))
-    experiment.amend(
-        clean_plan({**rule, "quality": {**PAIR, "margin": 0.35}}, **settings), "Tidy the wording"
-    )
+    wider = {**rule, "quality": {**PAIR, "margin": 0.35}}
+    settings = {"model": {"name": MODEL, "others": ["small"]}, "prices": prices}
+    first = frozen(ledger, name="first", rule=wider, **settings)
+    Model(wrong=[("lean", n) for n in range(QUESTIONS)]).compare(first.run())
+    first.analyse()
+    model = Model(trouble, tokens=lambda arm, _: 470 if arm == "lean" else 100)
+    model.compare(ledger.rehearse(clean_plan(name="other"), sums(3)))
+    experiment = ledger.preregister(clean_plan(rule, grader="own", **settings))
+    experiment.amend(clean_plan(wider, grader="own", **settings), "Tidy the wording")
     experiment.freeze(sums(QUESTIONS - 1), grader=str.__eq__)
     with suppress(Paused), experiment.run() as run:
-        start_call(run, "lean", "{}", question=7)
+        start_call(run, "base", "{}", question=7)
         run.pause("for tea")
     with experiment.resume() as run:
         agents = model.agents(run, {"lean": "small"})
 
-        def lean(question):
+        def base(question):  # Had lean gone round, it could not pass.
             socket.create_connection(listener).close()
-            return agents["lean"](question)
+            return agents["base"](question)
 
-        run.compare({**agents, "lean": lean})
+        run.compare({**agents, "base": base})
     done = conclude(experiment)
     expected = {
-        "unrecorded": "lean opened connections that went round the recorder, 18 times",
+        "unrecorded": "base opened connections that went round the recorder, 18 times",
         "attempts": "attempt 2 of 2 on these questions. The others, as recorded: lab/first (NOT SUPPORTED)",
         "rehearsed": "3 of its 19 questions had been asked in a rehearsal of lab/other",
         "amended": "(“Tidy the wording”): rule.quality.margin went from 0.15 to 0.35.",
         "weak-rule": "35 points",
-        "prices": "but 4.69 times its processed tokens. The rates are the author's. A million tokens cost 10",
+        # 19 * 470, over 17 * 100 and 105 each for the cut reply and the lost call.
+        "prices": "but 4.68 times its tokens. The rates are the author's. A million tokens cost 10",
         "own-grader": "own grader",
-        "unanswered": "lean lacks 1 of 19 answers",
-        "cut": "cut off 1 of base's replies",
-        "resumed": "resumed 1 time (for tea), with 1 answer filled",
+        "unanswered": "base lacks 2 of 19 answers, filled against the claim. In 1 of them, a reply was cut",
+        "resumed": "resumed 1 time (for tea), with 2 answers filled",
     }
     assert (done["label"], list(done["cautions"])) == ("SUPPORTED", list(expected))
     assert done["evidence"][1:3] == [
         "attempt 2 of 2 on this ledger",
-        "perhaps not: lean went round the recorder",
+        "perhaps not: base went round the recorder",
     ]
     assert done["evidence"][4] == "some grades are the author's own"
     readers = [
@@ -125,7 +130,8 @@ def test_a_stranger_sees_attempts_and_late_rehearsals_under_any_name(
 ):
     shouted = [(f" {text.upper()}", expected) for text, expected in sums(4)]
     for name, questions in (("a", sums(4)), ("unrelated", sums(4, start=4)), ("b", shouted[:3])):
-        experiment = frozen(ledger, questions, name=name, publish_texts=public)
+        rule = {"quality": {**PAIR, "margin": 0.1}} if name == "unrelated" else None
+        experiment = frozen(ledger, questions, name=name, rule=rule, publish_texts=public)
         if name == "b":
             Model().compare(ledger.rehearse(clean_plan(name="late", publish_texts=public), sums(2)))
         Model().compare(experiment.run())
@@ -133,7 +139,7 @@ def test_a_stranger_sees_attempts_and_late_rehearsals_under_any_name(
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "stranger"))
     shown = command("show", "b", ledger.folder, "--json").json()
     assert [each["text"] for each in shown["cautions"]] == [
-        "This is attempt 2 of 2 on these questions. The others, as recorded: lab/a (ended).",
+        "This is attempt 3 of 3 at this claim. The others, as recorded: lab/late (rehearsal), lab/a (ended).",
         "2 of its 3 questions had been asked in a rehearsal of lab/late.",
     ]
     assert shown["evidence"][4]["strength"] == ("strong" if public else "weak")

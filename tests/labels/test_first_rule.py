@@ -6,20 +6,22 @@ from ledger_core import Ledger
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.writer import Writer
 from tests.released.fixtures import restored
-from tests.support.ledgers import MODEL, reply
+from tests.support.ledgers import MODEL, reply, sums
 
 
 @pytest.mark.parametrize("raises", [False, True])
 def test_an_old_label_stands_and_todays_is_told_beside_it(tmp_path, own_home, command, raises):
     folder = restored(tmp_path, own_home)
     with Ledger(folder) as ledger:
-        questions = ledger.experiment("frozen").data.questions
+        experiment = ledger.experiment("preregistered")
+        experiment.freeze(sums(20, start=200), code=())
+        questions = experiment.data.questions
     with Writer(folder, Lifecycle) as writer:
 
         def sign(kind, **data):
-            return writer.append(f"{kind}/1", "frozen", data, checkpoint=False).seq
+            return writer.append(f"{kind}/1", "preregistered", data, checkpoint=False).seq
 
-        identity = writer.event(writer.state().experiments["frozen"].freeze_seq).data["identity"]
+        identity = writer.event(writer.state().experiments["preregistered"].freeze_seq).data["identity"]
         sign("run.started", identity=identity)
         for arm, tokens in (("base", 100), ("lean", 100 if raises else 40)):
             for number, question in enumerate(questions, 1):
@@ -38,7 +40,7 @@ def test_an_old_label_stands_and_todays_is_told_beside_it(tmp_path, own_home, co
                             request=["{}"],
                         )
                     ]
-                    cost = tokens * (100 if number == 1 else 1)
+                    cost = tokens * (100 if raises and number == 1 else 1)
                     counts = {
                         "prompt_tokens": cost,
                         "cached_tokens": 0,
@@ -66,8 +68,8 @@ def test_an_old_label_stands_and_todays_is_told_beside_it(tmp_path, own_home, co
                 )
         sign("run.ended", fault=None, identity=identity)
     with Ledger(folder) as ledger:
-        assert ledger.experiment("frozen").analyse().rule_version == 1
-    audit = command("audit", "frozen", folder, "--json", "--require", "SUPPORTED")
+        assert ledger.experiment("preregistered").analyse().rule_version == 1
+    audit = command("audit", "preregistered", folder, "--json", "--require", "SUPPORTED")
     cautions = {each["kind"]: each["text"] for each in audit.json()["cautions"]}
     assert (audit.json()["label"], audit.json()["disagreements"], audit.status) == (
         "SUPPORTED",

@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from itertools import count
 
 import httpx
 import pytest
@@ -41,15 +42,16 @@ def is_whole(done, model):
 def test_arms_take_turns_and_progress_is_told(ledger, conclude, how, monkeypatch, capsys):
     monkeypatch.setattr(schedule, "_SECONDS_BETWEEN_LINES", -1)
     compare(model := Model(), (experiment := frozen(ledger, sums(3))).run(), how, width=1)
-    assert model.asked == [("base", 1), ("lean", 1), ("lean", 2), ("base", 2), ("base", 3), ("lean", 3)]
+    rounds = [sorted(model.asked[start : start + 2]) for start in (0, 2, 4)]
+    assert sorted(rounds) == [[("base", number), ("lean", number)] for number in (1, 2, 3)]
     assert capsys.readouterr().err.splitlines()[-1] == "6 of 6 answers, 420 tokens, 0:00:00 left"
     assert is_whole(conclude(experiment), model)
 
 
 def test_as_many_questions_are_open_as_the_plan_says(ledger):
-    together = threading.Barrier(4, timeout=20)
-    Model(lambda *_: together.wait() and None).compare(frozen(ledger, sums(4), run={"concurrency": 4}).run())
-    assert [answer["score"] for answer in recorded(ledger.folder, "answer.recorded")] == ["1"] * 8
+    together = threading.Barrier(3, timeout=20)  # An arm may have no more open until it has answered.
+    Model(lambda *_: together.wait() and None).compare(frozen(ledger, sums(3), run={"concurrency": 3}).run())
+    assert [answer["score"] for answer in recorded(ledger.folder, "answer.recorded")] == ["1"] * 6
 
 
 def test_an_outage_is_waited_out_for_as_long_as_the_server_asks(ledger, conclude):
@@ -67,7 +69,8 @@ def test_an_outage_is_waited_out_for_as_long_as_the_server_asks(ledger, conclude
     (model := Model(trouble)).compare((experiment := frozen(ledger, sums(2))).run())
     done = conclude(experiment)
     assert times[1] - times[0] >= 0.3
-    assert (is_whole(done, model), done["findings"].arms[0].refused_calls, done["cautions"]) == (True, 4, {})
+    refused = {arm.name: arm.refused_calls for arm in done["findings"].arms}
+    assert (is_whole(done, model), refused[model.asked[0][0]], done["cautions"]) == (True, 4, {})
 
 
 @pytest.mark.parametrize("how", ["threads", "async"])
@@ -86,7 +89,7 @@ def test_an_outage_is_waited_out_for_as_long_as_the_server_asks(ledger, conclude
 @pytest.mark.slow
 def test_a_longer_outage_pauses_the_run_and_costs_nothing(ledger, conclude, response, cause, how):
     experiment = frozen(ledger, sums(4), run={"wait": 0.1})
-    model = Model(lambda arm, number: response() if number > 2 else None)
+    model = Model(lambda *_: response() if len(model.asked) > 4 else None)
     with pytest.raises(Paused, match=cause):
         compare(model, experiment.run(), how)
     with pytest.raises(Refused, match=r"is paused.*resume"), experiment.run():
@@ -97,20 +100,23 @@ def test_a_longer_outage_pauses_the_run_and_costs_nothing(ledger, conclude, resp
     assert (is_whole(done, model), list(done["cautions"])) == (True, ["resumed"])
 
 
-def test_a_server_that_loses_every_call_does_not_get_every_question(ledger):
-    model = Model(lambda arm, number: status(502) if number > 1 else None)
+@pytest.mark.parametrize(("code", "tasks"), [(504, 10), (502, 3)])  # A 502 is tried four times.
+def test_a_server_that_loses_every_call_does_not_get_every_question(ledger, code, tasks):
+    model = Model(lambda *_: status(code) if len(model.asked) > 2 else None)
     with pytest.raises(Paused, match="10 calls in a row were lost"):
         model.compare(frozen(ledger).run())
-    assert len(model.asked) == 12
+    assert (len(model.asked), len(set(model.asked))) == (2 + 10, 2 + tasks)
 
 
 @pytest.mark.parametrize(("how", "width"), [("threads", 1), ("threads", 3), ("async", 3)])
 @pytest.mark.slow
 def test_ctrl_c_lets_the_open_questions_finish(ledger, conclude, how, width):
-    def trouble(*asked):
-        if asked == ("lean", 3):
+    requests = count(1)
+
+    def trouble(*_):
+        if (place := next(requests)) == 5:
             os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(0.2 if asked[1] >= 3 and experiment.stage == "running" and not was_paused else 0)
+        time.sleep(0.2 if place >= 5 and experiment.stage == "running" and not was_paused else 0)
 
     experiment, model, was_paused = frozen(ledger, sums(8)), Model(trouble), False
     with pytest.raises(KeyboardInterrupt):
@@ -149,7 +155,7 @@ async def asynchronous(question):
             lambda run: Model(lambda *_: status(404)).agents(run),
             "raised HTTPStatusError after the server answered HTTP 404",
         ),
-        (lambda run: Model().agents(run, {"base": "typo"}), "asked for the model typo"),
+        (lambda run: {"base": Model().agents(run, {"base": "typo"})["base"]}, "asked for the model typo"),
         (lambda run: {"lean": lambda question: "2"}, "made no call through the recorder"),
         (lambda run: {"lean": asynchronous}, "give it to compare_async"),
         (lambda run: {"lena": str}, "no arm is named lena"),
@@ -179,8 +185,9 @@ def test_a_server_that_gives_no_token_counts_is_named_at_once(ledger):
 def test_code_cannot_be_changed_once_the_arms_have_answered(ledger, tmp_path):
     (code := tmp_path / "agent.py").write_text("x = 1")
     experiment = frozen(ledger, code=code)
+    model = Model(lambda *_: status(401) if len(model.asked) > 2 else None)
     with pytest.raises(Paused, match="refused the key"):
-        Model(lambda arm, number: status(401) if number > 1 else None).compare(experiment.run())
+        model.compare(experiment.run())
     code.write_text("x = 2")
     with pytest.raises(Refused, match="not as it was frozen"), experiment.resume():
         pass
@@ -188,10 +195,11 @@ def test_code_cannot_be_changed_once_the_arms_have_answered(ledger, tmp_path):
 
 
 def test_an_arm_that_really_fails_at_first_can_go_on(ledger, conclude):
-    experiment, model = (
-        frozen(ledger, sums(6)),
-        Model(lambda *asked: status(400) if asked[0] == "lean" and asked[1] < 5 else None),
-    )
+    def trouble(*asked):
+        its_first_four = list(dict.fromkeys(each for each in model.asked if each[0] == "lean"))[:4]
+        return status(400) if asked in its_first_four else None
+
+    experiment, model = frozen(ledger, sums(6)), Model(trouble)
     for sitting, ending in ((experiment.run, pytest.raises(Paused)), (experiment.resume, nullcontext())):
         with ending:
             model.compare(sitting())

@@ -8,6 +8,7 @@ import pytest
 
 from ledger_core import Paused
 from tests.support.agents import QUESTIONS, Model, frozen, number_in, status
+from tests.support.claims import audited, by_rule_2
 from tests.support.ledgers import MODEL, reply, sums
 
 COST_ALONE = {"quality": None, "floor": None, "no_quality_check": "Only the cost is of interest."}
@@ -28,7 +29,7 @@ def raising_on(numbers, agent):
     return lambda question: 1 / 0 if number_in(question) in numbers else agent(question)
 
 
-@pytest.mark.parametrize("mishap", ["refused", "raises", "lost"])
+@pytest.mark.parametrize("mishap", ["raises", 429, 502, 504])
 @pytest.mark.slow
 def test_a_worse_arm_cannot_win_because_the_baseline_failed(ledger, conclude, mishap):
     experiment = frozen(ledger)
@@ -40,14 +41,15 @@ def test_a_worse_arm_cannot_win_because_the_baseline_failed(ledger, conclude, mi
             if number_in(question) not in A_THIRD:
                 return agents["base"](question)
             if mishap != "raises":
-                run.call({"model": MODEL}).finish("{}", status=429 if mishap == "refused" else 502)
+                run.call({"model": MODEL}).finish("{}", status=mishap)
                 return "Sorry."
             raise RuntimeError
 
-        run.compare({**agents, "base": base})
+        run.answer_all("base", base)  # A shuffle could put three failures first, which pauses the run.
+        run.answer_all("lean", agents["lean"])
     done = conclude(experiment)
-    table = done["findings"].checks[1].paired
-    assert (done["label"], table.only_arm, table.only_baseline) == ("UNINFORMATIVE", 0, 3)
+    # Clopper and Pearson's limit for 3 losses in 20, with no win.
+    assert (done["label"], done["findings"].checks[1].interval.lower) == ("UNINFORMATIVE", "-0.3437")
     assert "base lacks 6 of 20 answers" in done["cautions"]["unanswered"]
     assert "base 70.0% (with 6 missing answers as wrong)" in done["reason"]
 
@@ -70,7 +72,7 @@ def test_to_raise_on_the_dearest_questions_saves_nothing(ledger, conclude):
         run.compare({**agents, "lean": raising_on(dearest, agents["lean"])})
     done = conclude(experiment)
     assert (done["label"], done["findings"].checks[0].figure) == ("UNINFORMATIVE", "1")
-    assert "1.00 times base's processed tokens with what is missing filled against" in done["reason"]
+    assert "1.00 times base's tokens with what is missing filled against" in done["reason"]
 
 
 def test_an_arm_with_nothing_but_refusals_has_no_score_and_no_saving(ledger, conclude):
@@ -84,15 +86,18 @@ def test_an_arm_with_nothing_but_refusals_has_no_score_and_no_saving(ledger, con
     assert done["findings"].checks[0].figure == "1"
 
 
-def test_a_lost_call_costs_at_least_the_dearest_finished_one(ledger, conclude):
-    faults = {"timeouts": 40, "worst_case": {"prompt_tokens": 1, "completion_tokens": 1}}
-    experiment = frozen(ledger, faults=faults, rule=COST_ALONE)
+def test_a_lost_call_costs_at_least_the_arms_dearest_finished_one(ledger, conclude):
+    experiment = frozen(ledger, rule=COST_ALONE)
+
+    def outcome(call, number):
+        call.finish(reply("ok", 95 + number)) if number % 2 else call.fail("it timed out")
+
     with experiment.run() as run:
-        agents = Model(tokens=lambda arm, number: 100 + number).agents(run)
-        run.compare({**agents, "lean": by_hand(run, lambda call, _: call.fail("it timed out"))})
+        run.compare({**Model(tokens=lambda *_: 150).agents(run), "lean": by_hand(run, outcome)})
     done = conclude(experiment)
-    assert (done["label"], done["findings"].arms[1].processed_tokens) == ("UNINFORMATIVE", QUESTIONS * 120)
-    assert "lean lost 20 calls" in done["cautions"]["unanswered"]
+    finished = range(101, 100 + QUESTIONS, 2)
+    assert (done["label"], done["findings"].arms[1].tokens) == ("UNINFORMATIVE", sum(finished) + 10 * 119)
+    assert "lean lost 10 calls" in done["cautions"]["unanswered"]
 
 
 @pytest.mark.parametrize(("faults", "label"), [({}, "SUPPORTED"), ({"timeouts": 1}, "NOT EVALUABLE")])
@@ -101,7 +106,7 @@ def test_a_lost_call_costs_only_its_question_unless_the_plan_sets_a_limit(ledger
     def trouble(*asked):
         if asked == ("base", 9):
             raise httpx.ReadTimeout("slow")
-        return status(502) if asked == ("base", 5) else None
+        return status(504) if asked == ("base", 5) else None
 
     experiment, model = frozen(ledger, faults=faults), Model(trouble)
     model.compare(experiment.run())
@@ -139,7 +144,7 @@ def test_to_lose_the_only_partial_score_does_not_bring_an_easier_interval(ledger
             lambda *asked: httpx.Response(200, text=reply("partly")) if asked == ("base", 5) else None
         ).agents(run)
         run.compare({**agents, "base": raising_on([5] * is_missing, agents["base"])})
-    assert conclude(experiment)["label"] == "UNINFORMATIVE"
+    assert conclude(experiment)["label"] == by_rule_2(audited(ledger.folder)).label == "UNINFORMATIVE"
 
 
 @pytest.mark.parametrize(

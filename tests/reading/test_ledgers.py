@@ -14,13 +14,16 @@ from ledger_core.reading.summary import full
 from ledger_core.render import facts
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema import events as e
+from ledger_core.schema.plan import Plan
 from ledger_core.store.writer import Writer
-from tests.support.author import WIRE
+from tests.support.author import Author
 from tests.support.forgery import LIES, MARKER, forge
 from tests.support.ledgers import (
     answer_everything,
     answer_with_one_call,
     finished_experiment,
+    plan_values,
+    rule_values,
     small_plan,
     sums,
 )
@@ -206,27 +209,20 @@ def test_links_go_both_ways_and_only_by_hash(tmp_path):
 
 def test_sums_past_any_events_limit_do_not_crash_a_reader(command, tmp_path):
     faults = {"timeouts": 9, "worst_case": {"prompt_tokens": 2**53 - 1, "completion_tokens": 2**53 - 1}}
-    with Ledger(tmp_path / "lab") as ledger:
-        ledger.preregister(small_plan(faults=faults)).freeze(sums())
-    identity = LedgerSet(tmp_path).refresh().find("trial").freeze.frozen.model_dump()["identity"]
-    call = {"arm": "base", "slot": 0, "question": 1, "purpose": "question", "model": "", "salt_sha256": None}
-    lost = {"outcome": "lost", "cause": "?", "status": None, "reply": None, "microseconds": 0}
+    rule = rule_values(cost=[])
+    plan = Plan.model_validate(plan_values(faults=faults, rule=rule, grader="numbers/2"))
+    Ledger(tmp_path / "lab").close()
     with Writer(tmp_path / "lab", Lifecycle) as writer:
-        writer.append(
-            e.RunStarted.TYPE,
-            "trial",
-            {"identity": identity, "release": "1", "rule_version": 2, "overlaps": []},
-        )
-        started = writer.append(
-            e.CallStarted.TYPE, "trial", {**call, "request": [], "sample": 1, "wire": WIRE, "repeats": None}
-        )
-        writer.append(e.CallFailed.TYPE, "trial", {"call": started.seq, **lost})
+        author = Author(writer.append, plan, rule_version=2)
+        author.freeze([], [(text, expected, []) for text, expected in sums()])
+        author.start()
+        author.fail(author.start_call("base", 1, {}, model=plan.model.name), "lost")
     assert f"{2**54 - 2:,}" in command("show", "trial", tmp_path).out
 
 
-def begin_and_leave(folder, questions):
+def begin_and_leave(folder, questions, **changes):
     with Ledger(folder) as ledger:
-        experiment = ledger.preregister(small_plan())
+        experiment = ledger.preregister(small_plan(**changes))
         experiment.freeze(questions)
         with suppress(KeyboardInterrupt), experiment.run() as run:
             answer_with_one_call(run, "base", 1)
@@ -241,7 +237,7 @@ def test_a_shared_name_is_read_as_the_labelled_run_only_if_the_rest_are_its_lost
     refusal = command("disclose", "trial", tmp_path)
     assert refusal.status == 2 and "lab/trial or lost/trial" in refusal.err
 
-    begin_and_leave(tmp_path / "unrelated", sums(start=50))
+    begin_and_leave(tmp_path / "unrelated", sums(start=50), rule=rule_values(cost=[]))
     with pytest.raises(BadInput, match="lab/trial or unrelated/trial"):
         LedgerSet(tmp_path).refresh().find("trial")
     shutil.rmtree(tmp_path / "unrelated")

@@ -7,7 +7,7 @@ import ledger_core
 from ledger_core import Ledger
 from ledger_core.reading.tables import Table
 from tests.support.forgery import MARKER, forge
-from tests.support.ledgers import finished_experiment, rule_values, small_plan
+from tests.support.ledgers import finished_experiment, rule_values, small_plan, sums
 
 
 def test_show_and_list(command, tmp_path):
@@ -39,9 +39,8 @@ def test_show_and_list(command, tmp_path):
 
 
 def test_a_label_always_comes_with_its_caveats(command, tmp_path):
-    finished_experiment(
-        tmp_path / "lab", small_plan(rule=rule_values(no_isolation_check="Just because")), audit=False
-    )
+    plan = small_plan(rule=rule_values(no_isolation_check="Just because"))
+    finished_experiment(tmp_path / "lab", plan, sums(12), audit=False)
     for words in (
         ["audit", "trial", "--sign"],
         ["audit", "--all"],
@@ -57,7 +56,7 @@ def test_a_ledgers_text_cannot_redraw_the_terminal_or_add_a_line(command, tmp_pa
     with Ledger(tmp_path / "lab") as ledger:
         ledger.preregister(small_plan(question="[red]Is it?\x1b[2J\nSUPPORTED", report_by="2001-01-01"))
     out = command("show", "trial", tmp_path).out
-    assert out.startswith("lab/trial: [red]Is it?\\x1b[2J SUPPORTED\n")
+    assert out.split("\n")[1:3] == ["The author asked: [red]Is it?\\x1b[2J SUPPORTED", ""]
     assert "No label: it is preregistered; overdue since 2001-01-01." in out
 
 

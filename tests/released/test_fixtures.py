@@ -46,7 +46,8 @@ def test_they_hold_every_event_type(recorded):
 def test_they_hold_every_label_and_caution():
     receipts = json.loads(readings()["stranger"]["audit --all --json"]["out"])
     assert {each["label"] for each in receipts} == set(get_args(Label))
-    assert {caution["kind"] for each in receipts for caution in each["cautions"]} == set(KINDS)
+    kinds = {caution["kind"] for each in receipts for caution in each["cautions"]}
+    assert kinds == set(KINDS) - {"judge"}  # That one is newer than the release.
 
 
 def test_they_hold_every_wire_format(recorded):

@@ -1,4 +1,4 @@
-"""What release cf55275 stored reads exactly as it did, and takes new events."""
+"""What release cf55275 stored reads exactly as it did, but for what rule 3 adds, and takes new events."""
 
 import json
 import re
@@ -8,18 +8,20 @@ from decimal import Decimal
 import pytest
 
 from ledger_core import Ledger
+from tests.released import rule_3
 from tests.released.fixtures import FORMAT_2, readings, restored_2
 from tests.support.agents import Model
 
 READINGS = readings()
 
 
-def assert_reads_as_it_did(done, released):
-    assert (done.status, done.err) == (released["status"], released["err"])
+def assert_reads_as_it_did(command, line, released):
+    done = command(*line.split())
+    assert (done.status, done.err) == (released["status"], rule_3.error(released["err"]))
     if released["out"].startswith(("{", "[")):
-        assert done.json() == json.loads(with_decimal_prices(released["out"]))
+        assert done.json() == rule_3.data(line, json.loads(with_decimal_prices(released["out"])))
     else:
-        assert done.out.split("\n") == released["out"].split("\n")
+        assert done.out.split("\n") == rule_3.text(line, released["out"]).split("\n")
 
 
 def with_decimal_prices(text):
@@ -38,7 +40,7 @@ def is_quick(line):
 )
 def test_a_stranger_reads_what_the_release_read(command, monkeypatch, line):
     monkeypatch.chdir(FORMAT_2)
-    assert_reads_as_it_did(command(*line.split()), READINGS["stranger"][line])
+    assert_reads_as_it_did(command, line, READINGS["stranger"][line])
 
 
 @pytest.mark.parametrize("line", READINGS["author"])
@@ -46,7 +48,7 @@ def test_so_does_the_author_with_the_private_texts(command, monkeypatch, tmp_pat
     for name in ("texts", "upgraded"):
         restored_2(name, tmp_path, own_home)
     monkeypatch.chdir(tmp_path)
-    assert_reads_as_it_did(command(*line.split()), READINGS["author"][line])
+    assert_reads_as_it_did(command, line, READINGS["author"][line])
 
 
 @pytest.mark.parametrize("name", sorted(store.name for store in (FORMAT_2 / "stores").iterdir()))

@@ -55,7 +55,7 @@ def test_its_store_gives_back_the_lines_and_the_private_texts(command, lab):
 
 
 def test_it_takes_new_events_and_keeps_every_old_byte(command, lab):
-    finished_experiment(lab, small_plan(name="new"), sums(start=100))
+    finished_experiment(lab, small_plan(name="new"), sums(20, start=100))
     assert (lab / "000000.jsonl").read_bytes().startswith(LINES)
     assert command("verify", lab, "--checkpoint", FORMAT_1 / "lab" / "checkpoint").status == 0
     assert standing(command, lab) == STANDING | {"new": ("audited", "SUPPORTED")}

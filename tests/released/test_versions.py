@@ -1,4 +1,4 @@
-"""Version 2 stands beside version 1, and neither is mistaken for the other."""
+"""Each version of the events stands beside the earlier ones, and none is mistaken for another."""
 
 import hashlib
 import io
@@ -23,13 +23,17 @@ from tests.support.witnesses import Cosigner
 ROOT = Path(__file__).parents[2]
 
 
-def test_version_1_is_never_edited():
-    files = sorted((ROOT / "ledger_core" / "schema" / "v1").glob("*.py"))
+@pytest.mark.parametrize(
+    ("version", "digest"),
+    [
+        ("v1", "a913ba639cf77e04a76437efc3716ab766d31441aede84942fb967071c6b98f4"),
+        ("v2", "edbd50efea754fe6285ca1d25b3416487e5d19253caa3bf53076ab5e476c41c9"),
+    ],
+)
+def test_a_released_version_is_never_edited(version, digest):
+    files = sorted((ROOT / "ledger_core" / "schema" / version).glob("*.py"))
     text = "".join(file.read_text(encoding="utf-8") for file in files)
-    assert (
-        hashlib.sha256(text.encode()).hexdigest()
-        == "a913ba639cf77e04a76437efc3716ab766d31441aede84942fb967071c6b98f4"
-    )
+    assert hashlib.sha256(text.encode()).hexdigest() == digest
 
 
 def _descendants(model):
@@ -82,7 +86,9 @@ def test_an_experiment_frozen_before_the_upgrade_runs_after_it(lab, tmp_path):
         with experiment.run(code=AGENT) as run:
             answer_everything(run)
         verdict = experiment.conclude()
-    assert (verdict.label, verdict.disagreements) == ("SUPPORTED", [])
+    # It runs under rule 3, by which four questions carry no margin under 1 - 0.05 ** (1 / 4), or 53 points.
+    assert (verdict.label, verdict.disagreements) == ("UNINFORMATIVE", [])
+    assert "lean scored 100.0% and base 100.0%" in verdict.reason
     assert any(f"Release 0.1.0 froze it and release {RELEASE} ran it" in each for each in verdict.checked)
 
 

@@ -37,7 +37,8 @@ def test_pilot_011_on_a_desktop_and_a_phone(command, opened, expect, tmp_path):
     backgrounds = set()
     for width, scheme in ((1100, "light"), (360, "dark")):
         tab = opened(file, width, color_scheme=scheme, java_script_enabled=False)
-        expect(tab.get_by_role("heading", level=1)).to_have_text(told["question"])
+        expect(tab.get_by_role("heading", level=1)).to_have_text(told["claim"])
+        expect(tab.locator("h1 + p")).to_have_text(f"The author asked: {told['question']}")
         expect(tab.get_by_text("Opening this file proves nothing").first).to_be_in_viewport()
         expect(tab.locator(".verdict .label")).to_have_text(told["label"])
         expect(tab.locator(".evidence dd")).to_have_text([line["answer"] for line in told["evidence"]])
@@ -77,6 +78,6 @@ def test_users_text_stays_text(command, opened, expect, tmp_path):
     hostile_ledger(tmp_path / "events")
     assert command("report", "trial", tmp_path / "events", "--html", tmp_path / "out.html").status == 0
     tab = opened(tmp_path / "out.html", 360)
-    expect(tab.get_by_role("heading", level=1)).to_have_text(f"question {HOSTILE}")
+    expect(tab.locator("h1 + p")).to_have_text(f"The author asked: question {HOSTILE}")
     expect(tab.locator("img, [onmouseover], a[href*=trap]")).to_have_count(0)
     assert tab.evaluate("[window.trapped, document.documentElement.scrollWidth]") == [None, 360]

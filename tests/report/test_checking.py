@@ -8,10 +8,11 @@ import zipfile
 
 import pytest
 
-from ledger_core import release, wording
+from ledger_core import release
 from ledger_core.reading import cautions
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout
+from ledger_core.wording.rule import RuleWording
 from tests.released.fixtures import FORMAT_1
 from tests.report import keep
 from tests.report.files import edited, members, repacked, with_archive, zipped
@@ -179,13 +180,13 @@ def test_a_kept_report_is_never_replaced(tmp_path, monkeypatch):
 @pytest.fixture
 def later_release(report, monkeypatch):
     """With another style, another template and other words."""
-    known, reason = {layout.current().digest, *layout.listed()}, wording.reason
+    known, reason = {layout.current().digest, *layout.listed()}, RuleWording.reason
     later = layout.current().model_copy(update={"style": "", "templates": {"report.html": "New"}})
     monkeypatch.setattr(release, "RELEASE", "99")
     monkeypatch.setattr(facts, "WORDING", 99)
     monkeypatch.setattr(layout, "current", lambda: later)
     monkeypatch.setattr(layout, "listed", lambda: known)
-    monkeypatch.setattr(wording, "reason", lambda *values: reason(*values).replace("Every check", "All"))
+    monkeypatch.setattr(RuleWording, "reason", lambda *values: reason(*values).replace("Every check", "All"))
 
 
 @pytest.mark.slow

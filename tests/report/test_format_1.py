@@ -10,6 +10,7 @@ from jinja2.environment import TemplateModule
 from jinja2.runtime import LoopContext, Macro
 
 from ledger_core import release, wording
+from ledger_core.reading import experiment
 from ledger_core.render import facts, report_v1
 from ledger_core.render.report import layout
 from ledger_core.render.report.checking import open_report
@@ -34,6 +35,25 @@ def later_release(monkeypatch):
 def test_the_reports_of_earlier_releases_pass(command):
     results = {file.name: command("verify", file) for file in KEPT.glob("*.html")}
     assert results and {name: done.err for name, done in results.items() if done.status} == {}
+
+
+@pytest.mark.parametrize(("name", "version"), [("private", 2), ("frozen", 1)])
+def test_the_reader_is_told_that_todays_rule_gives_another_label(command, name, version):
+    file = FORMAT_2 / "reports" / f"{name}.html"
+    caution = (
+        f"It was recorded under version {version} of the rule, and keeps that label. "
+        "By today's rule it would be UNINFORMATIVE."
+    )
+    verified, audited = command("verify", file), command("audit", name, file)
+    assert (verified.status, audited.status) == (0, 0)
+    assert "the label shown: SUPPORTED" in verified.out and caution in verified.out.partition("Not proved")[2]
+    assert caution in audited.err and f"Caution (rule-version): {caution}" in audited.out
+    assert command("audit", name, file, "--require", "SUPPORTED").status == 1
+
+
+def test_and_hears_nothing_of_it_where_the_two_agree(command):
+    done = command("verify", FORMAT_2 / "reports" / "any-of.html")
+    assert done.status == 0 and "Every word, figure" in done.out and "today's rule" not in done.out
 
 
 @pytest.mark.parametrize(
@@ -118,7 +138,7 @@ def test_no_report_can_claim_another_format_or_wording(command, report, forged, 
 def test_once_the_wording_has_changed_the_reader_is_told_of_both(command, forged, monkeypatch):
     caveats = wording.caveats
     monkeypatch.setattr(facts, "WORDING", 2)
-    monkeypatch.setattr(wording, "caveats", lambda plan: [f"{each} Mind it." for each in caveats(plan)])
+    monkeypatch.setattr(experiment, "caveats", lambda plan: [f"{each} Mind it." for each in caveats(plan)])
     done = command("verify", SENT)
     assert done.status == 0 and "older wording" in done.out and "Mind it." in done.out
     assert (

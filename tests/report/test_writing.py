@@ -18,7 +18,7 @@ from ledger_core.store.paths import home
 from tests.page.hostile import HOSTILE, hostile_ledger
 from tests.report.files import Shown, members, repacked
 from tests.support.forgery import LIES, forge
-from tests.support.ledgers import finished_experiment, small_plan, sums
+from tests.support.ledgers import finished_experiment, rule_values, small_plan, sums
 from tests.support.witnesses import Cosigner
 
 DEARER = {"base": 40, "lean": 100}
@@ -77,7 +77,8 @@ def test_attempts_beside_it_and_on_a_fork_cannot_be_left_out(command, tmp_path, 
         finished_experiment(other_clone / "events/mine", small_plan(name="lost"), prompts=DEARER, audit=False)
     shutil.copytree(other_clone / "events/mine", events / "mine-fork-0123abcd")
     finished_experiment(events / "theirs", small_plan(name="before"), prompts=DEARER, audit=False)
-    finished_experiment(events / "unrelated", small_plan(name="else"), sums(4, start=50), audit=False)
+    other_claim = small_plan(name="else", rule=rule_values(cost=[]))
+    finished_experiment(events / "unrelated", other_claim, sums(4, start=50), audit=False)
 
     done = command("report", "trial", events / "mine", "--html", file)
     assert "It also carries all that is public of mine-fork-0123abcd/lost, theirs/before." in done.out

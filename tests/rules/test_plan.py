@@ -52,9 +52,9 @@ def test_another_encoding_is_refused_with_its_line(tmp_path):
         ('name = "terse-prompt"', 'name = "../x"', r"name: must be 1 to 64 letters"),
         ('arm = "detailed"\nat_least', 'arm = "terse"\nat_least', r"needs a \[rule.floor\] on detailed"),
         ("pass_at_most = 0.8", "pass_at_most = 0.99", r"pass_at_most must not be above fail_above"),
-        ('measure = "processed_tokens"', 'measure = "price"', r'"price" needs \[\[prices\]\]'),
+        ('# measure = "time"', 'measure = "price"', r'"price" needs \[\[prices\]\]'),
         ("# report_by = 2031-03-31", 'report_by = "soon"', r"report_by: must be a date"),
-        ('grader = "numbers"', 'grader = "number"', r"grader: must be 'exact/1'"),
+        ('grader = "answer"', 'grader = "number"', r"grader: must be 'exact/1'"),
         ("low = 0.4", "low = 0.9", r"predictions\[1\]: low must not be above high"),
     ],
 )
@@ -77,6 +77,8 @@ def test_a_written_plan_reads_back_the_same(server):
 
 
 def test_the_dry_check_warns_only_when_the_rule_can_hardly_pass():
-    narrow = small_plan(rule=rule_values(quality={"arm": "lean", "baseline": "base", "margin": 0.05}))
-    assert "can hardly pass (22%" in Outlook(narrow, 40).warnings()[-1]
+    rule = rule_values(quality={"arm": "lean", "baseline": "base", "margin": 0.05})
+    narrow = small_plan(rule=rule, run={"max_tokens": 100})
+    (warning,) = Outlook(narrow, 40).warnings()
+    assert "quality check can hardly pass (9% if they disagree on 10%)" in warning  # It is Φ(-1.37).
     assert Outlook(narrow, 500).warnings() == []

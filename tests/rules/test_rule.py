@@ -4,10 +4,10 @@ import pytest
 
 from ledger_core import designs, wording
 from ledger_core.rules.checks import label_of, score_prediction
-from ledger_core.rules.checks import score as score_check
-from ledger_core.rules.comparison import Comparison
 from ledger_core.rules.run import RunFold
-from ledger_core.schema.events import AnswerRecorded, CallFinished, CallStarted
+from ledger_core.rules.versions import TODAY, VERSIONS
+from ledger_core.schema.events import AnswerRecorded, CallFailed, CallFinished, CallStarted
+from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import (
     CostCheck,
     CrossingCheck,
@@ -16,22 +16,30 @@ from ledger_core.schema.rule import (
     Prediction,
     QualityCheck,
 )
+from ledger_core.wording.rule import RuleWording
 from tests.support.author import PLAIN_ENDING, WIRE
-from tests.support.ledgers import MODEL, small_plan
+from tests.support.ledgers import MODEL, plan_values, small_plan
 
 PAIR = {"arm": "lean", "baseline": "base"}
+IN_TOKENS = {**PAIR, "measure": "tokens"}
 SEQS = count(1)
 
 
-def fold_of(plan, questions):
-    return RunFold(plan, designs.of(plan), questions)
+def fold_of(plan, questions, version=TODAY):
+    return RunFold(plan, designs.of(plan), questions, rule_version=version)
 
 
-def charge(fold, arm, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
+def start(fold, arm, question, model=MODEL):
     seq = next(SEQS)
     purpose = "question" if question else "load"
     place = {"arm": arm, "slot": 0, "question": question, "sample": 1, "purpose": purpose}
-    fold.apply(seq, CallStarted(**place, model=model, salt_sha256=None, request=[], wire=WIRE, repeats=None))
+    request = {"request": [], "wire": WIRE, "repeats": None, "characters": 0, "token_limit": None}
+    fold.apply(seq, CallStarted(**place, **request, model=model, salt_sha256=None))
+    return seq
+
+
+def charge(fold, arm, question, prompt, cached=0, completion=0, model=MODEL, microseconds=0):
+    seq = start(fold, arm, question, model)
     counts = {"prompt_tokens": prompt, "cached_tokens": cached, "completion_tokens": completion}
     reply = {"reply": [], "model": model, "counted_by": "reply", "expected_cached_tokens": None}
     fold.apply(
@@ -40,32 +48,40 @@ def charge(fold, arm, question, prompt, cached=0, completion=0, model=MODEL, mic
     return seq
 
 
-def arms(lean, base, loading=0, lean_wrong=0, base_wrong=0):
-    fold = fold_of(small_plan(), len(base))
+def arms(lean, base, loading=0, lean_wrong=0, base_wrong=0, version=TODAY):
+    fold = fold_of(small_plan(), len(base), version)
     charge(fold, "lean", None, loading)
     for name, costs, wrong in (("lean", lean, lean_wrong), ("base", base, base_wrong)):
         for number, cost in enumerate(costs, 1):
             given = {"answer": [], "raised": False, "score": str(int(number > wrong))}
             calls = [charge(fold, name, number, cost)]
             fold.apply(next(SEQS), AnswerRecorded(arm=name, question=number, sample=1, calls=calls, **given))
-    return Comparison(fold.plan, fold.books()[1], range(1, len(base) + 1))
+    return VERSIONS[version].comparison(fold.plan, fold.books()[1], range(1, len(base) + 1), 1, fold.seed)
+
+
+def score_check(check, compared):
+    (version,) = (each for each in VERSIONS.values() if each.comparison is type(compared))
+    return version.score(check, compared)
 
 
 @pytest.mark.parametrize(("lean", "outcome"), [(30, "pass"), (31, "between"), (70, "between"), (71, "fail")])
-def test_a_ratio_meets_its_thresholds_exactly(lean, outcome):
-    check = CostCheck(**PAIR, pass_at_most=0.3, fail_above=0.7)
-    assert score_check(check, arms([lean], [100])).outcome == outcome
+def test_a_bare_ratio_meets_its_thresholds_exactly(lean, outcome):
+    check = CostCheck(**IN_TOKENS, pass_at_most=0.3, fail_above=0.7)
+    assert score_check(check, arms([lean], [100], version=2)).outcome == outcome
 
 
-def test_a_ratio_too_near_for_a_float_is_decided_and_shown_on_its_own_side():
-    check = CostCheck(**PAIR, pass_at_most="0.333333333333333333", fail_above=1)
-    result = score_check(check, arms([1], [3]))
+def test_a_bare_ratio_too_near_for_a_float_is_decided_and_shown_on_its_own_side():
+    check = CostCheck(**IN_TOKENS, pass_at_most="0.333333333333333333", fail_above=1)
+    result = score_check(check, arms([1], [3], version=2))
     assert (result.outcome, result.figure) == ("between", "1/3")
-    assert "0.3333333333333333333 times" in wording.check_sentence(check, result)
+    assert "0.3333333333333333333 times" in RuleWording(small_plan(), 2).of(check).sentence(result)
 
 
-def test_a_baseline_that_cost_nothing_decides_nothing():
-    result = score_check(CostCheck(**PAIR, pass_at_most=1, fail_above=1), arms([0], [0]))
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_baseline_that_cost_nothing_decides_nothing(version):
+    result = score_check(
+        CostCheck(**IN_TOKENS, pass_at_most=1, fail_above=1), arms([0], [0], version=version)
+    )
     assert (result.outcome, result.figure) == ("between", None)
 
 
@@ -79,22 +95,45 @@ def test_a_baseline_that_cost_nothing_decides_nothing():
     ],
 )
 def test_a_line_must_go_under_and_stay(loading, lean, figure, outcome):
-    result = score_check(CrossingCheck(**PAIR, pass_by=2, fail_after=3), arms(lean, [10] * 4, loading))
+    result = score_check(CrossingCheck(**IN_TOKENS, pass_by=2, fail_after=3), arms(lean, [10] * 4, loading))
     assert (result.figure, result.outcome) == (figure, outcome)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "outcome", "lower"),
+    [(0, "pass", "-0.0722"), (1, "between", "-0.1132"), (20, "fail", "-0.6390")],
+)
+@pytest.mark.parametrize(("version", "method"), [(3, None), (2, "dirichlet/1")])
+def test_quality_has_clopper_and_pearsons_lower_end(version, method, wrong, outcome, lower):
+    compared = arms([1] * 40, [1] * 40, lean_wrong=wrong, version=version)
+    result = score_check(QualityCheck(**PAIR, margin=0.1, method=method), compared)
+    assert (result.outcome, result.interval.lower, result.paired) == (outcome, lower, None)
+
+
 @pytest.mark.parametrize(("wrong", "outcome"), [(0, "pass"), (1, "between"), (20, "fail")])
-def test_quality(wrong, outcome):
-    result = score_check(QualityCheck(**PAIR, margin=0.1), arms([1] * 40, [1] * 40, lean_wrong=wrong))
+def test_rule_2_takes_tangos_interval_on_right_or_wrong(wrong, outcome):
+    compared = arms([1] * 40, [1] * 40, lean_wrong=wrong, version=2)
+    result = score_check(QualityCheck(**PAIR, margin=0.1), compared)
     assert (result.outcome, result.paired.only_baseline, result.paired.both) == (outcome, wrong, 40 - wrong)
+
+
+@pytest.mark.parametrize(("worst_prompt", "charged"), [(1, 120), (200, 210)])
+def test_rule_2_charges_a_lost_call_the_worst_case_or_any_arms_dearest(worst_prompt, charged):
+    faults = {"timeouts": 1, "worst_case": {"prompt_tokens": worst_prompt, "completion_tokens": 10}}
+    fold = fold_of(Plan.model_validate(plan_values(faults=faults)), 1, version=2)
+    charge(fold, "base", 1, 120)
+    loss = {"outcome": "lost", "cause": "it timed out", "status": None, "reply": None, "microseconds": 1}
+    call = start(fold, "lean", 1)
+    fold.apply(next(SEQS), CallFailed(call=call, **loss))
+    assert [arm.processed_tokens for arm in fold.totals()] == [120, charged]
 
 
 def test_a_missed_floor_or_isolation_is_uninformative_unless_something_failed():
     compared = arms([1] * 10, [2] * 10, base_wrong=3)
     met = score_check(FloorCheck(arm="base", at_least=0.7), compared)
     missed = score_check(FloorCheck(arm="base", at_least=0.71), compared)
-    leaked = score_check(IsolationCheck(**PAIR, at_least=0.9), compared)
-    failed = score_check(CostCheck(**PAIR, pass_at_most=0.1, fail_above=0.2), compared)
+    leaked = score_check(IsolationCheck(**IN_TOKENS, at_least=0.9), compared)
+    failed = score_check(CostCheck(**IN_TOKENS, pass_at_most=0.1, fail_above=0.2), compared)
     rule = small_plan().rule
     assert label_of(rule, [met, met, met]) == "SUPPORTED"
     assert label_of(rule, [met, met, missed]) == label_of(rule, [met, leaked, met]) == "UNINFORMATIVE"
@@ -124,6 +163,6 @@ def test_prices_differ_by_model_and_time_is_in_seconds():
     ],
 )
 def test_predictions(prediction, sentence):
-    prediction = Prediction(**prediction)
+    prediction = Prediction(**prediction, measure="tokens")
     result = score_prediction(prediction, arms([3000], [2000]), "NOT SUPPORTED")
     assert wording.prediction_sentence(prediction, result).endswith(sentence)

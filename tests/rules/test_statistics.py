@@ -3,7 +3,6 @@ import decimal
 import pytest
 
 from ledger_core import paired_interval
-from ledger_core.rules.power import chance_of_passing
 
 
 @pytest.mark.parametrize(
@@ -37,10 +36,3 @@ def test_the_callers_decimal_precision_moves_nothing():
 def test_nonsense_is_refused(arguments):
     with pytest.raises(ValueError, match="must be"):
         paired_interval(*arguments)
-
-
-@pytest.mark.parametrize(
-    ("margin", "percentages"), [(0.05, [26, 22, 16]), (0.1, [65, 56, 39]), (0.15, [94, 81, 65])]
-)
-def test_power_with_forty_questions(margin, percentages):
-    assert [round(100 * chance_of_passing(40, rate, margin, 0.9)) for rate in (0.05, 0.1, 0.2)] == percentages

@@ -60,3 +60,8 @@ def concluded(folder, plan, scores, costs=None, *, questions=None, loading=None,
 def audited(folder):
     """In this process, which is many times faster than `Experiment.audit`."""
     return LedgerSet(folder).refresh().find("trial")
+
+
+def by_rule_2(view):
+    """The findings that the same calls and answers would have had under rule 2."""
+    return view.run.fold.findings(lambda faults: [str(fault) for fault in faults], rule_version=2)
