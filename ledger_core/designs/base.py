@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar
@@ -44,6 +45,16 @@ class SentCall(NamedTuple):
     purpose: Purpose
     request: str
     is_finished: bool = False
+
+
+class Launch(NamedTuple):
+    """How to start a command for one question."""
+
+    command: list[str]
+    folder: Path
+    environment: dict[str, str]
+    look: Callable[[int], None]
+    """Takes its process id, and notes its connections. Call it often."""
 
 
 class CallError(Exception):
@@ -95,8 +106,8 @@ class ArmContext(Protocol):
 
     def stop(self, fault: str) -> NoReturn: ...
 
-    def environment(self) -> dict[str, str]:
-        """For a program whose calls are to be recorded, and charged to this question."""
+    def launch(self, command: list[str]) -> AbstractContextManager[Launch]:
+        """For a program whose calls are to be recorded, and charged to this question. End it in the block."""
 
     def is_out_of_time(self) -> bool: ...
 

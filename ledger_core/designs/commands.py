@@ -5,19 +5,17 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 from ledger_core.designs.base import Agent, ArmContext, Design
-from ledger_core.errors import BadInput
-from ledger_core.inputs.code import CodeFiles, code_files, digest_of
 from ledger_core.schema.plan import Arm, Plan
 
 MOST_BYTES = 20_000_000
 _LAST_BYTES_OF_ERROR = 2000
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class CommandFailed(Exception):
@@ -43,28 +41,11 @@ class Command(Design):
     def agent(self, arm: Arm, context: ArmContext) -> Agent:
         return partial(_answer, arm.command or [], context)
 
-    def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
-        """In order, so that two files cannot change places unseen."""
-        named = enumerate(_named_files(arm.command or [], folder), 1)
-        return {f"file {number} of {arm.name}": partial(digest_of, files) for number, files in named}
-
-
-def _named_files(command: list[str], folder: Path) -> Iterator[CodeFiles]:
-    """Each file that is named, and each folder inside the plan's."""
-    for before, word in zip(["", *command], command, strict=False):
-        module = word.partition(".")[0]  # After -m, Python's way to name a file or a package.
-        names = (word, word.partition("=")[2], *((module, f"{module}.py") if before == "-m" else ()))
-        for path in (folder / name for name in dict.fromkeys(names) if not name.endswith(".log")):
-            # Unlike Path's, these never raise, whatever the word is.
-            is_inside = os.path.isdir(path) and folder.resolve() in path.resolve().parents  # noqa: PTH112
-            if is_inside or os.path.isfile(path):  # noqa: PTH113
-                with suppress(BadInput):  # An empty folder.
-                    yield code_files([path])
-
 
 def _answer(command: list[str], context: ArmContext, question: str) -> str:
     # Files and not pipes: a program that leaves a child behind, or never reads, then blocks nothing.
     with (
+        context.launch(command) as launch,
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as answer,
         tempfile.TemporaryFile() as errors,
@@ -74,12 +55,12 @@ def _answer(command: list[str], context: ArmContext, question: str) -> str:
         try:
             # In a session of its own, so that Ctrl-C lets it finish its question.
             process = subprocess.Popen(
-                command,
+                launch.command,
                 stdin=given,
                 stdout=answer,
                 stderr=errors,
-                cwd=context.folder,
-                env=context.environment(),
+                cwd=launch.folder,
+                env=launch.environment,
                 start_new_session=True,
             )
         except OSError as error:
@@ -90,8 +71,9 @@ def _answer(command: list[str], context: ArmContext, question: str) -> str:
                 and not context.is_out_of_time()
                 and _size(answer) + _size(errors) <= MOST_BYTES
             ):
+                launch.look(process.pid)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.2)
+                    process.wait(_SECONDS_BETWEEN_LOOKS)
             status = process.returncode
         finally:
             _stop(process)

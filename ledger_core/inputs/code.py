@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ledger_core.chain.folder import is_ledger
@@ -23,6 +24,19 @@ def code_files(paths: Iterable[Path], *, python_only: bool = False) -> CodeFiles
         for file in inside:
             found[file.resolve()] = "" if python_only or file == path else file.relative_to(path).as_posix()
     return [(name, file) for file, name in found.items()]
+
+
+def named_by(command: list[str], folder: Path, is_wanted: Callable[[Path], bool]) -> Iterator[CodeFiles]:
+    """Each file that is named, and each folder inside the plan's."""
+    for before, word in zip(["", *command], command, strict=False):
+        module = word.partition(".")[0]  # After -m, Python's way to name a file or a package.
+        names = (word, word.partition("=")[2], *((module, f"{module}.py") if before == "-m" else ()))
+        for path in (folder / name for name in dict.fromkeys(names) if not name.endswith(".log")):
+            # Unlike Path's, these never raise, whatever the word is.
+            is_inside = os.path.isdir(path) and folder.resolve() in path.resolve().parents  # noqa: PTH112
+            if (is_inside or os.path.isfile(path)) and is_wanted(path):  # noqa: PTH113
+                with suppress(BadInput):  # An empty folder.
+                    yield code_files([path])
 
 
 def digest_of(files: CodeFiles) -> str:

@@ -1,25 +1,22 @@
 """What an experiment runs on, and its identity: the server, the code and the grader."""
 
 import hashlib
-import inspect
 import re
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ledger_core import designs
 from ledger_core.errors import BadInput
-from ledger_core.inputs.code import code_files, digest_of
 from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.code import Code, Standing
+from ledger_core.recording.code import CodePaths as CodePaths
 from ledger_core.recording.endpoint import Endpoint, server_url
 from ledger_core.recording.monitor import Monitor, VllmMonitor, claimed
+from ledger_core.rules.data import Question
 from ledger_core.schema.events import Frozen, IdentityItem
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.upcasts import FIRST_RELEASE
-
-CodePaths = Sequence[Path | str] | Path | str
 
 
 def hash_files(root: Path, paths: Iterable[Path]) -> str:
@@ -39,6 +36,8 @@ class RunConfig:
     judge_server: str | None = None
     folder: Path = field(default_factory=Path.cwd)
     """Where the plan's paths start."""
+    taken: Code | None = None
+    """The code as it was read for the step at hand."""
 
     def updated(self, **given: Any) -> "RunConfig":
         return replace(self, **{name: value for name, value in given.items() if value is not None})
@@ -63,6 +62,15 @@ class RunConfig:
             )
         return self
 
+    def with_code(
+        self,
+        plan: Plan,
+        question_sets: Callable[[], Iterable[Sequence[Question]]],
+        standing: Standing | None = None,
+    ) -> "RunConfig":
+        """Reads the code once, so that what is hashed is what runs. No command may see those questions."""
+        return replace(self, taken=Code(plan, self.folder, self.code, self.grader, question_sets, standing))
+
     @property
     def monitor(self) -> Monitor | None:
         return None if isinstance(self.server, str) else self.server
@@ -75,12 +83,10 @@ class RunConfig:
         return Endpoint.of(plan.server.wire, self.server if isinstance(self.server, str) else None)
 
     def identifier(self, plan: Plan, frozen: Frozen | None = None) -> Callable[[], list[IdentityItem]]:
-        """Gives the identity as it then is, less any file that appears later, such as an output."""
+        """Gives the identity as it then is. `with_code` must have come first."""
         is_first = frozen is not None and frozen.release == FIRST_RELEASE
-        files, by_arm = code_files(self._code(plan), python_only=is_first), designs.of(plan)
-        digests: dict[str, Callable[[], str]] = {"agents": lambda: digest_of(files)} if files else {}
-        for arm in plan.arms:
-            digests |= by_arm[arm.name].frozen_files(arm, self.folder)
+        code = self.taken
+        assert code is not None
 
         def identify() -> list[IdentityItem]:
             said = [
@@ -92,21 +98,9 @@ class RunConfig:
             for item in frozen.identity if frozen and is_first else ():
                 if _hid_more(item, items.get(("server", "flags"))):
                     items["server", "flags"] = item
-            hashed = (
-                IdentityItem(subject="code", name=name, value=digest(), basis="hashed")
-                for name, digest in digests.items()
-            )
-            return [*items.values(), *hashed]
+            return [*items.values(), *code.identity()]
 
         return identify
-
-    def _code(self, plan: Plan) -> list[Path]:
-        if self.code is not None:
-            return [Path(self.code)] if isinstance(self.code, str | Path) else [*map(Path, self.code)]
-        is_in_a_program = any(design.is_in_a_program for design in designs.of(plan).values())
-        modules = (sys.modules.get("__main__") if is_in_a_program else None, inspect.getmodule(self.grader))
-        files = {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
-        return [file for file in files if file.is_file()]
 
 
 def _hid_more(frozen: IdentityItem, now: IdentityItem | None) -> bool:

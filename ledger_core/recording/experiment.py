@@ -137,7 +137,8 @@ class Experiment:
         """
         require_not_run(self._log)
         if server and self.stage == "frozen":
-            identify = starting.identifier(self._log, self._equip(server=server))
+            config = starting.with_frozen_code(self._log, self._equip(server=server))
+            identify = starting.identifier(self._log, config)
             starting.require_as_frozen(self._log, identify())
         with self._liveness.alone(), preflight(self._log, self.plan) as probes:
             yield probes

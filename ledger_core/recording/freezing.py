@@ -26,6 +26,7 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
     data = read_data(log, data_seq)
     if state.freeze_seq is None:
         require_named(log.writer, plan, data)
+    config = config.with_code(plan, lambda: [data.questions])
     identity = config.identifier(plan)() + data_identity(log, data_seq)
     if unplanned := departures(plan, identity):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(unplanned)}")

@@ -1,6 +1,7 @@
 """The recording proxy, for agents that take only a base URL. It forwards to the run's server alone."""
 
 import os
+import re
 import secrets
 import socket
 import threading
@@ -18,6 +19,7 @@ from starlette.types import Receive, Scope, Send
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.recording.endpoint import Endpoint, time_limit
 from ledger_core.recording.journal import TOO_LONG
+from ledger_core.recording.provider_keys import STAND_IN, without_keys
 from ledger_core.recording.request import RecordedRequest
 from ledger_core.recording.traffic import OWN_PORTS
 from ledger_core.recording.transport import response_to
@@ -39,7 +41,10 @@ _OF_ONE_HOP = (
     "server",
     "location",
 )
-_STAND_IN = "the-recording-proxy-adds-the-key"
+_AZURE = "azure"
+_AZURES_VARIABLES = {"AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY", "AZURE_API_BASE": "AZURE_API_KEY"}
+"""Those of OpenAI's SDK, and LiteLLM's."""
+_AZURES_PATH = re.compile(rf"{_AZURE}/openai(/v1|/deployments/[^/]+)?/")
 
 
 class Proxy:
@@ -84,12 +89,16 @@ class Proxy:
 
     def environment(self, token: str) -> dict[str, str]:
         """Every provider's SDK is led here. It gets no real key, so a call round the proxy is refused."""
-        variables = dict(os.environ)
+        variables = without_keys(os.environ, self._root.key)
         for provider in PROVIDERS.values():
             variables |= dict.fromkeys(provider.base_url_variables, self.url(token, provider.name))
             for position, name in enumerate(provider.key_variables):
-                if position == 0 or name in variables:
-                    variables[name] = _STAND_IN
+                if position == 0 or name in os.environ:
+                    variables[name] = STAND_IN
+        # Only for an author who uses Azure: these alone would turn some SDKs away from OpenAI's client.
+        for address, key in _AZURES_VARIABLES.items():
+            if address in os.environ:
+                variables |= {address: f"http://127.0.0.1:{self._port}/{token}/{_AZURE}", key: STAND_IN}
         for name in ("NO_PROXY", "no_proxy"):
             variables[name] = ",".join(
                 filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
@@ -124,13 +133,19 @@ class Proxy:
             content += chunk
             if len(content) > MOST_CHARACTERS_IN_A_CALL:
                 raise BadInput(f"the request is {TOO_LONG}")
-        stand_in, key = _STAND_IN.encode(), self._root.key or ""
+        stand_in, key = STAND_IN.encode(), self._root.key or ""
         headers = [
             (name, value.replace(stand_in, key.encode()))
             for name, value in request.headers.raw
             if name.decode() not in _OF_ONE_HOP and (key or stand_in not in value)
         ]
         query = request.scope["query_string"].replace(stand_in, quote(key).encode())
+        if azures := _AZURES_PATH.match(
+            path
+        ):  # The run's server takes OpenAI's own paths, as Azure's /v1 does.
+            path, query = f"{self._version}/{path[azures.end() :]}".removeprefix("/"), b""
+            headers = [(name, value) for name, value in headers if name not in (b"api-key", b"authorization")]
+            headers += [(b"authorization", f"Bearer {key}".encode())] if key else []
         url = self._root.url_of(f"/{path}", query)
         forwarded = httpx.Request(
             request.method, url, headers=headers, content=bytes(content), extensions=self._time_limit

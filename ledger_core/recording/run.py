@@ -184,6 +184,7 @@ class Run:
         try:
             try:
                 with turn.as_current():
+                    self._context.pause_if_edited()
                     answer: object = agent(self._asked(turn.cell).text)
             except Exception as error:
                 answer = error
@@ -195,6 +196,7 @@ class Run:
         try:
             try:
                 with turn.as_current():
+                    self._context.pause_if_edited()
                     answer: object = await agent(self._asked(turn.cell).text)
             except Exception as error:
                 answer = error
@@ -213,6 +215,7 @@ class Run:
                 answer = graded(self.plan, self._grader, returned, question.expected)
         except RunBroken as error:
             session.stop(str(error))
+        self._context.pause_if_edited()
         if session.record_answer(turn, answer) and self._judge:
             self._judge.score(turn.cell, question, answer.text)
         return session.is_right(turn.cell)

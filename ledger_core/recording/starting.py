@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.errors import Refused
+from ledger_core.recording.code import Standing
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.data import data_identity, read_data
@@ -45,6 +46,16 @@ def run_so_far(log: Log) -> Iterator[tuple[int, e.EventData]]:
     return ((event.seq, parse(event)) for event in log.events(log.progress.run_seq))
 
 
+def with_frozen_code(log: Log, config: RunConfig, paused: RunFold | None = None) -> RunConfig:
+    frozen = log.read(log.progress.freeze_seq, e.Frozen)
+    standing = (
+        Standing(frozen.release, paused.identity, paused.may_mend_code(), paused.pauses[-1].arm)
+        if paused
+        else Standing(frozen.release, frozen.identity)
+    )
+    return config.with_code(log.plan, lambda: [read_data(log, frozen.data).questions], standing)
+
+
 def identifier(log: Log, config: RunConfig) -> Identify:
     frozen = log.read(log.progress.freeze_seq, e.Frozen)
     of_the_rest, of_data = config.identifier(log.plan, frozen), data_identity(log, frozen.data)
@@ -59,6 +70,7 @@ def require_as_frozen(log: Log, now: list[e.IdentityItem]) -> None:
 @contextmanager
 def first_session(log: Log, config: RunConfig) -> Iterator[Run]:
     with Liveness(log).alone():
+        config = with_frozen_code(log, config)
         data, identify = read_data(log, log.progress.data_seq), identifier(log, config)
         require_as_frozen(log, identity := identify())
         _require_counters(log.plan, config)
@@ -78,8 +90,9 @@ def later_session(log: Log, config: RunConfig, budget: Fraction | None) -> Itera
     with Liveness(log).alone():
         if (stage := log.progress.stage) != "paused":
             raise Refused(f"{log.name} is {stage}: only a paused run can be resumed")
-        data, identify, fold = read_data(log, log.progress.data_seq), identifier(log, config), new_fold(log)
+        data, fold = read_data(log, log.progress.data_seq), new_fold(log)
         session = Session(log, fold, config.monitor, past=run_so_far(log), budget=budget)
+        identify = identifier(log, config := with_frozen_code(log, config, fold))
         _require_unchanged(log, changes(*fold.compared_on_resuming(identity := identify())))
         _require_counters(log.plan, config)
         unjudged = fold.unjudged() if log.plan.judge else []
@@ -97,6 +110,10 @@ def later_session(log: Log, config: RunConfig, budget: Fraction | None) -> Itera
 @contextmanager
 def rehearsal(log: Log, plan: Plan, data: Dataset, config: RunConfig) -> Iterator[tuple[Run, Session]]:
     require_not_run(log)
+    if config.taken is None:
+        state = log.writer.state().experiments.get(log.name)
+        real = read_data(log, state.data_seq).questions if state and state.data_seq is not None else ()
+        config = config.with_code(plan, lambda: [data.questions, real])
     session = Session(log, RunFold(plan, designs.of(plan), len(data.questions)), None, is_rehearsal=True)
     with Liveness(log).alone():
         start_rehearsal(log, plan, data)

@@ -2,12 +2,15 @@
 
 It cannot see a connection that was opened before the question, nor one made by another process, by native
 code, over a Unix socket, or by a thread that ran before the question and does not share its context.
+For a command's connections, see `connections.py`.
 """
 
+import ipaddress
+import os
 import socket
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -22,6 +25,9 @@ OWN_PORTS: set[int] = set()
 _is_recorders: ContextVar[bool] = ContextVar("is_recorders", default=False)
 _watches: set["Watch"] = set()
 _resolved: dict[str, set[str]] = {}
+_WEB_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+Place = tuple[str, int | None]
+"""A host, and its port if only one is meant."""
 
 
 class Watch:
@@ -29,11 +35,7 @@ class Watch:
 
     def __init__(self, tool_hosts: Sequence[str]) -> None:
         self.model_addresses: set[tuple[str, int]] = set()
-        self._tools: list[tuple[str, int | None]] = []
-        for name in tool_hosts:
-            with suppress(ValueError):
-                parts = urlsplit(name if "//" in name else f"//{name}")
-                self._tools.append((parts.hostname or "", parts.port))
+        self._tools = _places(tool_hosts)
         self._open: frozenset[Turn] = frozenset()
         self._open_at_birth: WeakKeyDictionary[threading.Thread, frozenset[Turn]] = WeakKeyDictionary()
 
@@ -53,8 +55,29 @@ class Watch:
         self._note_new_threads()
         self._open -= {turn}
 
+    def add_model(self, url: str) -> None:
+        usual_port = 443 if url.startswith("https:") else 80
+        self.model_addresses.update((host, port or usual_port) for host, port in _places([url]))
+
+    def is_the_models(self, ip: str, port: int) -> bool:
+        return any(
+            at == port and (_has_address(host, ip) or (_is_loopback(host) and _is_loopback(ip)))
+            for host, at in list(self.model_addresses)
+        )
+
+    def is_expected(self, ip: str, port: int, names: Collection[str] = ()) -> bool:
+        """`names` are those that the agent looked up to get this address."""
+        is_the_proxy = ip == "127.0.0.1" and port in OWN_PORTS
+        # To name the model's own server as a tool must not hide calls to it.
+        return is_the_proxy or (_is_among(self._tools, ip, port, names) and not self.is_the_models(ip, port))
+
+    def may_lead_to_a_tool(self, ip: str, port: int) -> bool:
+        """Where a connection to this machine's web proxy leads cannot be seen."""
+        proxies = (value for name, value in os.environ.items() if name.lower() in _WEB_PROXY_VARIABLES)
+        return bool(self._tools) and _is_among(_places(filter(None, proxies)), ip, port)
+
     def saw(self, ip: str, port: int) -> None:
-        if (suspects := self._suspects()) and not self._is_expected(ip, port):
+        if (suspects := self._suspects()) and not self.is_expected(ip, port):
             is_journalled = any(turn.calls_by_hand for turn in suspects)
             for turn in suspects:
                 turn.went_round |= not is_journalled
@@ -70,14 +93,6 @@ class Watch:
             return frozenset()
         starters = frozenset([turn]) if turn else self._open_at_birth.get(threading.current_thread(), opened)
         return starters and (starters & opened or opened)  # A pool's thread outlives its turn.
-
-    def _is_expected(self, ip: str, port: int) -> bool:
-        def is_among(addresses: Sequence[tuple[str, int | None]]) -> bool:
-            return any(at in (None, port) and _has_address(host, ip) for host, at in addresses)
-
-        is_the_proxy = ip == "127.0.0.1" and port in OWN_PORTS
-        # To name the model's own server as a tool must not hide calls to it.
-        return is_the_proxy or (is_among(self._tools) and not is_among(list(self.model_addresses)))
 
 
 @contextmanager
@@ -101,6 +116,39 @@ def _observe(event: str, arguments: tuple[Any, ...]) -> None:
         if isinstance(address, tuple) and sock.type == socket.SOCK_STREAM:
             for watch in list(_watches):
                 watch.saw(address[0], address[1])
+
+
+def plain_address(host: str) -> str:
+    """An IPv6 socket spells an IPv4 address in a way of its own."""
+    return host.removeprefix("::ffff:") if "." in host else host
+
+
+def is_this_machine(ip: str) -> bool:
+    """Only an address of its own can be bound to."""
+    family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+    with suppress(OSError, UnicodeError), socket.socket(family) as probe:
+        probe.bind((ip, 0))
+        return True
+    return False
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return (address := ipaddress.ip_address(host)).is_loopback or address.is_unspecified
+    return host == "localhost"
+
+
+def _places(names: Iterable[str]) -> list[Place]:
+    places = []
+    for name in names:
+        with suppress(ValueError):
+            parts = urlsplit(name if "//" in name else f"//{name}")
+            places.append((parts.hostname or "", parts.port))
+    return places
+
+
+def _is_among(places: Iterable[Place], ip: str, port: int, names: Collection[str] = ()) -> bool:
+    return any(at in (None, port) and (host in names or _has_address(host, ip)) for host, at in places)
 
 
 def _has_address(host: str, ip: str) -> bool:

@@ -7,14 +7,13 @@ from ledger_core.recording.session import Session
 from ledger_core.recording.starting import rehearsal
 from ledger_core.rules.data import Dataset, Question, plain
 from ledger_core.schema.plan import Plan
-from ledger_core.wording.faults import changes
 
 _PATIENCE_S = 10
 
 
 def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
     """Raises Refused with what went wrong."""
-    question, before = _question(plan, real), config.identifier(plan)()
+    question, config = _question(plan, real), config.with_code(plan, lambda: [real.questions])
     with rehearsal(log, plan.model_copy(update={"samples": 1}), Dataset([question]), config) as (
         run,
         session,
@@ -22,8 +21,8 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
         session.patience = min(session.patience, _PATIENCE_S)
         run.compare(threads=1)
     problems = _problems(session)
-    if not problems and (changed := changes(before, config.identifier(plan)())):
-        problems = [f"a file that is to be frozen changed during it: {changed[0]}"]
+    if not problems:
+        config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.
     if problems or run.fault:
         hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
         raise Refused("\n".join(["The trial call failed.", *(problems or [str(run.fault)]), hint]))

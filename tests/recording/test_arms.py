@@ -142,11 +142,12 @@ def test_an_outage_is_no_part_of_a_commands_time(ledger, server):
     [
         ("raise TypeError('a slip')", [], "(?s)status 1.*TypeError: a slip"),
         ("print(3434)", [], "lean made no call through the recorder"),
-        ("open('out.txt', 'a').write(ask())", ["--out=out.txt"], "a file that is to be frozen changed"),
+        ("open(sys.argv[1], 'a').write(ask())", ["../out.txt"], r"out\.txt was written to"),
     ],
 )
 @pytest.mark.slow
 def test_the_trial_names_a_commands_mistake(ledger, server, script, arguments, said):
+    Path("../out.txt").touch()
     with pytest.raises(Refused, match=said):
         ledger.trial(with_command(script, *arguments), sums(), server=server.url, allow_commands=True)
 
@@ -166,10 +167,8 @@ def test_a_missing_program_pauses_the_run(ledger, server):
         run_whole(ledger, server, plan, 5)
 
 
-@pytest.mark.parametrize(
-    "changed", ["agent.py", "style.txt", "prompts/one.md", "prompts/new.md", "tools/a.py"]
-)
-def test_what_a_command_names_is_frozen(ledger, server, changed):
+@pytest.mark.parametrize("changed", ["agent.py", "style.txt", "prompts/one.md", "unnamed.txt", "tools/a.py"])
+def test_a_commands_folder_is_frozen(ledger, server, changed):
     for name in ("style.txt", "prompts/one.md", "tools/a.py", "unnamed.txt"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("one")
@@ -177,7 +176,7 @@ def test_what_a_command_names_is_frozen(ledger, server, changed):
     words = ["--style=style.txt", "prompts", "-m", "tools.a", "empty", ".", "..", "x" * 5000]
     experiment = ledger.preregister(with_command("print(ask())", *words), sums())
     experiment.freeze()
-    Path("unnamed.txt").write_text("two")
+    Path("prompts/new.md").write_text("two")
     check_identity(experiment)
     Path(changed).write_text("two")
     with pytest.raises(Refused, match="not as it was frozen"):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ledger_core import BadInput, DataFile, Dataset, Ledger, Question, Refused
+from ledger_core import BadInput, DataFile, Dataset, Ledger, Paused, Question, Refused
 from tests.support.ledgers import (
     answer_everything,
     answer_with_one_call,
@@ -96,10 +96,13 @@ def test_changed_code_is_a_refusal_that_keeps_the_run(ledger, tmp_path):
     with pytest.raises(Refused, match="code agents was frozen as"), experiment.run():
         pass
     code.write_bytes(b"x = 1\r\n")
-    with experiment.run() as run:
+    with pytest.raises(Paused, match=r"agent\.py was edited"), experiment.run() as run:
         answer_everything(run)
         code.write_text("x = 3\n")
-    assert experiment.analyse().faults[0].startswith("at the end, code agents was frozen as")
+    code.write_text("x = 1\n")
+    with experiment.resume():
+        pass
+    assert experiment.analyse().faults == []
 
 
 def test_a_demand_for_hashes_is_not_met_by_claims(ledger):

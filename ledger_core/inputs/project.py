@@ -1,0 +1,142 @@
+"""The plan's folder as a command may see it, read once into memory."""
+
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger_core.chain.folder import is_ledger, is_signed_file
+from ledger_core.errors import BadInput
+
+MOST_FILES = 10_000
+MOST_BYTES = 200_000_000
+TEMPORARY_PREFIX = "science-engine-"
+_FOLDERS_OF_PACKAGES = ("node_modules", ".pixi", ".tox", ".nox", ".direnv")
+_MADE_BY_RUNNING = ("__pycache__", ".log", ".pyc", "nohup.out")
+
+
+class File(NamedTuple):
+    content: bytes
+    mode: int
+
+
+@dataclass(frozen=True)
+class Project:
+    """Names are from its `folder`, with forward slashes."""
+
+    folder: Path
+    files: Mapping[str, File]
+    subfolders: Collection[str]
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """With LF line ends, so that any checkout of the same code agrees."""
+        return {
+            name: hashlib.sha256(file.content.replace(b"\r\n", b"\n")).hexdigest()
+            for name, file in self.files.items()
+        }
+
+    @cached_property
+    def installed(self) -> list[str]:
+        """Its folders of packages, which are too large to copy or to hash."""
+        found = []
+        for name in ("", *self.subfolders):
+            with suppress(OSError):
+                found += [each for each in (self.folder / name).iterdir() if _holds_packages(each)]
+        return [each.relative_to(self.folder).as_posix() for each in found]
+
+    def is_installed(self, name: str) -> bool:
+        return any(f"{name}/".startswith(f"{each}/") for each in self.installed)
+
+    def without(self, names: Collection[str]) -> "Project":
+        kept = {name: file for name, file in self.files.items() if name not in names}
+        return Project(self.folder, kept, self.subfolders)
+
+    def name_of(self, path: Path) -> str | None:
+        """None if it lies outside. The path may reach the folder through a link."""
+        path = Path(os.path.normpath(self.folder / path))
+        for start in (*reversed(path.parents), path):
+            with suppress(OSError, ValueError):
+                if start.samefile(self.folder):
+                    return path.relative_to(start).as_posix()
+        return None
+
+
+def read_project(folder: Path, private: Path) -> Project:
+    """All but hidden files, ledgers, logs, installed packages and the `private` folder."""
+    files, subfolders, size, logs = [], [], 0, _being_written()
+    for path, status in _walk(folder, (folder.resolve(),), private):
+        name = path.relative_to(folder).as_posix()
+        if stat.S_ISDIR(status.st_mode):
+            subfolders.append(name)
+        elif (status.st_dev, status.st_ino) not in logs:
+            files.append(name)
+            size += status.st_size
+        if size > MOST_BYTES or len(files) + len(subfolders) > MOST_FILES:
+            limit = f"{MOST_BYTES // 10**6} MB" if size > MOST_BYTES else f"{MOST_FILES:,} files and folders"
+            raise BadInput(
+                f"{folder}: a command runs in a frozen copy of the plan's folder, and this one passes the "
+                f"limit of {limit} at {name}. Give the plan and the agent a folder of their own, or move "
+                "large data out and open it by its full path"
+            )
+    return read_listed(folder, files, subfolders)
+
+
+def read_listed(folder: Path, files: Iterable[str], subfolders: Collection[str]) -> Project:
+    """Leaves out a file that is gone, or that nobody here may read."""
+    found = {}
+    for name in files:
+        with suppress(OSError):
+            if stat.S_ISREG((status := (folder / name).stat()).st_mode) and status.st_size <= MOST_BYTES:
+                found[name] = File((folder / name).read_bytes(), status.st_mode & 0o777)
+    return Project(folder, found, subfolders)
+
+
+def _walk(folder: Path, above: tuple[Path, ...], private: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Follows links, but none that leads back up, or to what is left out. `above` starts at the top."""
+    for path in sorted(folder.iterdir()):
+        with suppress(OSError, RuntimeError):  # A broken link, or a folder that is another user's.
+            real, status = path.resolve(), path.stat()
+            if _is_left_out(path.name) or real.is_relative_to(private):
+                continue
+            if real.is_relative_to(above[0]) and any(map(_is_left_out, real.relative_to(above[0]).parts)):
+                continue
+            if stat.S_ISREG(status.st_mode) and not is_signed_file(real.name):
+                yield path, status
+            elif stat.S_ISDIR(status.st_mode) and not (
+                any(each.is_relative_to(real) for each in above) or _holds_packages(path) or is_ledger(path)
+            ):
+                yield path, status
+                yield from _walk(path, (*above, real), private)
+
+
+def _is_left_out(name: str) -> bool:
+    return name.startswith((".", f"{TEMPORARY_PREFIX}copy-")) or name.endswith(_MADE_BY_RUNNING)
+
+
+def _holds_packages(path: Path) -> bool:
+    marks = (path / "pyvenv.cfg", path / "conda-meta")
+    return path.name in _FOLDERS_OF_PACKAGES or any(map(os.path.exists, marks))
+
+
+def _being_written() -> set[tuple[int, int]]:
+    """The files that take our output, as in `> out.txt`; and on Linux `| tee out.txt` too."""
+    outputs: list[int | Path] = [1, 2]
+    for process in Path("/proc").glob("[0-9]*") if sys.platform == "linux" else ():
+        with suppress(OSError):
+            if os.getpgid(int(process.name)) == os.getpgrp():
+                for link in (process / "fd").iterdir():
+                    with suppress(OSError):  # A link's own mode tells how the file was opened.
+                        outputs += [] if link.lstat().st_mode & stat.S_IRUSR else [link]
+    found = set()
+    for output in outputs:
+        with suppress(OSError):
+            status = os.stat(output)  # noqa: PTH116
+            found.add((status.st_dev, status.st_ino))
+    return found

@@ -1,0 +1,106 @@
+"""Tells the files that a command must not see: questions with their answers, plans and reports.
+
+It goes by what a file holds, so that a copy is found too, and so that every machine finds the same.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ledger_core.errors import BadInput
+from ledger_core.inputs.plans import read_toml
+from ledger_core.inputs.questions import MOST_BYTES
+from ledger_core.inputs.tables import SUFFIXES, read_table
+from ledger_core.rules.data import Question
+from ledger_core.schema.plan import Plan
+
+_QUESTIONS_SOUGHT = 9
+_SHORTEST_TELLING_QUESTION = 12
+"""A shorter one may turn up in any text by chance, so is sought only in tables."""
+_PACKED_TABLES = (".parquet", ".xlsx", ".xlsm")
+_MARK_OF_A_REPORT = b'data-science-engine="report"'
+
+
+class Withheld:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        contents: Mapping[Path, bytes],
+        question_sets: Iterable[Sequence[Question]],
+    ) -> None:
+        """`contents` is of the folder's files."""
+        self._samples = [_spread(questions) for questions in question_sets if questions]
+        self._plans = {path: found for path, content in contents.items() if (found := _plan(path, content))}
+        self._question_files: list[bytes] = []
+        for path in self._named_as_questions(plan, folder):
+            with suppress(OSError, ValueError):
+                if path.is_file() and 0 < path.stat().st_size <= MOST_BYTES:
+                    self._question_files.append(path.read_bytes())
+
+    def reason(self, path: Path, content: bytes) -> str | None:
+        """What a sentence can say of the file, after "which". None if a command may see it."""
+        if path in self._plans:
+            return "is a plan, and tells where the questions are"
+        if path.suffix in (".html", ".htm") and _MARK_OF_A_REPORT in content[:1000]:
+            return "is a report, and holds a ledger"
+        if content in self._question_files or self._holds_the_questions(path, content):
+            return "holds the questions, and so could give their answers away"
+        return None
+
+    def _named_as_questions(self, plan: Plan, folder: Path) -> Iterator[Path]:
+        """A plan that was read back from the ledger lacks the name, so its file is asked too."""
+        named = [(folder, plan.data.questions_file if plan.data else None)]
+        for path, values in self._plans.items():
+            if values.get("name") == plan.name and isinstance(data := values.get("data"), dict):
+                named.append((path.parent, data.get("questions_file")))
+        # Unlike Path's, this never raises.
+        return (start / os.path.expanduser(name) for start, name in named if isinstance(name, str))  # noqa: PTH111
+
+    def _holds_the_questions(self, path: Path, content: bytes) -> bool:
+        is_a_table, text = path.suffix.lower() in SUFFIXES, _searchable(path, content)
+        for sample in self._samples:
+            sought = [each for each in sample if is_a_table or len(each) >= _SHORTEST_TELLING_QUESTION]
+            if sought and 2 * sum(_is_in(text, each) for each in sought) >= len(sample):
+                return True
+        return False
+
+
+def _spread(questions: Sequence[Question]) -> list[str]:
+    count = min(len(questions), _QUESTIONS_SOUGHT)
+    return [questions[position * len(questions) // count].text for position in range(count)]
+
+
+def _plan(path: Path, content: bytes) -> dict[str, Any] | None:
+    if b"question" in content and b"rule" in content:
+        with suppress(BadInput):
+            if {"name", "question", "rule"} <= (values := read_toml(path)).keys():
+                return values
+    return None
+
+
+def _searchable(path: Path, content: bytes) -> bytes:
+    """In UTF-8."""
+    with suppress(BadInput, UnicodeError):
+        if path.suffix.lower() in _PACKED_TABLES:
+            rows = read_table(path, MOST_BYTES, lambda _: 0).rows
+            return "\n".join(cell for row in rows for cell in row.cells).encode()
+        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            return content.decode(json.detect_encoding(content)).encode()
+    return content
+
+
+def _is_in(text: bytes, question: str) -> bool:
+    """Line by line, as it is or as JSON or CSV would quote it."""
+
+    def spellings(line: str) -> set[str]:
+        in_json = (json.dumps(line, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
+        return {line, line.replace('"', '""'), *in_json}
+
+    return all(
+        any(spelling.encode(errors="replace") in text for spelling in spellings(line))
+        for line in question.splitlines()
+    )

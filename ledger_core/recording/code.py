@@ -1,0 +1,197 @@
+"""The author's code as one step takes it: what is hashed, what commands run from, and what is watched."""
+
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ledger_core import designs
+from ledger_core.errors import BadInput, Refused
+from ledger_core.inputs import modules
+from ledger_core.inputs.code import CodeFiles, code_files, digest_of, named_by
+from ledger_core.inputs.project import Project, read_listed, read_project
+from ledger_core.inputs.questions import MOST_BYTES
+from ledger_core.inputs.withheld import Withheld
+from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.edits import Edits
+from ledger_core.recording.listings import Listing, noted
+from ledger_core.rules.data import Question
+from ledger_core.rules.faults.identity import value_in
+from ledger_core.schema.events import IdentityItem
+from ledger_core.schema.plan import Arm, Plan
+from ledger_core.schema.upcasts import FIRST_RELEASE
+from ledger_core.store.paths import home
+
+CodePaths = Sequence[Path | str] | Path | str
+_SCRIPT, _MODULES, _FOLDER = "agents", "imported modules", "folder of the commands"
+_FROZE_ONLY_NAMED_FILES = (FIRST_RELEASE, "0.2.0")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the code is held to, once it is frozen."""
+
+    release: str
+    """Of the freeze."""
+    identity: Sequence[IdentityItem]
+    may_be_mended: bool = False
+    failed_arm: str | None = None
+
+
+class Code:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        given: CodePaths | None,
+        grader: OwnGrader | None,
+        question_sets: Callable[[], Iterable[Sequence[Question]]],
+        standing: Standing | None,
+    ) -> None:
+        """Raises Refused, naming the files, if it can tell that they are not as they were frozen."""
+        self._plan, self._folder, self._standing, self._designs = plan, folder, standing, designs.of(plan)
+        self._commands = [arm for arm in plan.arms if self._designs[arm.name].runs_commands]
+        self._is_old = standing is not None and standing.release in _FROZE_ONLY_NAMED_FILES
+        self.project: Project | None = None
+        """What commands run from. Those that an earlier release froze run in the plan's folder itself."""
+        if self._commands and not self._is_old:
+            self.project = self._frozen_project() or self._project_now(question_sets())
+        in_place = self._python_files(given, grader) | dict(self._named_files())
+        self.edits = Edits(file for files in in_place.values() for _, file in files)
+        self._fixed = {name: digest_of(files) for name, files in in_place.items()}
+        self._read_again: dict[str, Callable[[], str]] = {}
+        for arm in plan.arms:
+            self._read_again |= self._designs[arm.name].frozen_files(arm, folder)
+        self._fixed |= {name: digest() for name, digest in self._read_again.items()}
+        if _MODULES in in_place:
+            _listing_of(in_place[_MODULES]).note(self._fixed[_MODULES])
+        if self.project:
+            listing = Listing(self.project.digests, sorted(self.project.subfolders))
+            self._fixed[_FOLDER] = listing.digest
+            listing.note(listing.digest)
+
+    def identity(self) -> list[IdentityItem]:
+        """As it was taken. Raises Refused after an edit, so that a run that is ending pauses instead."""
+        edited = self.edits.first() or next(
+            (f"the {name}" for name, digest in self._read_again.items() if digest() != self._fixed[name]),
+            None,
+        )
+        if edited:
+            raise Refused(f"{edited} was edited while it was in use. Restore it, and try again")
+        return [
+            IdentityItem(subject="code", name=name, value=value, basis="hashed")
+            for name, value in self._fixed.items()
+        ]
+
+    # Python in this process
+
+    def _python_files(self, given: CodePaths | None, grader: OwnGrader | None) -> dict[str, CodeFiles]:
+        is_default = given is None and any(each.is_in_a_program for each in self._designs.values())
+        if given is None:
+            found = (sys.modules.get("__main__") if is_default else None, inspect.getmodule(grader))
+            given = [*filter(None, map(modules.file_of, found))]
+        paths = [Path(given)] if isinstance(given, str | Path) else [*map(Path, given)]
+        is_first = self._standing is not None and self._standing.release == FIRST_RELEASE
+        by_item = {_SCRIPT: code_files(paths, python_only=is_first)}
+        if not self._is_old:
+            # Another script has other imports, and its own refusal says more.
+            is_same_script = self._frozen(_SCRIPT) == (digest_of(by_item[_SCRIPT]) if paths else None)
+            scripts = {file for _, file in by_item[_SCRIPT]}
+            in_use = modules.in_use() if is_default else set()
+            by_item[_MODULES] = self._imported(scripts, in_use, names_changes=is_same_script)
+        return {name: files for name, files in by_item.items() if files}
+
+    def _imported(self, scripts: set[Path], in_use: set[Path], *, names_changes: bool) -> CodeFiles:
+        def reached(starts: Iterable[Path]) -> CodeFiles:
+            return [(file.name, file) for file in sorted(modules.with_imports({*scripts, *starts}) - scripts)]
+
+        now, frozen = reached(in_use), self._frozen(_MODULES)
+        if self._standing is None or frozen == (digest_of(now) if now else None):
+            return now
+        if (listing := noted(frozen) if frozen else Listing({})) is None:
+            return now
+        # What a notebook or a test has in use varies, so start again from what was frozen.
+        again = reached(filter(os.path.isfile, map(Path, listing.files)))
+        if not (changed := listing.changes_in(_listing_of(again).files)):
+            return again
+        if names_changes:
+            self._require_mendable(changed)
+        return now
+
+    # Commands
+
+    def _frozen_project(self) -> Project | None:
+        """Without whatever has appeared since. None if the folder must be read afresh."""
+        if self._standing is None or (listing := noted(self._frozen(_FOLDER))) is None:
+            return None
+        project = read_listed(self._folder, listing.files, listing.subfolders)
+        if changed := listing.changes_in(project.digests):
+            self._require_mendable(changed)
+            return None
+        # To mend a command may take no more than to add the file that it lacked.
+        has_failed = self._standing.failed_arm in [arm.name for arm in self._commands]
+        return None if has_failed and self._standing.may_be_mended else project
+
+    def _project_now(self, question_sets: Iterable[Sequence[Question]]) -> Project:
+        whole = read_project(self._folder, home())
+        contents = {self._folder / name: file.content for name, file in whole.files.items()}
+        withheld = Withheld(self._plan, self._folder, contents, question_sets)
+        reasons = {
+            name: withheld.reason(self._folder / name, file.content) for name, file in whole.files.items()
+        }
+        for arm in self._commands:
+            for word, path in _files_in_words(arm, self._folder):
+                name = whole.name_of(path)
+                if name is None and path.stat().st_size <= MOST_BYTES and os.access(path, os.R_OK):
+                    reason = withheld.reason(path, path.read_bytes())
+                elif name and re.search(r"(^|/)\.", name) and not whole.is_installed(name):
+                    reason = "is hidden"
+                else:
+                    reason = reasons.get(name or "")
+                if reason:
+                    raise BadInput(
+                        f"arms: {arm.name}: its command names {word}, which {reason}. A command is given no "
+                        "such file: it gets one question on standard input, and its settings from the "
+                        "environment or from a file of its own"
+                    )
+        return whole.without([name for name, reason in reasons.items() if reason])
+
+    def _named_files(self) -> Iterator[tuple[str, CodeFiles]]:
+        """Those that no copy holds. In order, so that two files cannot change places unseen."""
+        for arm in self._commands:
+            named = named_by(arm.command or [], self._folder, partial(_is_not_copied, self.project))
+            yield from ((f"file {number} of {arm.name}", files) for number, files in enumerate(named, 1))
+
+    # The freeze
+
+    def _frozen(self, item: str) -> str | None:
+        return value_in(self._standing.identity, "code", item) if self._standing else None
+
+    def _require_mendable(self, changed: list[str]) -> None:
+        if not (self._standing and self._standing.may_be_mended):
+            raise Refused(
+                f"{self._plan.name} is not as it was frozen: {'; '.join(changed)}.\n"
+                "Restore what changed and try again: nothing is used up."
+            )
+
+
+def _listing_of(files: CodeFiles) -> Listing:
+    return Listing({str(file): digest_of([(name, file)]) for name, file in files})
+
+
+def _is_not_copied(project: Project | None, path: Path) -> bool:
+    if project is None:
+        return True
+    return path.is_file() and ((name := project.name_of(path)) is None or project.is_installed(name))
+
+
+def _files_in_words(arm: Arm, folder: Path) -> Iterator[tuple[str, Path]]:
+    """Also those in a line for a shell."""
+    for word in arm.command or ():
+        for piece in (word, word.partition("=")[2], *re.split(r"""[\s='"<>|;&()]+""", word)):
+            if os.path.isfile(folder / piece):  # noqa: PTH113
+                yield piece, folder / piece

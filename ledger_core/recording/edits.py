@@ -1,0 +1,37 @@
+"""Notices an edit to code that runs from where its author keeps it, even one that is put back."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.util import cache_from_source
+from pathlib import Path
+
+from ledger_core.chain.folder import stamp
+from ledger_core.inputs.modules import file_of
+
+
+class Edits:
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._stamps = {file: _stamp_of(file) for file in files}
+        self._imported = set(sys.modules)
+
+    def first(self) -> Path | None:
+        """A file that has been written or replaced since this was made."""
+        return next((file for file, was in self._stamps.items() if _stamp_of(file) != was), None)
+
+    def forget_late_imports(self) -> None:
+        """They may be of the edited text, which a resumption in this process would go on running."""
+        for name in set(sys.modules) - self._imported if self.first() else ():
+            if (file := file_of(module := sys.modules.get(name))) in self._stamps:
+                del sys.modules[name]
+                package, _, attribute = name.rpartition(".")
+                if getattr(sys.modules.get(package), attribute, None) is module:
+                    delattr(sys.modules[package], attribute)
+                with suppress(OSError):  # Bytecode is trusted if its source has the same size and second.
+                    Path(cache_from_source(str(file))).unlink()
+
+
+def _stamp_of(file: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        return stamp(file.stat())
+    return None

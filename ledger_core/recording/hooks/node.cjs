@@ -1,0 +1,23 @@
+// Notes this program's connections for Science Engine. Node loads it as it starts.
+const fs = require("fs");
+const net = require("net");
+const seen = require("path").join(__dirname, "seen");
+
+function note(what, host, detail) {
+  try {
+    if (host && detail) fs.appendFileSync(seen, `${what} ${host} ${detail}\n`);
+  } catch {}
+}
+
+const { connect } = net.Socket.prototype;
+net.Socket.prototype.connect = function (...given) {
+  this.on("lookup", (error, address, family, host) => note("name", address, host));
+  this.prependOnceListener("connect", () => note("connect", this.remoteAddress, this.remotePort));
+  return connect.apply(this, given);
+};
+
+const { listen } = net.Server.prototype;
+net.Server.prototype.listen = function (...given) {
+  this.prependOnceListener("listening", () => note("listen", this.address()?.address, this.address()?.port));
+  return listen.apply(this, given);
+};

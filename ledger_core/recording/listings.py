@@ -1,0 +1,46 @@
+"""Which files a frozen digest is of. Their names are the user's text, so only this machine notes them."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ledger_core.store.paths import home, write_private
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: dict[str, str]
+    """Each one's digest, by its name."""
+    subfolders: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()
+
+    def note(self, digest: str) -> None:
+        if noted(digest) != self:
+            write_private(_place(digest), json.dumps(asdict(self)).encode())
+
+    def changes_in(self, now: dict[str, str]) -> list[str]:
+        found = [
+            f"{name} {'is new' if name not in self.files else 'has changed' if name in now else 'is gone'}"
+            for name in sorted(self.files | now)
+            if self.files.get(name) != now.get(name)
+        ]
+        more = len(found) - _MOST_NAMED
+        return found if more <= 0 else [*found[:_MOST_NAMED], f"{more:,} more differ"]
+
+
+def noted(digest: str | None) -> Listing | None:
+    with suppress(OSError, ValueError, TypeError):
+        return Listing(**json.loads(_place(digest).read_bytes())) if digest else None
+    return None
+
+
+def _place(digest: str) -> Path:
+    # The digest comes from a ledger, so it may be any text.
+    return home() / "listings" / hashlib.sha256(digest.encode()).hexdigest()
