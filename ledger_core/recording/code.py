@@ -19,9 +19,10 @@ from ledger_core.inputs.withheld import Withheld
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.edits import Edits
 from ledger_core.recording.listings import Listing, noted
+from ledger_core.recording.policy import NEEDS_THE_AUTHOR
 from ledger_core.rules.data import Question
 from ledger_core.rules.faults.identity import value_in
-from ledger_core.schema.events import IdentityItem
+from ledger_core.schema.events import IdentityItem, RunPaused
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.upcasts import FIRST_RELEASE
 from ledger_core.store.paths import home
@@ -39,7 +40,14 @@ class Standing:
     """Of the freeze."""
     identity: Sequence[IdentityItem]
     may_be_mended: bool = False
-    failed_arm: str | None = None
+    pause: RunPaused | None = None
+
+    @property
+    def failed_arm(self) -> str | None:
+        """A key that the server refused is no failure of the arm's."""
+        if self.pause is None or self.pause.cause.startswith(tuple(NEEDS_THE_AUTHOR.values())):
+            return None
+        return self.pause.arm
 
 
 class Code:

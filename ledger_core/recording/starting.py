@@ -49,7 +49,7 @@ def run_so_far(log: Log) -> Iterator[tuple[int, e.EventData]]:
 def with_frozen_code(log: Log, config: RunConfig, paused: RunFold | None = None) -> RunConfig:
     frozen = log.read(log.progress.freeze_seq, e.Frozen)
     standing = (
-        Standing(frozen.release, paused.identity, paused.may_mend_code(), paused.pauses[-1].arm)
+        Standing(frozen.release, paused.identity, paused.may_mend_code(), paused.pauses[-1])
         if paused
         else Standing(frozen.release, frozen.identity)
     )

@@ -69,6 +69,17 @@ def test_what_appears_later_blocks_nothing_and_cannot_be_imported(ledger, server
     assert audited(ledger, experiment).faults == [] and "code was changed" not in cautions(ledger)
 
 
+def test_nor_is_a_new_file_taken_for_a_mend_after_a_refused_key(ledger, server):
+    experiment = frozen(ledger, "tell(files())")
+    server.intercept = lambda path, body: len(body["messages"]) == 1 and (401, {}, b"{}")
+    with pytest.raises(Paused, match="refused the key"):
+        go_on(experiment, server)
+    server.intercept = None
+    write({"notes.md": "x"})
+    go_on(experiment, server)
+    assert told(ledger) == [["agent.py", "helper.py"]] * 2
+
+
 def test_a_machine_with_no_note_runs_the_unchanged_folder_alone(ledger, server, helper, own_home):
     frozen(ledger, "tell(files())")
     for notes in ("listings", "plans"):
