@@ -22,10 +22,7 @@ def helper(project):
 
 
 def paused_after_one_question(experiment, server):
-    def refuse_the_second(path, body):
-        return "2 + 2" in str(body) and (401, {}, b"{}")
-
-    server.intercept = refuse_the_second
+    server.intercept = lambda *_: len(server.requests) > 2 and (401, {}, b"{}")
     with pytest.raises(Paused, match="refused the key"):
         go_on(experiment, server)
     server.intercept = None
@@ -111,7 +108,7 @@ def test_a_failed_set_up_can_be_mended_by_an_edit_or_a_new_file(ledger, server, 
 def test_a_named_file_outside_the_folder_is_frozen_and_watched(ledger, server):
     write({"../style.txt": "one"})
     experiment = frozen(ledger, "tell(open(sys.argv[1]).read())", [*PYTHON, "../style.txt"])
-    server.intercept = lambda *_: write({"../style.txt": "two"})
+    server.intercept = lambda _, body: len(body["messages"]) > 1 and write({"../style.txt": "two"})
     with pytest.raises(Paused, match=r"style\.txt was written to"):
         go_on(experiment, server)
     server.intercept = None

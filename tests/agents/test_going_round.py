@@ -7,9 +7,10 @@ import time
 
 import pytest
 
-from tests.agents.projects import ASK_IN_NODE, PYTHON, found_by, needs_node, write
+from ledger_core import Refused
+from tests.agents.projects import ASK_IN_NODE, PYTHON, found_by, needs_node, plan_file, write
 from tests.support.doubling import KEY, doubling
-from tests.support.ledgers import MODEL, recorded
+from tests.support.ledgers import MODEL, recorded, sums
 from tests.support.providers import SimulatedProviders
 
 KEYS = """
@@ -87,6 +88,12 @@ def test_a_short_request_elsewhere_is_noticed_unless_to_a_tool(
     assert found_by(ledger, server, f"tell(ask('{other.url}/v1'))", words, tool_hosts=tools) == "It is 2"
     assert noticed(ledger) == ([] if is_a_tool else ["lean"])
     assert (other.url.removeprefix("http://") in caplog.text) != is_a_tool
+
+
+def test_the_trial_refuses_an_arm_that_works_elsewhere(ledger, server, other):
+    plan = plan_file(f"tell(ask('{other.url}/v1'))")
+    with pytest.raises(Refused, match="lean opened a connection that went round the recorder"):
+        ledger.trial(plan, sums(2), server=server.url, allow_commands=True)
 
 
 def test_the_models_own_server_is_never_a_tool(ledger, server):
