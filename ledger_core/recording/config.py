@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core.errors import BadInput
+from ledger_core.recording.agents.code import Code, Standing
+from ledger_core.recording.agents.code import CodePaths as CodePaths
 from ledger_core.recording.answers import OwnGrader
-from ledger_core.recording.code import Code, Standing
-from ledger_core.recording.code import CodePaths as CodePaths
 from ledger_core.recording.endpoint import Endpoint, server_url
 from ledger_core.recording.monitor import Monitor, VllmMonitor, claimed
 from ledger_core.rules.data import Question

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 import httpx
 
 from ledger_core.designs.base import USUAL, CallDetails, CallError, Launch, SentCall
+from ledger_core.recording.agents.connections import CommandsConnections
+from ledger_core.recording.agents.copies import Copies
 from ledger_core.recording.config import RunConfig
-from ledger_core.recording.connections import CommandsConnections
-from ledger_core.recording.copies import Copies
 from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.exchange import without_secrets
 from ledger_core.recording.policy import Pause

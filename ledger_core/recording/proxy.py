@@ -17,9 +17,9 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.recording.agents.provider_keys import STAND_IN, without_keys
 from ledger_core.recording.endpoint import Endpoint, time_limit
 from ledger_core.recording.journal import TOO_LONG
-from ledger_core.recording.provider_keys import STAND_IN, without_keys
 from ledger_core.recording.request import RecordedRequest
 from ledger_core.recording.traffic import OWN_PORTS
 from ledger_core.recording.transport import response_to

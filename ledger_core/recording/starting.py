@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.errors import Refused
+from ledger_core.recording.agents.code import Standing
 from ledger_core.recording.attempts import Past
-from ledger_core.recording.code import Standing
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.context import RunContext
 from ledger_core.recording.data import data_identity, read_data

@@ -2,7 +2,7 @@
 
 It cannot see a connection that was opened before the question, nor one made by another process, by native
 code, over a Unix socket, or by a thread that ran before the question and does not share its context.
-For a command's connections, see `connections.py`.
+For a command's connections, see `agents/connections.py`.
 """
 
 import ipaddress

@@ -7,7 +7,7 @@ import pytest
 
 from ledger_core import Paused, Refused, read_experiment
 from ledger_core.inputs.code import code_files, digest_of
-from ledger_core.recording.code import Code, Standing
+from ledger_core.recording.agents.code import Code, Standing
 from tests.agents.projects import PYTHON, frozen, go_on, told, write
 from tests.support.doubling import audited
 from tests.support.ledgers import published, recorded

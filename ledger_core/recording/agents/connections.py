@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger_core.inputs.project import TEMPORARY_PREFIX
-from ledger_core.recording.sockets import Address, Family, is_listened_on
+from ledger_core.recording.agents.sockets import Address, Family, is_listened_on
 from ledger_core.recording.traffic import Watch, is_this_machine, plain_address
 
 _HOOKS = Path(__file__).with_name("hooks")

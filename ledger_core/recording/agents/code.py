@@ -16,9 +16,9 @@ from ledger_core.inputs.code import CodeFiles, code_files, digest_of, named_by
 from ledger_core.inputs.project import Project, read_listed, read_project
 from ledger_core.inputs.questions import MOST_BYTES
 from ledger_core.inputs.withheld import Withheld
+from ledger_core.recording.agents.edits import Edits
+from ledger_core.recording.agents.listings import Listing, noted
 from ledger_core.recording.answers import OwnGrader
-from ledger_core.recording.edits import Edits
-from ledger_core.recording.listings import Listing, noted
 from ledger_core.recording.policy import NEEDS_THE_AUTHOR
 from ledger_core.rules.data import Question
 from ledger_core.rules.faults.identity import value_in
