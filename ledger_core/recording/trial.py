@@ -14,7 +14,6 @@ from ledger_core.rules.run import RunFold
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.wire.names import same_model
-from ledger_core.wording.faults import changes
 
 _PATIENCE_S = 10
 _HINDRANCES = {
@@ -26,17 +25,16 @@ _HINDRANCES = {
 
 def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
     """Raises Refused with what went wrong."""
-    question, before = _question(plan, real), config.identifier(plan)()
+    question, config = _question(plan, real), config.with_code(plan, lambda: [real.questions])
     once = plan.model_copy(update={"samples": 1})
     with rehearsal(log, once, Dataset([question]), config) as (run, session):
         session.patience = min(session.patience, _PATIENCE_S)
         run.compare(threads=1)
     problems = _failures(session) or [*_unsound(log, session.fold), *_swaps(log, plan)]
-    if not problems and (changed := changes(before, config.identifier(plan)())):
-        problems = [f"a file that is to be frozen changed during it: {changed[0]}"]
     if problems:
         hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
         raise Refused("\n".join(["The trial call failed.", *problems, hint]))
+    config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.
 
 
 def _question(plan: Plan, real: Dataset) -> Question:
