@@ -8,6 +8,8 @@ from ledger_core.schema.findings import ArmTotals, CheckResult, Findings
 def differences(recorded: Findings, own: Findings) -> Iterator[str]:
     if (recorded.rule, recorded.rule_version) != (own.rule, own.rule_version):
         yield "The analysis applied a rule other than the frozen one."
+    if recorded.attempt != own.attempt:
+        yield f"The analysis calls it attempt {recorded.attempt}, and the journal gives {own.attempt}."
     if [arm.name for arm in recorded.arms] != [arm.name for arm in own.arms]:
         yield "The analysis does not total the frozen arms."
     else:

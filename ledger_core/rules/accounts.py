@@ -74,10 +74,12 @@ class Account:
 
     def warmed(self, scale: Scale) -> int:
         """What it saved by reusing more than its own calls can have put in a shared cache."""
-        saved, longest = 0, dict[str, int]()
+        saved, longest, unknown = 0, dict[str, int](), set[str]()
         for call in self.calls if scale in IN_FULL else ():
             if call.outcome in _UNCOUNTED:
-                break  # That one may have put anything there.
+                unknown.add(call.model)  # That one may have put anything in its model's cache.
+            if call.model in unknown:
+                continue
             own = longest.get(call.model, 0)
             if call.salt_sha256 is None and call.cached_tokens > own:
                 rate = self._run.rates.warming(call.model) if scale == "price" else 1

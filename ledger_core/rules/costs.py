@@ -138,7 +138,10 @@ class Charges:
         if not (calls := self._finished):
             return 0, 0, 0, 0
         longest = max(calls, key=lambda call: call.cost("tokens"))
-        price = max(max(call.cost("price"), call.cost("full_price")) for call in calls)
+        # As if it had filled the cache, since the arm pays for no warming after it.
+        price = max(
+            call.scaled_price + call.cached_tokens * self._rates.warming(call.model) for call in calls
+        )
         return (
             longest.prompt_tokens,
             longest.completion_tokens,

@@ -8,16 +8,26 @@ from ledger_core.rules.graders import judge
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 from ledger_core.wire.registry import PROVIDERS
+from tests.oracle.doubts import lot
 from tests.support.author import MODEL
 
 JUDGE = "judging/model"
+REFUSALS = (("refused", None), ("refused", 429), ("refused", 503))
+OUTRIGHT_FAILURES = (("refused", 408), ("refused", 409), ("lost", 500), ("lost", 502))
+"""Each as its event states it: an outcome and a status."""
+HINDRANCES = ("cut", "blocked", "refused", "trimmed")
 _RARE_EVENTS = (e.Frozen, e.RunStarted, e.RunResumed, e.RunEnded, e.CountersRead)
 
 
-def own_agents(chance, questions):
+def own_agents(chance, questions, rule_version=3):
     def pair():
-        return {"arm": "A", "baseline": "B", "measure": chance.choice(("processed_tokens", "price", "time"))}
+        measures = ("processed_tokens", "price", "time", *["tokens"] * (rule_version == 3))
+        return {"arm": "A", "baseline": "B", "measure": chance.choice(measures)}
 
+    # On so few questions an interval is wide, and from rule 3 it always decides.
+    passing = 1 if rule_version < 3 else chance.choice((1, 30, 30))
+    has_crossing = passing == 1 or chance.random() < 0.4
+    worst_case = {"prompt_tokens": 50, "completion_tokens": 9} if rule_version < 3 else None
     flags = {flag: chance.random() < 0.7 for flag in ("counters", "cache_report", "salts")}
     return Plan.model_validate(
         {
@@ -29,11 +39,7 @@ def own_agents(chance, questions):
             "model": {"name": MODEL, "others": ["small"]},
             "server": {"kind": "vllm", "shared": chance.random() < 0.2, **flags},
             "arms": [{"name": "A", "cache": "everything"}, {"name": "B", "cache": "nothing"}],
-            "faults": {
-                "retries": 1,
-                "timeouts": chance.choice((1, 2, None)),
-                "worst_case": {"prompt_tokens": 50, "completion_tokens": 9},
-            },
+            "faults": {"retries": 1, "timeouts": chance.choice((1, 2, None)), "worst_case": worst_case},
             "prices": [
                 {"input": 0.15, "cached_input": 0.075, "output": 0.6},
                 {"model": "small", "input": 0, "cached_input": 0, "output": "0.000000000000000007"},
@@ -41,13 +47,13 @@ def own_agents(chance, questions):
             "rule": {
                 "cost": {
                     **pair(),
-                    "pass_at_most": 1,
-                    "fail_above": 1.5,
+                    "pass_at_most": passing,
+                    "fail_above": passing + 0.5,
                     "cap": chance.choice((None, None, 60)),
                 },
                 "quality": {"arm": "A", "baseline": "B", "margin": chance.choice((0.1, 0.9))},
                 "floor": {"arm": "B", "at_least": 0.5},
-                "crossing": {**pair(), "pass_by": 2, "fail_after": chance.choice((None, 3))},
+                "crossing": [{**pair(), "pass_by": 2, "fail_after": chance.choice((None, 3))}] * has_crossing,
                 "isolation": {**pair(), "at_least": 0.3},
             },
             "predictions": [
@@ -83,12 +89,13 @@ def run_own_agents(author, chance, questions):
             if in_flight and chance.random() < 0.9:
                 continue
         models = chance.choices((MODEL, "small"), (5, 1), k=chance.randint(1, 2))
-        calls = [author.start_call(arm, number, {}, salt=salt, model=model) for model in models]
+        request = chance.choice(({}, {"max_tokens": 9}))
+        calls = [author.start_call(arm, number, request, salt=salt, model=model) for model in models]
         for call, model in zip(calls, models, strict=True):
             luck = chance.random()
             if luck < 0.1:
-                author.fail(call, "refused", chance.choice((None, 429, 503)))
-                calls.append(author.start_call(arm, number, {}, salt=salt, model=model))
+                author.fail(call, *chance.choice(REFUSALS + OUTRIGHT_FAILURES))
+                calls.append(author.start_call(arm, number, request, salt=salt, model=model))
                 models.append(model)
             elif luck < 0.14:
                 author.fail(call, "lost")
@@ -109,10 +116,130 @@ def run_own_agents(author, chance, questions):
     author.read_counters()
 
 
-def rivals(chance, *, is_public):
+def savings(chance):
+    """Two arms whose costs lie so far apart that a check on them decides, unless there is a doubt."""
+    measure = chance.choice(("tokens", "processed_tokens", "price", "price", "price", "time"))
+    pair = {"arm": "A", "baseline": "B", "measure": measure}
+    cap = {"price": 0.0012, "time": 0.0012}.get(measure, 1200) if chance.random() < 0.3 else None
+    price = {"input": 1, "cached_input": 0.01, "output": 2, "cache_write": chance.choice((None, 1.25))}
+    return Plan.model_validate(
+        {
+            "name": "savings",
+            "question": "Is A cheaper?",
+            "publish_texts": chance.random() < 0.7,
+            "grader": "exact",
+            "samples": chance.choice((1, 1, 1, 2)),
+            "model": {"name": MODEL, "others": ["small"]},
+            "server": {"kind": chance.choice(("other", "other", "vllm")), "cache_report": False},
+            "arms": [{"name": "A"}, {"name": "B"}],
+            "prices": [price, {**price, "model": "small", "input": 0.5}],
+            "rule": {
+                "cost": {**pair, "pass_at_most": 1.5, "fail_above": 1.5, "cap": cap},
+                "quality": {"arm": "A", "baseline": "B", "margin": 0.8},
+                "floor": {"arm": "B", "at_least": 0.5},
+                "crossing": [{**pair, "pass_by": 3}] * (chance.random() < 0.4),
+                "isolation": [{**pair, "arm": "B", "baseline": "A", "at_least": 2}] * (chance.random() < 0.4),
+            },
+            "predictions": [
+                {"figure": "cost", "arm": "A", "measure": measure, "high": 500},
+                {"figure": "ratio", **pair, "high": 0.5},
+            ],
+        }
+    )
+
+
+class Provider:
+    """A server with a cache, tiers, filters and outages, each of which a run may be spared."""
+
+    def __init__(self, author, chance):
+        self._author, self._chance = author, chance
+        troubles = ("hindrance", "tier", "written", "sequences", "lost", "failed", "traffic", "two models")
+        self._troubles = {each for each in troubles if chance.random() < 0.25}
+        self._sizes = dict(zip("AB", chance.choice(((60, 900), (60, 900), (900, 60))), strict=True))
+        self._reuser = chance.choice((None, "A", "A", "B"))
+        self._is_salted = chance.random() < 0.25
+        self._request = chance.choice(({}, {"max_tokens": 20}, {"max_tokens": 300}))
+        self._names = {MODEL: [MODEL, f"{MODEL}-2030-01-01"], "small": ["small", "Small:latest"]}
+        if chance.random() < 0.1:
+            self._names[MODEL].append(f"{MODEL}-2030-02-02")
+        if chance.random() < 0.3:
+            self._names["small"] = [MODEL]
+        self._begun = set()
+
+    def trial(self):
+        return [(MODEL, self._chance.choice(self._names[MODEL]))] * (self._chance.random() < 0.7)
+
+    def answer(self, arm, question, sample):
+        author, chance = self._author, self._chance
+        model = "small" if self._strikes("two models", 0.4) else MODEL
+        request = {**self._request, "messages": [{"role": "user", "content": "x" * chance.randint(0, 40)}]}
+
+        def start():
+            salt = arm if self._is_salted else None
+            return author.start_call(arm, question, request, salt=salt, model=model, sample=sample)
+
+        calls, is_right = [start()], chance.random() < 0.9
+        if self._strikes("traffic"):
+            author.sign(e.TrafficNoticed, arm=arm, question=question)
+        if self._strikes("lost"):
+            author.fail(calls[0], "lost", chance.choice((None, 504)))
+        elif self._strikes("failed", 0.15):
+            author.fail(calls[0], *chance.choice(OUTRIGHT_FAILURES))
+            if chance.random() < 0.7:
+                calls.append(start())
+                self._finish(calls[1], arm, model)
+        elif self._strikes("hindrance", 0.2):
+            self._finish(calls[0], arm, model, chance.choice(HINDRANCES))
+            is_right = chance.random() < 0.5
+        else:
+            self._finish(calls[0], arm, model)
+        author.answer(arm, question, "yes" if is_right else "no", is_right, calls, sample=sample)
+
+    def _finish(self, call, arm, model, hindrance=None):
+        chance, fresh = self._chance, self._sizes[arm] - self._chance.randint(0, 9)
+        prefix = 1500 * (arm == self._reuser)
+        is_warm = arm in self._begun or (not self._is_salted and chance.random() < 0.7)
+        self._begun.add(arm)
+        self._author.finish(
+            call,
+            prefix + fresh,
+            prefix * is_warm,
+            chance.randint(1, 9),
+            model=chance.choice(self._names[model]),
+            microseconds=fresh,
+            hindrance=hindrance,
+            written=30 * self._strikes("written"),
+            tier=chance.choice(("priority", "flex")) if self._strikes("tier") else None,
+            sequences=1 + self._strikes("sequences", 0.3),
+        )
+
+    def _strikes(self, trouble, rate=0.1):
+        return trouble in self._troubles and self._chance.random() < rate
+
+
+def run_savings(author, chance):
+    provider, numbers = Provider(author, chance), range(1, chance.choice((10, 11)))
+    questions = [(f"Question {number}", "yes", []) for number in numbers]
+    author.freeze([], questions, earlier=chance.choice((0, 0, 0, 0, 1)), served=provider.trial())
+    author.start(since=chance.choice((0, 0, 0, 0, 0, 2)))
+    author.read_counters()
+    rounds = [
+        sorted(((arm, *task) for arm in "AB"), key=lambda cell: lot(author.frozen.hash, *cell))
+        for task in product(numbers, range(1, author.plan.samples + 1))
+    ]
+    for slipped in chance.sample(rounds, chance.choice((0, 0, 1, 2))):
+        slipped.reverse()
+    cells = [cell for each in rounds for cell in each]
+    for cell in sorted(cells) if chance.random() < 0.3 else cells:
+        provider.answer(*cell)
+    author.read_counters()
+
+
+def rivals(chance, *, is_public, rule_version=3):
     """Two arms against a baseline, of which one need pass, scored by a judge or by the author."""
     is_judged, samples = chance.random() < 0.6, chance.choice((1, 1, 2))
-    methods = (None, "dirichlet") if is_judged or samples > 1 else (None, "dirichlet", "tango")
+    methods = (None, "dirichlet/1") if is_judged or samples > 1 else (None, "dirichlet/1", "tango/1")
+    methods = methods if rule_version < 3 else (None,)
     judge = {"model": JUDGE, "rubric": "Is it right?", "scale": 4, "wire": chance.choice((None, "openai"))}
 
     def quality(arm):
@@ -123,14 +250,19 @@ def rivals(chance, *, is_public):
 
     def cost(arm):
         cap = chance.choice((None, None, 60))
-        return {"arm": arm, "baseline": "base", "pass_at_most": 0.9, "fail_above": 1, "cap": cap}
+        limits = (
+            {"pass_at_most": 0.9, "fail_above": 1}
+            if rule_version < 3
+            else {"pass_at_most": 1.2, "fail_above": 1.2}
+        )
+        return {"arm": arm, "baseline": "base", "measure": "processed_tokens", "cap": cap, **limits}
 
     return Plan.model_validate(
         {
             "name": "rivals",
             "question": "Will either do?",
             "publish_texts": is_public,
-            "grader": "judge" if is_judged else "own",
+            "grader": f"judge/{rule_version - 1}" if is_judged else "own",
             "judge": judge if is_judged else None,
             "samples": samples,
             "model": {"name": MODEL},
@@ -147,7 +279,7 @@ def rivals(chance, *, is_public):
 
 
 def run_rivals(author, chance):
-    plan, numbers = author.plan, range(1, chance.randint(4, 9))
+    plan, numbers = author.plan, range(1, chance.randint(4, 9) + 3 * (author.rule_version == 3))
     is_tango = any(check.method == "tango/1" for check in plan.rule.quality)
     clusters = [] if is_tango or chance.random() < 0.7 else [n - (n % 3 == 0) for n in numbers]
     author.freeze([], [(f"Question {number}", "yes", []) for number in numbers], clusters)
@@ -156,7 +288,11 @@ def run_rivals(author, chance):
     marks = (0, 1, 2, 3) if plan.judge or chance.random() < 0.3 else (0,)
     for arm in plan.arms:
         skill = chance.choice((0.1, 0.9, 1))
-        tokens = 50 if arm.name == "base" else chance.choice((5, 5, 44, 99))
+        tokens = (
+            50
+            if arm.name == "base"
+            else chance.choice((5, 5, 44, 99) if author.rule_version < 3 else (5, 5, 44, 400, 400))
+        )
         for number, sample in product(numbers, range(1, plan.samples + 1)):
             call = author.start_call(arm.name, number, {}, sample=sample)
             author.finish(call, tokens - chance.randint(0, 3), 0, 2)
@@ -178,7 +314,7 @@ def _judge(author, chance, answer, mark):
 
     luck, counted = chance.random(), dict(author.counters)
     if luck < 0.1:
-        author.fail(ask(), "refused", 429)
+        author.fail(ask(), *chance.choice((("refused", 429), ("refused", 408))))
     elif luck < 0.105:
         author.finish(ask(), 30, 0, 3, model=JUDGE)  # It is asked again, for a better mark.
     if luck > 0.98:

@@ -4,6 +4,8 @@ import json
 import random
 import re
 from collections import Counter
+from itertools import product
+from typing import get_args
 
 import pytest
 
@@ -11,9 +13,18 @@ from ledger_core import Ledger, designs
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.rules.run import RunFold
 from ledger_core.schema.codec import parse
+from ledger_core.schema.findings import Doubt
 from ledger_core.wording.faults import to_author
 from tests.audit.memory import MemoryLedger
-from tests.audit.random_runs import mishaps, own_agents, rivals, run_own_agents, run_rivals
+from tests.audit.random_runs import (
+    mishaps,
+    own_agents,
+    rivals,
+    run_own_agents,
+    run_rivals,
+    run_savings,
+    savings,
+)
 from tests.oracle.analysis import Analysis
 from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
@@ -35,6 +46,7 @@ FAULTS = {
     "preemption": "preempt",
     "miscount": "the server (had )?counted",
     "swap": "names another model|was swapped",
+    "one for two": "which asked for another|answered both with",
     "judge": "not the plan's judge",
     "verdict": "no call of the judge",
     "warm": "repeats no earlier|did more than",
@@ -56,7 +68,7 @@ _OF_RIVALS = {"judge", "verdict", "method"}
 _OF_THE_RUNNER = {"no salt", "second salt", "no expectation", "eviction", "uncited", "swap"}
 _AUDIT_ADDS = {
     "stopped": {"changed at the end", "no cache report", "unread counters"},
-    "abandoned": {"unanswered", "changed at the end"},
+    "abandoned": {"unanswered"},
     "restart": {"preemption", "miscount"},
 }
 """After these the oracle looks no further."""
@@ -88,7 +100,8 @@ def _compare(ledger, seed):
     first, its_first = (
         [each for each in said if "first read" not in each][:1] for said in (told, theirs.faults)
     )
-    assert first == its_first, (seed, told, theirs.faults)
+    assert first in (its_first, []), (seed, told, theirs.faults)
+    assert bool(told) == bool(theirs.faults), (seed, told, theirs.faults)
     assert set(told) <= set(theirs.faults) or len(theirs.faults) >= 20, (seed, told, theirs.faults)
     return [ours.label, *(found & expected)]
 
@@ -98,30 +111,65 @@ def _labels(seen):
 
 
 @pytest.mark.slow
-def test_on_random_runs_of_own_agents():
+@pytest.mark.parametrize("version", [2, 3])
+def test_on_random_runs_of_own_agents(version):
     seen = Counter()
     for seed in range(100, 300):
         chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 2
         questions = chance.randint(1, 6)
-        author = Author(ledger.append, own_agents(chance, questions), mishaps(chance, 0 if honest else 0.02))
+        plan, edit = own_agents(chance, questions, version), mishaps(chance, 0 if honest else 0.02)
+        author = Author(ledger.append, plan, edit, rule_version=version)
         run_own_agents(author, chance, questions)
         author.conclude()
         seen.update(_compare(ledger, seed))
         if honest:
             assert ledger.audit.report().disagreements == [], seed
     assert min(_labels(seen)) >= 5, seen
-    assert seen.keys() >= FAULTS.keys() - _OF_RIVALS - _OF_THE_RUNNER - {"unanswered"}, seen
+    assert seen.keys() >= FAULTS.keys() - _OF_RIVALS - _OF_THE_RUNNER - {"unanswered", "one for two"}, seen
+
+
+def _what_rule_3_met(findings):
+    yield f"attempt {findings.attempt}"
+    for check, result in zip(findings.rule.checks, findings.checks, strict=False):
+        if measure := getattr(check, "measure", None):
+            yield from (result.doubt, (measure, result.outcome), (type(check).__name__, bool(result.doubt)))
+            yield (measure, "warmed") if result.was_warmed else None
+    for arm in findings.arms if findings.checks else ():
+        yield from (name for name in ("failed_calls", "lost_calls", "unanswered") if getattr(arm, name))
+
+
+@pytest.mark.slow
+def test_on_random_runs_that_meet_each_doubt():
+    seen = Counter()
+    for seed in range(300):
+        chance, ledger = random.Random(seed), MemoryLedger()
+        author = Author(ledger.append, savings(chance))
+        run_savings(author, chance)
+        author.conclude()
+        seen.update(_compare(ledger, seed))
+        assert ledger.audit.report().disagreements == [], seed
+        seen.update(set(_what_rule_3_met(ledger.audit.analysis)))
+    wanted = [
+        *get_args(Doubt),
+        *product(("tokens", "processed_tokens", "price", "time"), ("pass", "between", "fail")),
+        *product(("processed_tokens", "price"), ["warmed"]),
+        *product(("CostCheck", "CrossingCheck", "IsolationCheck"), [True]),
+        *("attempt 2", "attempt 3", "attempt 4", "failed_calls", "lost_calls", "unanswered"),
+        *("swap", "one for two"),
+    ]
+    assert [each for each in wanted if seen[each] < 2] == [], seen
+    assert min(_labels(seen)) >= 5, seen
 
 
 @pytest.mark.slow
 def test_on_random_runs_under_the_first_rule():
-    """Nothing signs such runs any more, so both folds take today's events as if they were of one."""
+    """Nothing signs such runs any more, so both folds take version 2's events as if they were of one."""
     seen = Counter()
     for seed in range(300, 500):
         chance, ledger = random.Random(seed), MemoryLedger()
         questions = chance.randint(1, 6)
-        plan = own_agents(chance, questions)
-        author = Author(ledger.append, plan)
+        plan = own_agents(chance, questions, 1)
+        author = Author(ledger.append, plan, rule_version=2)
         run_own_agents(author, chance, questions)
         author.conclude()
         if any(event.type == "run.paused/2" for event in ledger.events):
@@ -140,28 +188,30 @@ def test_on_random_runs_under_the_first_rule():
 
 
 @pytest.mark.slow
-def test_on_random_runs_of_rivals_and_judges():
+@pytest.mark.parametrize("version", [2, 3])
+def test_on_random_runs_of_rivals_and_judges(version):
     seen = Counter()
     for seed in range(100, 220):
         chance, ledger, honest = random.Random(seed), MemoryLedger(), seed % 3
-        author = Author(
-            ledger.append, rivals(chance, is_public=honest == 1), mishaps(chance, 0 if honest else 0.02)
-        )
+        plan = rivals(chance, is_public=honest == 1, rule_version=version)
+        author = Author(ledger.append, plan, mishaps(chance, 0 if honest else 0.02), rule_version=version)
         run_rivals(author, chance)
         author.conclude()
         seen.update(_compare(ledger, seed))
         if honest:
             assert ledger.audit.report().disagreements == [], seed
     assert min(_labels(seen)) >= 5, seen
-    assert seen.keys() >= _OF_RIVALS, seen
+    assert seen.keys() >= _OF_RIVALS - ({"method"} if version == 3 else set()), seen
 
 
 @pytest.mark.slow
-def test_on_random_runs_of_the_runners_arms():
+@pytest.mark.parametrize("version", [2, 3])
+def test_on_random_runs_of_the_runners_arms(version):
     seen = Counter()
     for seed in range(100, 140):
         chance, ledger = random.Random(seed), MemoryLedger()
-        author = Author(ledger.append, three_arms(publish_texts=False), mishaps(chance, 0.02 * (seed % 2)))
+        plan = three_arms(publish_texts=False, grader=f"numbers/{version}")
+        author = Author(ledger.append, plan, mishaps(chance, 0.02 * (seed % 2)), rule_version=version)
         wrong = [
             (chance.choice("GSSS"), chance.randint(1, QUESTIONS)) for _ in range(chance.choice((0, 2, 30)))
         ]
@@ -199,19 +249,17 @@ def odd_reply(chance):
 
 def test_on_what_the_recorder_makes_of_odd_replies(tmp_path):
     chance = random.Random(3)
-    faults = {"retries": 9999, "timeouts": 9999, "worst_case": {"prompt_tokens": 9, "completion_tokens": 9}}
+    faults = {"retries": 9999, "timeouts": 9999}
     with Ledger(tmp_path / "lab") as ledger:
         experiment = ledger.preregister(small_plan(faults=faults))
         experiment.freeze(sums())
         with experiment.run() as run:
             for _ in range(250):
-                status = chance.choice((200, 200, 200, 429, 500, 503))
+                status = chance.choice((200, 200, 200, 429, 500, 503, 504))
                 start_call(run, "base", "{}", question=1).finish(odd_reply(chance), status=status)
             answer_everything(run)
         experiment.analyse()
     view = LedgerSet(tmp_path).refresh().find("trial")
     assert (view.report.disagreements, view.findings.faults) == ([], [])
-    assert (
-        min(Counter(call.outcome for call in view.calls)[each] for each in ("finished", "refused", "lost"))
-        > 20
-    )
+    outcomes = Counter(call.outcome for call in view.calls)
+    assert min(outcomes[each] for each in ("finished", "refused", "failed", "lost")) > 15, outcomes

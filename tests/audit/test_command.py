@@ -8,7 +8,7 @@ import pytest
 from ledger_core import Ledger, Refused
 from ledger_core.reading import auditor
 from ledger_core.reading.ledgers import LedgerSet
-from tests.support.forgery import LIES, MARKER, forge
+from tests.support.forgery import LIES, MARKER, forge, three_arms
 from tests.support.ledgers import (
     answer_everything,
     finished_experiment,
@@ -76,6 +76,28 @@ def test_an_honest_record_exits_0_whatever_its_label(command, tmp_path, wrong, l
         audit.json()["checked"],
     )
     assert signed.signer != view.freeze.signer
+
+
+def test_to_sign_version_2_is_no_way_round_rule_3(command, tmp_path):
+    """On twelve equal answers Tango's interval is 18 points each way, and the Dirichlet bound 22."""
+    rule = three_arms().rule.model_dump()
+    rule["quality"][0]["margin"] = "0.2"
+    forge(tmp_path / "today", rule=rule)
+    forge(tmp_path / "earlier", rule=rule, rule_version=2)
+    assert command("show", "pilot", tmp_path / "today", "--json").json()["label"] == "UNINFORMATIVE"
+
+    shown = command("show", "pilot", tmp_path / "earlier", "--json").json()
+    cautions = {each["kind"]: each["text"] for each in shown["cautions"]}
+    assert shown["label"] == "SUPPORTED"
+    assert "By today's rule it would be UNINFORMATIVE" in cautions["rule-version"]
+    assert command("audit", "pilot", tmp_path / "earlier").status == 0
+    assert command("audit", "pilot", tmp_path / "earlier", "--require", "SUPPORTED").status == 1
+
+
+def test_a_run_under_rule_2_meets_a_requirement_if_rule_3_agrees(command, tmp_path):
+    forge(tmp_path / "lab", rule_version=2)
+    audit = command("audit", "pilot", tmp_path / "lab", "--require", "SUPPORTED")
+    assert (audit.status, "rule-version" in audit.out) == (0, False)
 
 
 def test_an_honestly_broken_run_agrees(command, tmp_path):
@@ -163,7 +185,7 @@ def test_every_experiment_at_once(command, tmp_path):
     assert command("audit", "--all", tmp_path)[:2] == (
         0,
         "a/pilot: SUPPORTED; the audit agrees\n"
-        "  Caution (weak-rule): The margin for S is 20 points, and over 15 is wide.\n"
+        "  Caution (weak-rule): The margin for S is 25 points, and over 15 is wide.\n"
         "a/trial: preregistered, nothing to audit\n"
         "Audited 1, and disagreed with 0.\n",
     )

@@ -38,6 +38,11 @@ def _skip_second_file(data):
         rewriting("request", MARKER, "other")(data)
 
 
+def _hide_a_token_limit(data):
+    rewriting("request", '"messages"', '"max_tokens": 9000, "messages"')(data)
+    data["characters"] = len(data["request"])
+
+
 def _drop_data_item(data):
     data["identity"] = [item for item in data["identity"] if item["name"] != "file 2"]
 
@@ -56,6 +61,22 @@ def _second_model_name(data):
         (e.CallStarted, _skip_second_file, "not charged for reading each"),
         (e.CallStarted, setting(request=[{"sha256": "0" * 64}]), "no earlier event recorded"),
         (e.CallFinished, setting(reply=[{"hmac": "0" * 64}]), "publishes its texts"),
+        (e.CallStarted, setting(token_limit=1), "another size or token limit"),
+        (e.CallStarted, setting(characters=1), "another size or token limit"),
+        (e.CallStarted, _hide_a_token_limit, "another size or token limit"),
+        (e.CallFinished, setting(hindrance="blocked"), "another hindrance or surcharge"),
+        (e.CallFinished, setting(surcharges=["web search"]), "another hindrance or surcharge"),
+        (
+            e.CallFinished,
+            rewriting("reply", '"message"', '"finish_reason": "content_filter", "message"'),
+            "another hindrance or surcharge",
+        ),
+        (
+            e.CallFinished,
+            rewriting("reply", '"usage"', '"service_tier": "priority", "usage"'),
+            "another hindrance or surcharge",
+        ),
+        (e.Analysed, lambda data: data["findings"].update(attempt=2), "attempt"),
         (e.CallFinished, setting(counted_by="caller"), "not taken from the reply"),
         (e.CallFinished, rewriting("reply", "usage", "u"), "has no usage"),
         (e.CallFinished, rewriting("reply", "prompt_token_ids", "ids"), "lacks its prompt's token ids"),
@@ -180,9 +201,10 @@ def own_run(attempt, **plan_changes):
             "model": {"name": MODEL},
             "server": {"kind": "other", "cache_report": False},
             "arms": [{"name": "A", "cache": "everything"}, {"name": "B", "cache": "everything"}],
-            "faults": {"timeouts": 2, "worst_case": {"prompt_tokens": 50, "completion_tokens": 9}},
+            "faults": {"timeouts": 2},
             "rule": {
-                "cost": {"arm": "A", "baseline": "B", "pass_at_most": 1, "fail_above": 1},
+                # Equal costs on one question bound the ratio by 20.
+                "cost": {"arm": "A", "baseline": "B", "pass_at_most": 21, "fail_above": 21},
                 "no_quality_check": "One question.",
                 "no_isolation_check": "No control.",
             },

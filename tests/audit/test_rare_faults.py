@@ -33,7 +33,7 @@ class Journal:
             self.author.start_call(arm, None, {}, salt=arm, purpose="warm"), prompt, 0, completion
         )
 
-    def faults(self, rule_version=2):
+    def faults(self, rule_version=3):
         plan, frozen = self.author.plan, self.ledger.audit.freeze.frozen
         fold = RunFold(plan, designs.of(plan), 1, frozen, rule_version=rule_version)
         for event in self.ledger.events:

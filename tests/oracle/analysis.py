@@ -122,6 +122,8 @@ class Analysis:
             has_failed = self.tally.rule_version >= 3 and end.status in _OUTRIGHT_FAILURES
             ending: Ending = "failed" if has_failed else end.outcome
             self._add_failure(Call(end.call, start, ending, end.microseconds))
+            if ending == "failed" and end.status in (500, 502) and self._is_counted(start):
+                self.counters.add_lost()
             if end.outcome == "lost" or end.status is None:
                 self.counters.may_have_restarted = True
             self._blame(start, self.call_checks.faults_at_failure(seq, start, end, ending))
@@ -190,7 +192,7 @@ class Analysis:
 
     def _may_mend_code(self) -> bool:
         """Before anything is asked; or while the broken arm has no answer, and no other is half done."""
-        if all(task.is_left and not task.has_reached_the_model for task in self.tally.tasks.values()):
+        if all(task.is_left and task.calls == task.ended("refused") for task in self.tally.tasks.values()):
             return True
         if (broken := self.pauses[-1].arm) is None:
             return False
@@ -208,6 +210,8 @@ class Analysis:
             # What stopped the run comes before the calls that it left unfinished.
             self.faults = [end.fault, *(other for other in self.faults if other != end.fault)]
         elif self._is_paused:
+            if end.identity is not None:
+                self._note(f"at the end, {change}" for change in changes(self.identity, end.identity))
             self._abandoned = [f"it was abandoned after a pause: {self.pauses[-1].cause}"]
         else:
             self._note(f"at the end, {change}" for change in changes(self.identity, end.identity or ()))

@@ -77,19 +77,18 @@ def as_billed(plan: Plan, call: Call) -> Spend:
 
 
 def in_full(plan: Plan, call: Call) -> Spend:
-    return total([as_billed(plan, call), _uncaching(plan, call, call.cached)])
+    fresh, cached, *_ = rates(plan, call.start.model)
+    return total([as_billed(plan, call), Spend(cached=-call.cached, price=call.cached * (fresh - cached))])
 
 
 def warming(plan: Plan, calls: Sequence[Call]) -> Spend:
     """What one arm pays for tokens that it found in the cache, and cannot have put there."""
-    charges, earlier = [], []
+    charges = []
     for call in calls:
-        if call.ending in ("lost", "failed"):
-            break
-        if call.reply and call.start.salt_sha256 is None:
-            own = [as_billed(plan, each).tokens for each in earlier if each.start.model == call.start.model]
-            charges.append(_uncaching(plan, call, max(0, call.cached - max(own, default=0))))
-        earlier.append(call)
+        earlier = [each for each in calls if each.seq < call.seq and each.start.model == call.start.model]
+        if call.start.salt_sha256 is None and all(each.ending in ("finished", "refused") for each in earlier):
+            own = max((as_billed(plan, each).tokens for each in earlier), default=0)
+            charges.append(_warming_of(plan, call, max(0, call.cached - own)))
     return total(charges)
 
 
@@ -105,9 +104,10 @@ def dearest(spends: Sequence[Spend]) -> Spend:
 
 def charge_for(plan: Plan, call: Call, arms_calls: Sequence[Call]) -> Spend:
     """Rule 3's, for a call that was lost or failed outright."""
-    finished = [each for each in arms_calls if each.reply]
-    floor = dearest([in_full(plan, each) for each in finished])
-    if call.ending == "failed":
+    finished = sorted((each for each in arms_calls if each.reply), key=lambda each: each.seq)
+    cold = (total([as_billed(plan, each), _warming_of(plan, each, each.cached)]) for each in finished)
+    floor = dearest([Spend(time=call.microseconds), *cold])
+    if call.ending == "failed" or call.start.token_limit is None:
         return floor
     prompts = (
         -(-call.start.characters * as_billed(plan, each).prompt // each.start.characters)
@@ -115,11 +115,10 @@ def charge_for(plan: Plan, call: Call, arms_calls: Sequence[Call]) -> Spend:
         if each.start.characters
     )
     prompt = max(prompts, default=call.start.characters)
-    asked = plain(plan, call.start.model, prompt, call.start.token_limit or 0)
-    return dearest([asked._replace(time=call.microseconds), floor])
+    return dearest([floor, plain(plan, call.start.model, prompt, call.start.token_limit)])
 
 
-def _uncaching(plan: Plan, call: Call, tokens: int) -> Spend:
-    """What to add to a call's bill so that these cached tokens count in full."""
+def _warming_of(plan: Plan, call: Call, tokens: int) -> Spend:
+    """What to add to a call's bill if it had had to put these cached tokens in the cache."""
     fresh, cached, write, *_ = rates(plan, call.start.model)
     return Spend(cached=-tokens, price=tokens * (max(fresh, write) - cached))

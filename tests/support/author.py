@@ -209,9 +209,7 @@ class Author:
             usage["prompt_tokens_details"]["cache_write_tokens"] = written
         if tier:
             reply["service_tier"] = tier
-        if hindrance == "trimmed":
-            reply["truncated"] = True
-        if hindrance or sequences > 1:
+        if hindrance in _REASONS or sequences > 1:
             choice = {"message": {"content": ""}, "finish_reason": _REASONS.get(hindrance, "stop")}
             reply["choices"] = [{"index": index, **choice} for index in range(sequences)]
         ending = {
@@ -221,10 +219,18 @@ class Author:
             "surcharges": [f"{tier} tier"] if tier else [],
             "sequences": sequences,
         }
+        body = {"usage": usage, **reply}
+        if hindrance == "trimmed":  # Only llama.cpp reports it, and it has no tiers or cache writes.
+            counts = {
+                "tokens_evaluated": prompt,
+                "tokens_predicted": completion,
+                "timings": {"cache_n": cached},
+            }
+            body, ending = {**counts, "truncated": True}, {"wire": "llama.cpp/1", "hindrance": hindrance}
         self.sign(
             e.CallFinished,
             call=call,
-            reply=json.dumps({"model": model, "usage": usage, **reply}),
+            reply=json.dumps({"model": model, **body}),
             model=model,
             prompt_tokens=prompt,
             cached_tokens=cached,
