@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import agents, appends, calls, intervals, page, reading
+from benchmarks import agents, appends, calls, errors, intervals, page, reading
 
 BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "call": calls.rows,
@@ -21,7 +21,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "reply": agents.reply_rows,
     "page": page.rows,
     "interval": intervals.speed_rows,
-    "errors": intervals.error_rows,
+    "errors": errors.rows,
 }
 
 

@@ -1,7 +1,7 @@
 """How often the Dirichlet bound is wrong, in a seeded simulation, and what it costs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -86,13 +86,19 @@ def error_rates(world: World, size: int, runs: int) -> tuple[float, float]:
     return ours / runs, naive / runs
 
 
+def percentages(rates: Sequence[float]) -> str:
+    return " / ".join(f"{100 * rate:.1f}" for rate in rates)
+
+
+def verdict(rates: Sequence[float]) -> str:
+    return f", at most 5: {'reached' if max(rates) <= ALPHA else 'MISSED'}"
+
+
 def error_rows(_scratch: Path) -> Iterator[str]:
-    yield f"Wrong passes at the margin, in % of {RUNS:,} runs, at {' / '.join(map(str, SIZES))} units"
+    yield f"The bound alone: wrong passes in % of {RUNS:,} runs, at {' / '.join(map(str, SIZES))} units"
     for name, world in WORLDS.items():
-        rates = list(zip(*(error_rates(world, size, RUNS) for size in SIZES), strict=True))
-        ours, naive = (" / ".join(f"{100 * rate:.1f}" for rate in column) for column in rates)
-        verdict = "reached" if max(rates[0]) <= ALPHA else "MISSED"
-        yield f"{name}: {ours}, at most 5: {verdict}\n    the usual interval: {naive}"
+        ours, naive = zip(*(error_rates(world, size, RUNS) for size in SIZES), strict=True)
+        yield f"{name}: {percentages(ours)}{verdict(ours)}\n    the usual interval: {percentages(naive)}"
 
 
 def speed_rows(_scratch: Path) -> Iterator[Row]:
