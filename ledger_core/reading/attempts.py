@@ -37,32 +37,47 @@ def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> lis
     # A copy of a ledger, or the other side of a fork, holds the same run again.
     runs = {other.start.hash: other for other in reversed(every) if other.start}
     runs.pop(view.start.hash, None)
-    signed = {each.hash: each for each in view.signed_attempts}
+    in_sight = {*runs, *(other.hash for other in runs.values())}
     found = [
         Attempt(
-            f"{each.ledger}/{each.experiment}", each.outcome, True, True, shares_questions=False, counts=True
+            f"{each.ledger}/{each.experiment}",
+            each.outcome,
+            is_earlier=True,
+            is_certain=True,
+            shares_questions=each.outcome == "rehearsal",
+            counts=True,
         )
-        for each in signed.values()
-        if each.hash not in runs and not any(each.hash == other.hash for other in runs.values())
+        for each in view.signed_attempts
+        if each.hash not in in_sight
     ]
-    for start, other in sorted(runs.items(), key=lambda run: run[1].started or ""):
-        is_signed = not signed.keys().isdisjoint([start, other.hash])
-        signs_it = any(each.hash in (view.start.hash, view.hash) for each in other.signed_attempts)
-        if (is_certain := _asks_the_same(view, other)) is not None or is_signed or signs_it:
-            is_earlier = is_signed or (not signs_it and _came_first(other, view))
-            has_half = 2 * view.asked.shared_with(other.asked) >= view.asked.distinct
-            counts = is_signed or (is_earlier and has_half and other.recorded_outcome != "SUPPORTED")
-            found.append(
-                Attempt(
-                    other.id,
-                    other.recorded_outcome,
-                    is_earlier,
-                    is_certain is not False,
-                    is_certain is not None,
-                    counts,
-                )
-            )
+    oldest_first = sorted(runs.values(), key=lambda other: other.started or "")
+    found += filter(None, (_as_an_attempt(view, other) for other in oldest_first))
     return sorted(found, key=lambda attempt: not attempt.is_earlier)
+
+
+def _as_an_attempt(view: ExperimentView, other: ExperimentView) -> Attempt | None:
+    is_signed, is_later, asks_the_same = (
+        _signed(view, other),
+        _signed(other, view),
+        _asks_the_same(view, other),
+    )
+    if asks_the_same is None and not (is_signed or is_later):
+        return None
+    is_earlier = is_signed or (not is_later and _came_first(other, view))
+    has_half = 2 * view.asked.shared_with(other.asked) >= view.asked.distinct
+    return Attempt(
+        other.id,
+        other.recorded_outcome,
+        is_earlier,
+        is_certain=asks_the_same is not False,
+        shares_questions=asks_the_same is not None,
+        counts=is_signed or (is_earlier and has_half and other.recorded_outcome != "SUPPORTED"),
+    )
+
+
+def _signed(view: ExperimentView, other: ExperimentView) -> bool:
+    """Whether the first counted the second as an earlier attempt."""
+    return any(each.hash in (other.hash, other.start and other.start.hash) for each in view.signed_attempts)
 
 
 def rehearsed_in(view: ExperimentView, every: Sequence[ExperimentView]) -> dict[str, int]:

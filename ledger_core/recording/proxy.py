@@ -140,9 +140,8 @@ class Proxy:
             if name.decode() not in _OF_ONE_HOP and (key or stand_in not in value)
         ]
         query = request.scope["query_string"].replace(stand_in, quote(key).encode())
-        if azures := _AZURES_PATH.match(
-            path
-        ):  # The run's server takes OpenAI's own paths, as Azure's /v1 does.
+        # The run's server takes OpenAI's own paths, as Azure's /v1 does.
+        if azures := _AZURES_PATH.match(path):
             path, query = f"{self._version}/{path[azures.end() :]}".removeprefix("/"), b""
             headers = [(name, value) for name, value in headers if name not in (b"api-key", b"authorization")]
             headers += [(b"authorization", f"Bearer {key}".encode())] if key else []

@@ -5,8 +5,9 @@ from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
 from ledger_core.rules import dirichlet
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema import rule
-from ledger_core.schema.findings import CheckResult, Interval
+from ledger_core.schema.findings import CheckResult, Interval, RuleVersion
 from ledger_core.wording.figures import MEASURES, hundredths, points, rounded
 
 C = TypeVar("C", bound=rule.Check)
@@ -24,7 +25,8 @@ _DOUBTS = {
 class CheckWording(ABC, Generic[C]):
     undecided = "Undecided"
 
-    def __init__(self, planned: C) -> None:
+    def __init__(self, planned: C, version: RuleVersion = TODAY) -> None:
+        self._unknown = "what is missing or failed" if version == TODAY else "what is missing"
         self.planned, self.title = planned, type(planned).__name__.removesuffix("Check")
 
     def claim(self) -> str:
@@ -70,7 +72,7 @@ class Cost(CheckWording[rule.CostCheck]):
         """With all that the outcome rests on."""
         check, interval = self.planned, result.interval
         limits = check.pass_at_most, check.fail_above
-        said = _took(check.arm, check, result, *limits)
+        said = _took(check.arm, check, result, self._unknown, *limits)
         if interval is None:
             return said
         lower, upper = (
@@ -79,7 +81,7 @@ class Cost(CheckWording[rule.CostCheck]):
         ends = (
             f"{lower} or more" if Fraction(interval.upper) == dirichlet.UNBOUNDED else f"{lower} to {upper}"
         )
-        return f"{said} (interval {ends}{f', if {self._assumption(interval)}' if check.cap else ''})"
+        return f"{said}; the interval is {ends}" + f", if {self._assumption(interval)}" * bool(check.cap)
 
     def figures(self, result: CheckResult) -> str:
         return self.ratio_in_words(result)
@@ -101,7 +103,7 @@ class CostOfAStream(Cost):
 
     def ratio_in_words(self, result: CheckResult) -> str:
         check = self.planned
-        said = _took(check.arm, check, result, check.pass_at_most, check.fail_above)
+        said = _took(check.arm, check, result, self._unknown, check.pass_at_most, check.fail_above)
         if result.interval:
             return f"{said}; {self._interval_in_words(result.interval)}" if check.cap else said
         return f"{said}, for this stream of questions only" if result.figure else said
@@ -217,7 +219,9 @@ class Isolation(CheckWording[rule.IsolationCheck]):
         return f"needs at least {self.planned.at_least}"
 
     def figures(self, result: CheckResult) -> str:
-        return _took(f"the control {self.planned.arm}", self.planned, result, self.planned.at_least)
+        return _took(
+            f"the control {self.planned.arm}", self.planned, result, self._unknown, self.planned.at_least
+        )
 
 
 KINDS: dict[type, type[CheckWording[Any]]] = {
@@ -228,15 +232,15 @@ KINDS: dict[type, type[CheckWording[Any]]] = {
 }
 
 
-def _took(arm: str, check: rule.CostCheck | rule.IsolationCheck, result: CheckResult, *limits: str) -> str:
+def _took(
+    arm: str, check: rule.CostCheck | rule.IsolationCheck, result: CheckResult, unknown: str, *limits: str
+) -> str:
     measure = MEASURES[check.measure]
     if result.figure is None:
         return f"{check.baseline}'s {measure} came to zero, so there is no ratio"
     shown, best = (
         each and rounded(Fraction(each), 2, map(Fraction, limits)) for each in (result.figure, result.best)
     )
-    doubt = (
-        f" with what is missing filled against the claim, and {best} with it filled in favour" if best else ""
-    )
+    doubt = f" with {unknown} filled against the claim, and {best} with it filled in favour" if best else ""
     warmed = ", charging in full for what either found already cached" * result.was_warmed
     return f"{arm} took {shown} times {check.baseline}'s {measure}{doubt}{warmed}"

@@ -28,7 +28,7 @@ class RuleWording:
         return self.version == TODAY and not self.plan.is_one_stream
 
     def of(self, check: Check) -> CheckWording[Any]:
-        return self._cost(check) if isinstance(check, CostCheck) else KINDS[type(check)](check)
+        return self._cost(check) if isinstance(check, CostCheck) else KINDS[type(check)](check, self.version)
 
     def claim(self, units: int) -> str:
         """The sentence that the label stands against. `units` is how many independent questions there are."""
@@ -93,7 +93,7 @@ class RuleWording:
         )
 
     def _cost(self, check: CostCheck) -> Cost:
-        return Cost(check) if self.has_cost_intervals else CostOfAStream(check)
+        return (Cost if self.has_cost_intervals else CostOfAStream)(check, self.version)
 
     def _scope(self, units: int) -> str:
         rule = self.plan.rule

@@ -40,7 +40,7 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
         "SUPPORTED",
         # The ends are 0.4 * 0.05 ** (1 / 20) and 0.4 + 0.05 ** (-1 / 20) - 1.
         "Every check of the rule passed. On 20 questions, lean scored 100.0% and base 100.0%, against a "
-        "claim of at most 15 points worse; lean took 0.40 times base's tokens (interval 0.34 to 0.56).",
+        "claim of at most 15 points worse; lean took 0.40 times base's tokens; the interval is 0.34 to 0.56.",
         "No isolation check: nothing ties a difference to its supposed cause.",
         "",
         "Did the plan come first? the author's clock says so",

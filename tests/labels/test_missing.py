@@ -72,7 +72,7 @@ def test_to_raise_on_the_dearest_questions_saves_nothing(ledger, conclude):
         run.compare({**agents, "lean": raising_on(dearest, agents["lean"])})
     done = conclude(experiment)
     assert (done["label"], done["findings"].checks[0].figure) == ("UNINFORMATIVE", "1")
-    assert "1.00 times base's tokens with what is missing filled against" in done["reason"]
+    assert "1.00 times base's tokens with what is missing or failed filled against" in done["reason"]
 
 
 def test_an_arm_with_nothing_but_refusals_has_no_score_and_no_saving(ledger, conclude):
