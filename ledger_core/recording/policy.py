@@ -72,7 +72,7 @@ class Budget:
     def __str__(self) -> str:
         if self.measure == "price":
             return f"{self._spent / UNITS['price']:,.4f} spent"
-        return f"{self._spent:,} tokens"
+        return f"{self._spent:,} processed tokens"
 
 
 class SetUp:

@@ -33,10 +33,20 @@ class Account:
             if call.outcome == "finished" and call.is_the_arms:
                 finished[call.arm].append(call)
         charges = {arm: Charges(calls, run.rates) for arm, calls in finished.items()}
-        return [
-            charges[call.arm].applied_to(call) if call.outcome in _UNCOUNTED and call.is_the_arms else call
+        last_tries = {
+            (call.cell, call.model): call
             for call in run.calls
-        ]
+            if call.is_the_arms and call.outcome != "refused"
+        }
+
+        def as_charged(call: ChargedCall) -> ChargedCall:
+            if call.outcome not in _UNCOUNTED or not call.is_the_arms:
+                return call
+            if last_tries[call.cell, call.model] is call:  # A gateway may answer every runaway with a 502.
+                call = call._replace(outcome="lost")
+            return charges[call.arm].applied_to(call)
+
+        return list(map(as_charged, run.calls))
 
     @property
     def went_round(self) -> bool:

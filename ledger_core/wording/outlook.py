@@ -199,7 +199,9 @@ class Outlook:
             elif Decimal(floor.at_least) == 1:
                 yield f"the floor can hardly pass: one wrong answer by {floor.arm} misses it."
         for each in self._forecasts if self.questions else ():
-            if each.typical.chance < 0.5:
+            # Nothing in a plan with no cap tells how its costs vary, so that forecast is only a guide.
+            is_a_guess = isinstance(each.check, CostCheck) and not (each.check.cap or self.rehearsal)
+            if each.typical.chance < 0.5 and not is_a_guess:
                 yield (
                     f"the {each.kind} check can hardly pass ({each.typical.chance:.0%} if "
                     f"{each.typical.supposing}). Ask more questions, or claim less."

@@ -40,13 +40,18 @@ def test_so_it_is_with_a_stray_failure_and_no_token_limit(lab, status, struck, f
     assert check_of(shown, "cost")["figure"] == figure  # Only the arm pays for it.
 
 
-def test_a_call_that_always_fails_is_tried_four_times_and_its_answer_is_missing(lab):
+@pytest.mark.parametrize(
+    ("plan", "figure", "doubt"), [({}, "43/80", "unbounded"), ({"run": LIMITED}, None, None)]
+)
+def test_a_call_that_always_fails_is_tried_four_times_and_then_is_lost(lab, plan, figure, doubt):
     def bend(call):
-        call.status = 500 if (call.arm, call.number) == ("new", 7) else 200
+        call.status = 502 if (call.arm, call.number) == ("new", 7) else 200
 
-    shown = lab.result(bend)
-    assert (shown["arms"]["new"]["failed_calls"], shown["arms"]["new"]["unanswered"]) == (4, 1)
-    assert check_of(shown, "cost")["figure"] == "43/80"
+    shown = lab.result(bend, **plan)
+    new, cost = shown["arms"]["new"], check_of(shown, "cost")
+    assert (new["failed_calls"], new["lost_calls"], new["unanswered"]) == (3, 1, 1)
+    assert (cost["outcome"], cost["doubt"]) == ("between", doubt)
+    assert cost["figure"] == figure if figure else Fraction(cost["figure"]) > 5
 
 
 def long_cached_prompt(call):

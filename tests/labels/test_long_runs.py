@@ -44,7 +44,7 @@ def test_arms_take_turns_and_progress_is_told(ledger, conclude, how, monkeypatch
     compare(model := Model(), (experiment := frozen(ledger, sums(3))).run(), how, width=1)
     rounds = [sorted(model.asked[start : start + 2]) for start in (0, 2, 4)]
     assert sorted(rounds) == [[("base", number), ("lean", number)] for number in (1, 2, 3)]
-    assert capsys.readouterr().err.splitlines()[-1] == "6 of 6 answers, 420 tokens, 0:00:00 left"
+    assert capsys.readouterr().err.splitlines()[-1] == "6 of 6 answers, 420 processed tokens, 0:00:00 left"
     assert is_whole(conclude(experiment), model)
 
 

@@ -16,10 +16,10 @@ pytestmark = pytest.mark.slow
 PAIR = {"arm": "A", "baseline": "B"}
 DEAREST, RUNAWAY = 200, 900
 """In tokens: the dearest usual answer, and the token limit, to which the arm may run away."""
-LOSSES = ("lost", "lost, then good", "killed")
+LOSSES = ("lost", "lost, then good", "killed", "failed")
 HINDRANCES = ("cut", "blocked", "refused", "trimmed")
 MISHAPS = (
-    *("unasked", "no answer", "raises at once", "raises", "turned away", "failed", "failed, then good"),
+    *("unasked", "no answer", "raises at once", "raises", "turned away", "failed, then good"),
     *LOSSES,
     *HINDRANCES,
 )
@@ -211,7 +211,7 @@ def test_a_failed_call_spares_an_arm_no_warming(model):
     assert label(plan, truth, {("A", 1, 1): "failed, then good"}) == "UNINFORMATIVE"
 
 
-@pytest.mark.parametrize(("arm", "mishap"), [("A", "failed"), ("A", "raises at once"), ("B", "lost")])
+@pytest.mark.parametrize(("arm", "mishap"), [("A", "turned away"), ("A", "raises at once"), ("B", "lost")])
 def test_only_a_cap_covers_an_answer_dearer_than_any_seen(arm, mishap):
     """The known limit: these leave no sign of their cost, and a claim with no cap leaves such answers out."""
     truth = alike(20, Answer(50, True), Answer(200, True)) | {(arm, 5, 1): Answer(4 * RUNAWAY, True)}

@@ -206,6 +206,7 @@ class Analysis:
 
     def _end(self, end: e.RunEnded) -> None:
         self.tally.has_ended = True
+        self.tally.give_up_on_failures()
         if end.fault is not None:
             # What stopped the run comes before the calls that it left unfinished.
             self.faults = [end.fault, *(other for other in self.faults if other != end.fault)]

@@ -85,6 +85,15 @@ class Tally:
         elif call.ending != "lost":
             task.refusing |= {call.start.model}
 
+    def give_up_on_failures(self) -> None:
+        """At the end, a failure that was its answer's last try at that model counts as lost."""
+        for task in self.tasks.values():
+            for call in task.ended("failed"):
+                tries = task.ended("finished", "failed", "lost")
+                if not any(each.seq > call.seq and each.start.model == call.start.model for each in tries):
+                    for calls in (task.calls, self._calls):
+                        calls[calls.index(call)] = call._replace(ending="lost")
+
     def stands(self, task: Task) -> bool:
         """Whether its answer counts as given. Version 1 took every answer, and an exception as wrong."""
         if self.rule_version == 1:
