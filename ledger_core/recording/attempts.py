@@ -60,12 +60,9 @@ class Past:
                         ledger=ledger, experiment=cited.experiment, hash=cited.hash, outcome="not seen"
                     )
                 )
-        by_hash = {each.hash: each for each in reversed(found)}  # A copy of a ledger holds the same again.
-        return [
-            each
-            for each in found
-            if by_hash[each.hash] is each and all(each.hash != other.hash for other in besides)
-        ]
+        hashes = {each.hash for each in besides}
+        # A copy of a ledger holds the same attempts again.
+        return list({each.hash: each for each in found if each.hash not in hashes}.values())
 
 
 def _looks(other: Neighbour, plan: Plan, ours: list[tuple[str, str]]) -> Iterator[_Look]:
@@ -109,12 +106,11 @@ def _fingerprints(other: Neighbour) -> set[str]:
     """Of its questions, if they can be read here."""
     recorded = cast(e.DataRecorded, parse(other.event(other.state.data_seq or 0)))
     with suppress(TextsLost):
-        return {
-            fingerprints(Question(other.resolve(each.text), other.resolve(each.expected), tuple(each.files)))[
-                0
-            ]
+        questions = (
+            Question(other.resolve(each.text), other.resolve(each.expected), tuple(each.files))
             for each in recorded.questions
-        }
+        )
+        return {fingerprints(question)[0] for question in questions}
     return set()
 
 

@@ -57,10 +57,10 @@ def _ledgers_beside(own: Path) -> Iterator[Path]:
 
 
 def _experiments_in(folder: Path, stores: ExitStack) -> list[Neighbour]:
-    sizes = tuple(
+    stamps = tuple(
         (file.name, file.stat().st_mtime_ns) for file in (*folder.glob("*.jsonl"), *folder.glob(CHECKPOINT))
     )
-    states, steps = _read(folder, sizes)
+    states, steps = _read(folder, stamps)
     texts = Texts(steps.__getitem__, _at_hand(folder, stores))
     for seq, event in steps.items():
         if event.type in (e.TextRecorded.TYPE, e.TextDisclosed.TYPE):

@@ -139,7 +139,8 @@ def test_a_stranger_sees_attempts_and_late_rehearsals_under_any_name(
     monkeypatch.setenv("SCIENCE_ENGINE_HOME", str(tmp_path / "stranger"))
     shown = command("show", "b", ledger.folder, "--json").json()
     assert [each["text"] for each in shown["cautions"]] == [
-        "This is attempt 3 of 3 on these questions. The others, as recorded: lab/late (rehearsal), lab/a (ended).",
+        "This is attempt 3 of 3 on these questions. "
+        "The others, as recorded: lab/late (rehearsal), lab/a (ended).",
         "2 of its 3 questions had been asked in a rehearsal of lab/late.",
     ]
     assert shown["evidence"][4]["strength"] == ("strong" if public else "weak")
