@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
-from ledger_core.errors import Refused
+from ledger_core.errors import LedgerError, Refused
 from ledger_core.recording.log import TextsLost
 from ledger_core.recording.neighbours import Neighbour, neighbours
 from ledger_core.rules.checks import passing_arms
-from ledger_core.rules.data import Dataset, Question, fingerprints
+from ledger_core.rules.data import Dataset, dataset_of, fingerprints
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.retrying import has_the_same_arms_and_rule, loosenings
 from ledger_core.schema import events as e
@@ -35,12 +35,14 @@ class Past:
         self._plan, self._ledger = plan, writer.folder.name
         ours = [fingerprints(question) for question in data.questions]
         with neighbours(writer) as others:
-            self._looks = [look for other in others for look in _looks(other, plan, ours)]
+            self._looks = [look for other in others for look in _looks(other, plan, data, ours)]
         self._seen = {*(look.attempt.hash for look in self._looks), *(other.state.hash for other in others)}
 
     def require_no_looser(self) -> None:
         for look in self._looks:
-            if look.had_these_questions and (eased := list(loosenings(self._plan, look.plan))):
+            if look.had_these_questions and (
+                eased := list(loosenings(self._plan, look.plan, has_passed=not look.counts))
+            ):
                 raise Refused(
                     f"{self._plan.name} has a looser rule than {_named(look.attempt)}, which saw these "
                     f"questions: {'; '.join(eased)}. Keep that rule, or ask fresh questions"
@@ -65,7 +67,7 @@ class Past:
         return list({each.hash: each for each in found if each.hash not in hashes}.values())
 
 
-def _looks(other: Neighbour, plan: Plan, ours: list[tuple[str, str]]) -> Iterator[_Look]:
+def _looks(other: Neighbour, plan: Plan, data: Dataset, ours: list[tuple[str, str]]) -> Iterator[_Look]:
     def attempt(seq: int, outcome: str) -> e.EarlierAttempt:
         return e.EarlierAttempt(
             ledger=other.ledger, experiment=other.name, hash=other.event(seq).hash, outcome=outcome
@@ -86,10 +88,11 @@ def _looks(other: Neighbour, plan: Plan, ours: list[tuple[str, str]]) -> Iterato
     findings = (
         cast(e.Analysed, parse(other.event(state.analysis_seq))).findings if state.analysis_seq else None
     )
-    had_these = has_half(_fingerprints(other))
+    their_data = _data_of(other)
+    had_these = their_data is not None and has_half({fingerprints(each)[0] for each in their_data.questions})
     is_like = (
         had_these
-        or has_the_same_arms_and_rule(plan, theirs)
+        or (has_the_same_arms_and_rule(plan, theirs) and not _reads_other_files(plan, data, their_data))
         or any(each.hash == state.hash for each in plan.repeats)
     )
     tested = {check.arm for check in plan.rule.claims} & {arm.name for arm in theirs.arms}
@@ -102,16 +105,21 @@ def _looks(other: Neighbour, plan: Plan, ours: list[tuple[str, str]]) -> Iterato
     yield _Look(attempt(state.run_seq, outcome), theirs, had_these, is_like and not passed, signed)
 
 
-def _fingerprints(other: Neighbour) -> set[str]:
-    """Of its questions, if they can be read here."""
-    recorded = cast(e.DataRecorded, parse(other.event(other.state.data_seq or 0)))
-    with suppress(TextsLost):
-        questions = (
-            Question(other.resolve(each.text), other.resolve(each.expected), tuple(each.files))
-            for each in recorded.questions
-        )
-        return {fingerprints(question)[0] for question in questions}
-    return set()
+def _data_of(other: Neighbour) -> Dataset | None:
+    """None if it is private, and this machine does not hold it."""
+    try:
+        return dataset_of(cast(e.DataRecorded, parse(other.event(other.state.data_seq or 0))), other.resolve)
+    except LedgerError:
+        return None
+
+
+def _reads_other_files(plan: Plan, ours: Dataset, theirs: Dataset | None) -> bool:
+    """A claim about specialists on the author's own files is another claim for other files."""
+    if not plan.is_one_stream or plan.corpus is not None:
+        return False
+    return theirs is None or {file.content for file in ours.files}.isdisjoint(
+        file.content for file in theirs.files
+    )
 
 
 def _named(attempt: e.EarlierAttempt) -> str:

@@ -14,6 +14,7 @@ from ledger_core.designs.base import Outage
 from ledger_core.errors import Refused
 from ledger_core.recording.policy import Pause
 from ledger_core.recording.turn import Turn
+from ledger_core.rules.costs import FAILED_OUTRIGHT
 
 T = TypeVar("T")
 _BACK_OFF = wait_random_exponential(multiplier=0.05, min=0.025, max=30)
@@ -65,7 +66,7 @@ class _Waits:
         if (left := patience - waited) <= 0 or outage.retry_after > left:
             self._give_up(f"{outage.cause}, for longer than the {patience:g} s that it may wait")
         seconds = min(left, max(outage.retry_after, _BACK_OFF(state)))
-        if waited < _SECONDS_BEFORE_A_WARNING <= waited + seconds:
+        if outage.status not in FAILED_OUTRIGHT and waited < _SECONDS_BEFORE_A_WARNING <= waited + seconds:
             _log.warning("Waiting for up to %.0f s, since %s.", left, outage.cause)
         return seconds
 

@@ -7,6 +7,7 @@ from ledger_core.rules.accounts import Account
 from ledger_core.rules.costs import Scale
 from ledger_core.schema.findings import CheckResult, Outcome
 from ledger_core.schema.plan import Plan
+from ledger_core.schema.rule import Rule
 
 Costs = list[Fraction]
 """The loading, then each question."""
@@ -52,9 +53,8 @@ class Comparison:
 
     def alphas(self, arm: str, confidence: Fraction) -> tuple[Fraction, Fraction]:
         """The error of one end in passing, and in failing: each shared among those that could make it."""
-        rivals, alpha = self.plan.rule.any_of, (1 - confidence) / 2
-        chances = (len(rivals) if arm in rivals else 1) * 2 ** (self.attempt - 1)
-        return alpha / chances, alpha / max(self.intervals(self.plan), 1)
+        alpha = (1 - confidence) / 2
+        return alpha / chances(self.plan.rule, arm, self.attempt), alpha / max(self.intervals(self.plan), 1)
 
     def by_unit(self, values: Sequence[Fraction]) -> list[Fraction]:
         if self.units == len(values):
@@ -71,6 +71,11 @@ class Comparison:
         return CheckResult(
             outcome=outcome(passes, fails), figure=exact(worst), best=exact(best) if best != worst else None
         )
+
+
+def chances(rule: Rule, arm: str, attempt: int) -> int:
+    """What α is divided by, for this arm to pass."""
+    return (len(rule.any_of) if arm in rule.any_of else 1) << (attempt - 1)
 
 
 def outcome(passes: bool, fails: bool) -> Outcome:

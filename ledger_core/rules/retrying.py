@@ -7,6 +7,7 @@ from ledger_core.schema import rule
 from ledger_core.schema.plan import Plan
 
 _HIGHER_IS_LOOSER = ("pass_at_most", "pass_by")
+_TAKE_ONE_ANSWER = ("answer/", "numbers/", "choice/")
 _LOWER_IS_LOOSER = ("confidence", "at_least", "cap")
 
 
@@ -26,14 +27,19 @@ def has_the_same_arms_and_rule(plan: Plan, earlier: Plan) -> bool:
     return claims(plan) == claims(earlier)
 
 
-def loosenings(plan: Plan, earlier: Plan) -> Iterator[str]:
+def loosenings(plan: Plan, earlier: Plan, *, has_passed: bool) -> Iterator[str]:
     """Each check of the earlier plan that this one drops or eases."""
+    is_lenient_now = plan.grader.startswith("contains/") and earlier.grader.startswith(_TAKE_ONE_ANSWER)
+    if is_lenient_now and not has_passed:
+        yield f"grader: {plan.grader} passes hedged replies, which {earlier.grader} did not"
     for old in earlier.rule.checks:
         is_still_tested = any(_is_of_the_same_arms(plan, new, earlier, old) for new in plan.rule.checks)
         like = [new for new in plan.rule.checks if _kind(new) == _kind(old)]
         if is_still_tested:
             like = [new for new in like if _is_of_the_same_arms(plan, new, earlier, old)]
-        else:  # Other arms may be put to another test, but not to an easier form of the same one.
+        elif has_passed:
+            continue
+        else:  # Other arms may be put to another test, but not to an easier form of one that failed.
             like = [new for new in like if getattr(new, "claim", None) == getattr(old, "claim", None)]
         eased = [list(_eased(new, old)) for new in like]
         if is_still_tested and not like:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
 from ledger_core.rules import dirichlet
+from ledger_core.rules.checks import COST_CONFIDENCE
 from ledger_core.rules.versions import TODAY
 from ledger_core.schema import rule
 from ledger_core.schema.findings import CheckResult, Interval, RuleVersion
@@ -18,6 +19,7 @@ _DOUBTS = {
     "unpriced": ", but some calls were billed for a tier, a fee or a cache write that has no rate",
     "in turn": ", but the arms did not run in the frozen order, so their times cannot be compared",
     "cached": ", with cached tokens counted in full, since one arm may owe them to luck or to the other",
+    "widened": ", which is too near to fail, since that takes an interval widened for all the checks",
     "worst case": ", but only through the worst case charged for lost calls",
 }
 
@@ -25,8 +27,10 @@ _DOUBTS = {
 class CheckWording(ABC, Generic[C]):
     undecided = "Undecided"
 
-    def __init__(self, planned: C, version: RuleVersion = TODAY) -> None:
-        self._unknown = "what is missing or failed" if version == TODAY else "what is missing"
+    def __init__(self, planned: C, version: RuleVersion = TODAY, chances: int = 1) -> None:
+        """`chances` is how many rivals and attempts share its α."""
+        self._is_todays, self._chances = version == TODAY, chances
+        self._unknown = "what is missing or failed" if self._is_todays else "what is missing"
         self.planned, self.title = planned, type(planned).__name__.removesuffix("Check")
 
     def claim(self) -> str:
@@ -43,7 +47,9 @@ class CheckWording(ABC, Generic[C]):
     def figures(self, result: CheckResult) -> str: ...
 
     def finding(self, result: CheckResult) -> str:
-        doubt = "worst case" if result.rests_on_worst_case else result.doubt
+        doubt: str | None = "worst case" if result.rests_on_worst_case else result.doubt
+        if self._is_todays and not doubt and result.outcome == "between" and self._seems_to_fail(result):
+            doubt = "widened"
         return self.figures(result) + (_DOUBTS[doubt] if doubt else "")
 
     def outcome(self, result: CheckResult) -> str:
@@ -51,6 +57,17 @@ class CheckWording(ABC, Generic[C]):
 
     def sentence(self, result: CheckResult) -> str:
         return f"{self.title}: {self.finding(result)} ({self.thresholds()}). {self.outcome(result)}."
+
+    def _seems_to_fail(self, result: CheckResult) -> bool:
+        """By the interval that is shown, which is the one for passing."""
+        return False
+
+    def _level(self, confidence: Fraction) -> str:
+        return (
+            rounded(100 - 100 * (1 - confidence) / self._chances, 2, [Fraction(100)])
+            .rstrip("0")
+            .removesuffix(".")
+        )
 
 
 class Cost(CheckWording[rule.CostCheck]):
@@ -64,8 +81,8 @@ class Cost(CheckWording[rule.CostCheck]):
     def thresholds(self) -> str:
         check = self.planned
         return (
-            f"passes if the 90% interval is wholly at or under {check.pass_at_most}, "
-            f"fails if wholly above {check.fail_above}"
+            f"passes if the {self._level(COST_CONFIDENCE)}% interval is wholly at or under "
+            f"{check.pass_at_most}, fails if wholly above {check.fail_above}"
         )
 
     def ratio_in_words(self, result: CheckResult) -> str:
@@ -85,6 +102,11 @@ class Cost(CheckWording[rule.CostCheck]):
 
     def figures(self, result: CheckResult) -> str:
         return self.ratio_in_words(result)
+
+    def _seems_to_fail(self, result: CheckResult) -> bool:
+        return result.interval is not None and Fraction(result.interval.lower) > Fraction(
+            self.planned.fail_above
+        )
 
     def _assumption(self, interval: Interval) -> str:
         assumed, cap = Fraction(interval.cap or 0), Fraction(self.planned.cap or 0)
@@ -125,7 +147,7 @@ class Quality(CheckWording[rule.QualityCheck]):
         return f"{self.planned.arm}'s accuracy less {self.planned.baseline}'s, on the same questions"
 
     def thresholds(self) -> str:
-        level, margin = hundredths(self.planned.confidence), hundredths(self.planned.margin)
+        level, margin = self._level(Fraction(self.planned.confidence)), hundredths(self.planned.margin)
         passing, failing = {
             "non-inferior": (f"above −{margin}", "below"),
             "better": (f"above +{margin}", "below"),
@@ -145,6 +167,15 @@ class Quality(CheckWording[rule.QualityCheck]):
             if is_better
             else f"scores at most {margin} below {baseline}"
         )
+
+    def _seems_to_fail(self, result: CheckResult) -> bool:
+        assert result.interval is not None
+        lower, upper, margin = map(
+            Fraction, (result.interval.lower, result.interval.upper, self.planned.margin)
+        )
+        if self.planned.claim == "better":
+            return upper < margin
+        return upper < -margin or (self.planned.claim == "equivalent" and lower > margin)
 
     def margin(self) -> str:
         margin = f"{hundredths(self.planned.margin)} points"

@@ -39,9 +39,9 @@ _SENTENCES = {
         "The reply at event {call.end_seq} names another model than earlier replies did.",
     ),
     "one model for two": (
-        "it asked for {call.model} and {other} for {asked}, but the server answered both with {served}. "
+        "it asked for {call.model}, and was answered by {served}, which is the plan's {other}. "
         "Serve each model under its own name",
-        "The reply at event {call.end_seq} names the model that answered {other}, which asked for another.",
+        "The reply at event {call.end_seq} comes from another of the plan's models than was asked for.",
     ),
     "asked again": (
         "the question was asked again after a pause",

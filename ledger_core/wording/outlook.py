@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ledger_core import wording
 from ledger_core.rules import power
+from ledger_core.rules.comparison import chances
 from ledger_core.rules.params import params_of_arm
 from ledger_core.rules.power import ENOUGH, Rehearsed, Spread
 from ledger_core.schema.plan import MOST_QUESTIONS, Plan
@@ -133,8 +134,7 @@ class Outlook:
         return Case(supposing, chance(self._units) if self._units else 0, needed if is_possible else None)
 
     def _alpha(self, arm: str, confidence: str) -> float:
-        rivals = self.plan.rule.any_of
-        return (1 - float(confidence)) / 2.0**self.attempt / (len(rivals) if arm in rivals else 1)
+        return (1 - float(confidence)) / 2 / chances(self.plan.rule, arm, self.attempt)
 
     def _rehearsed(self, check: CostCheck | QualityCheck) -> str:
         answered = self.rehearsal.answered_by((check.arm, check.baseline)) if self.rehearsal else ()

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from ledger_core.rules.checks import outcomes_by_arm
+from ledger_core.rules.comparison import chances
 from ledger_core.rules.versions import TODAY, VERSIONS
 from ledger_core.schema.findings import ArmTotals, CheckResult, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
@@ -28,7 +29,11 @@ class RuleWording:
         return self.version == TODAY and not self.plan.is_one_stream
 
     def of(self, check: Check) -> CheckWording[Any]:
-        return self._cost(check) if isinstance(check, CostCheck) else KINDS[type(check)](check, self.version)
+        return (
+            self._cost(check)
+            if isinstance(check, CostCheck)
+            else KINDS[type(check)](check, self.version, self._chances(check))
+        )
 
     def claim(self, units: int) -> str:
         """The sentence that the label stands against. `units` is how many independent questions there are."""
@@ -93,7 +98,10 @@ class RuleWording:
         )
 
     def _cost(self, check: CostCheck) -> Cost:
-        return (Cost if self.has_cost_intervals else CostOfAStream)(check, self.version)
+        return (Cost if self.has_cost_intervals else CostOfAStream)(check, self.version, self._chances(check))
+
+    def _chances(self, check: Check) -> int:
+        return chances(self.plan.rule, check.arm, self.attempt) if self.version == TODAY else 1
 
     def _scope(self, units: int) -> str:
         rule = self.plan.rule
@@ -105,6 +113,15 @@ class RuleWording:
         return ", leaving out questions dearer than any seen" + f" (fewer than 1 in {rarity:,})" * (
             rarity > 1
         )
+
+    def _accuracy(self, arm: ArmTotals, due: int) -> str:
+        least, most = (
+            rounded(100 * (Fraction(arm.score) + right) / due, 1, [Fraction(100)])
+            for right in (0, arm.unanswered)
+        )
+        as_right = f", and {most}% as right" if self.version == TODAY else ""
+        lacking = f" (with {counted(arm.unanswered, 'missing answer')} as wrong{as_right})"
+        return f"{least}%{lacking if arm.unanswered else ''}"
 
     def _failed_elsewhere(self, findings: Findings, told: Check) -> str:
         """The figures of one pair alone would flatter an arm that did worse against another baseline."""
@@ -123,7 +140,7 @@ class RuleWording:
         """The number of questions, both accuracies, the margin and the ratio, for the rule's first pair."""
         rule, totals, samples = findings.rule, {each.name: each for each in findings.arms}, self.plan.samples
         pair = next(_pair(check) for check in rule.claims if arm in (None, check.arm))
-        ours, theirs = (_accuracy(totals[name], questions * samples) for name in pair)
+        ours, theirs = (self._accuracy(totals[name], questions * samples) for name in pair)
         each = f", {samples} samples of each" if samples > 1 else ""
         parts = [f"On {counted(questions, 'question')}{each}, {pair[0]} scored {ours} and {pair[1]} {theirs}"]
         margins = [Quality(check).margin() for check in rule.quality if _pair(check) == pair]
@@ -148,8 +165,3 @@ def _pair(check: Any) -> tuple[str, str]:
 
 def _listed(claims: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(claims[:-1]), claims[-1]]))
-
-
-def _accuracy(arm: ArmTotals, due: int) -> str:
-    lacking = f" (with {counted(arm.unanswered, 'missing answer')} as wrong)" if arm.unanswered else ""
-    return f"{rounded(100 * Fraction(arm.score) / due, 1, [Fraction(100)])}%{lacking}"

@@ -46,7 +46,7 @@ FAULTS = {
     "preemption": "preempt",
     "miscount": "the server (had )?counted",
     "swap": "names another model|was swapped",
-    "one for two": "which asked for another|answered both with",
+    "one for two": "under its own name|another of the plan.s models",
     "judge": "not the plan's judge",
     "verdict": "no call of the judge",
     "warm": "repeats no earlier|did more than",

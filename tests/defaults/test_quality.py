@@ -46,6 +46,7 @@ def test_a_hindered_baseline_does_not_lose_to_a_worse_arm(lab, cause):
 
     shown = lab.result(bend, rule=BETTER)
     assert (shown["label"], shown["arms"]["old"]["unanswered"]) == ("UNINFORMATIVE", 20)
+    assert "old 50.0% (with 20 missing answers as wrong, and 100.0% as right)" in shown["reason"]
     assert cause in cautions_of(shown)["unanswered"] and "cut" not in cautions_of(shown)
 
 
@@ -75,7 +76,15 @@ def test_two_models_that_are_served_as_one_fail_the_trial(lab, small_is_served_a
     def bend(call):
         call.model = small_is_served_as if call.arm == "new" else "big"
 
-    assert "the server answered both with big" in lab.refusal(bend, arms=TWO_MODELS)
+    assert "Serve each model under its own name" in lab.refusal(bend, arms=TWO_MODELS)
+
+
+@pytest.mark.parametrize(
+    "served", [{"big": "small", "small": "big"}, {"big": "big-2026-03-01", "small": "big-2026-06-01"}]
+)
+def test_so_does_a_model_that_is_served_as_the_other(lab, served):
+    refusal = lab.refusal(lambda call: setattr(call, "model", served[call.model]), arms=TWO_MODELS)
+    assert "which is the plan's" in refusal
 
 
 def test_without_a_trial_they_spoil_the_run(tmp_path):

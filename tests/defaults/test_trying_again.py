@@ -37,6 +37,7 @@ def test_the_same_arms_and_rule_on_fresh_questions_is_attempt_2_at_half_the_alph
     assert "attempt 2 of 2" in printed and "attempt 2 of 2" in shown["evidence"][1]["answer"]
     assert (shown["attempt"], shown["label"]) == (2, "SUPPORTED")
     assert check_of(shown, "quality")["interval"]["lower"] == "-0.0881"  # 1 - 0.025^(1/40)
+    assert all("the 95% interval" in check_of(shown, kind)["sentence"] for kind in ("cost", "quality"))
     assert "mine/study (UNINFORMATIVE)" in cautions_of(shown)["attempts"]
     assert "attempt 1 of 2" in cautions_of(lab.show())["attempts"]
     fail(lab, name="third", numbers=range(201, 241))
@@ -152,6 +153,21 @@ def test_and_after_a_run_in_a_sibling_ledger_with_other_arms(lab):
     rule = {"quality": {**pair, "margin": 0.7}, "floor": FLOOR}
     refusal = lab.refusal(name="again", ledger="other", arms=[arm("old"), arm("newer")], rule=rule)
     assert "looser rule than mine/study" in refusal
+
+
+def test_a_run_that_passed_binds_only_its_own_arms(lab):
+    assert lab.result()["label"] == "SUPPORTED"
+    wide = {"margin": 0.7}
+    assert "looser rule" in lab.refusal(
+        name="again", repeats="study", rule=RULE | {"quality": QUALITY | wide}
+    )
+    rule = {"quality": {"arm": "newer", "baseline": "old", **wide}, "floor": FLOOR}
+    assert lab.result(name="other", arms=[arm("old"), arm("newer")], rule=rule)["attempt"] == 1
+
+
+def test_a_grader_that_takes_one_answer_cannot_give_way_to_contains(lab):
+    fail(lab)
+    assert "contains/3 passes hedged replies" in lab.refusal(name="again", repeats="study", grader="contains")
 
 
 def test_better_cannot_become_no_worse(lab):

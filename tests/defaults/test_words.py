@@ -31,6 +31,14 @@ def test_the_claim_comes_first_everywhere_and_the_authors_question_second(lab):
         assert text.index(CLAIM) < text.index(f"The author asked: {QUESTION}")
 
 
+def test_an_interval_that_seems_to_fail_and_does_not_says_why(lab):
+    def bend(call):
+        call.text = "0" if call.arm == "new" and call.number <= 20 else call.text
+
+    shown = lab.result(bend, numbers=range(1, 81))
+    assert shown["label"] == "UNINFORMATIVE" and "−15.5 points, which is too near to fail" in shown["reason"]
+
+
 THIRD = {"arm": "newer", "baseline": "old"}
 CLAIMS = {
     "new scores above old.": {"quality": {**PAIR, "claim": "better"}},

@@ -51,7 +51,7 @@ def test_a_worse_arm_cannot_win_because_the_baseline_failed(ledger, conclude, mi
     # Clopper and Pearson's limit for 3 losses in 20, with no win.
     assert (done["label"], done["findings"].checks[1].interval.lower) == ("UNINFORMATIVE", "-0.3437")
     assert "base lacks 6 of 20 answers" in done["cautions"]["unanswered"]
-    assert "base 70.0% (with 6 missing answers as wrong)" in done["reason"]
+    assert "base 70.0% (with 6 missing answers as wrong, and 100.0% as right)" in done["reason"]
 
 
 @pytest.mark.slow

@@ -114,12 +114,16 @@ class CallChecks:
             self._served.append((call.model, served))
         if self._tally.rule_version < 3 or call.purpose in ("judge", "warm"):
             return
-        for arm, asked, name in self._served_to_arms:
-            if arm != call.arm and is_one(name, served) and not is_one(asked, call.model):
-                yield (
-                    f"it asked for {call.model} and {arm} for {asked}, but the server answered both with "
-                    f"{served}. Serve each model under its own name"
-                )
+        named = [arm.model or self._plan.model.name for arm in self._plan.arms] + self._plan.model.others
+        really = [
+            asked for arm, asked, name in self._served_to_arms if arm != call.arm and is_one(name, served)
+        ]
+        really += [model for model in named if is_one(model, served) and not is_one(call.model, served)]
+        if others := [model for model in really if not is_one(model, call.model)]:
+            yield (
+                f"it asked for {call.model}, and was answered by {served}, which is the plan's {others[0]}. "
+                "Serve each model under its own name"
+            )
         self._served_to_arms.append((call.arm, call.model, served))
 
     def faults_at_failure(

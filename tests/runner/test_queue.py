@@ -71,6 +71,18 @@ def test_a_request_tests_the_specialists_against_both_single_agents(files, ledge
     assert result.label == "NOT SUPPORTED" and "times G-rows's processed tokens" in result.reason
 
 
+def test_a_request_on_other_files_is_no_second_attempt(files, ledger, vllm, tmp_path):
+    submit(files, "first")
+    submit(write_files(tmp_path / "others.txt", marker="thing"), "others")
+    submit(files, "again")
+    runner("work", "--server", vllm.url, "--once")
+    counted = [
+        [each["experiment"] for each in line["data"]["earlier"]]
+        for line in events(ledger, "experiment.frozen")
+    ]
+    assert counted == [[], [], ["first"]]
+
+
 @pytest.mark.slow
 def test_a_worker_waits_for_its_server_and_uses_up_no_request(files, ledger):
     with SimulatedVllm() as gone:

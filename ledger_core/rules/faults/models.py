@@ -27,12 +27,18 @@ class OneModelForTwo(Watch):
     """A server that ignores the name would show any two models to be equal."""
 
     def prepare(self) -> None:
+        plan = self.run.plan
+        self._compared = [*(arm.model or plan.model.name for arm in plan.arms), *plan.model.others]
         self._seen: dict[tuple[str, str, str], None] = {}
 
     def call_finished(self, call: ChargedCall, data: e.CallFinished) -> None:
         if data.model is None or not call.is_the_arms or (call.arm, call.model, data.model) in self._seen:
             return
-        for arm, asked, served in self._seen:
-            if arm != call.arm and same_model(served, data.model) and not same_model(asked, call.model):
-                self.found("one model for two", call=call, served=data.model, other=arm, asked=asked)
+        rivals = [
+            asked for arm, asked, served in self._seen if arm != call.arm and same_model(served, data.model)
+        ]
+        if not same_model(call.model, data.model):
+            rivals += (model for model in self._compared if same_model(model, data.model))
+        if other := next((model for model in rivals if not same_model(model, call.model)), None):
+            self.found("one model for two", call=call, served=data.model, other=other)
         self._seen[call.arm, call.model, data.model] = None
