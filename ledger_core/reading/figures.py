@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 from ledger_core import designs
 from ledger_core.audit.run import RunAudit
 from ledger_core.rules.accounts import Account
 from ledger_core.rules.state import Answer
+from ledger_core.rules.versions import TODAY
 from ledger_core.schema.findings import ArmTotals
 from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.rule import CostCheck, CrossingCheck, Measure
@@ -42,7 +44,7 @@ class ArmView:
     held_tokens: int | None
     """The prompt tokens that it keeps in cache; None for the user's own agents."""
     curves: dict[Measure, tuple[int, ...]]
-    """Cumulative costs, in the audit's whole units: after the loading, then after each question reached."""
+    """Cumulative costs, in the audit's whole units: after the loading, then after each question, as asked."""
     answers: tuple[Answer, ...]
     """One that does not stand, and is filled against the claim, has no score."""
 
@@ -58,13 +60,9 @@ def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
         each._replace(score=account.standing.get((each.question, each.sample))) for each in account.answers
     ]
     generated = sum(call.completion_tokens for call in calls if call.question)
-    reached = max([0, *(call.question or 0 for call in calls), *(each.question for each in answers)])
-    measures: set[Measure] = {
-        "tokens",
-        "processed_tokens",
-        *(check.measure for check in cost_checks(run.plan)),
-    }
+    measures: set[Measure] = {"tokens", "processed_tokens", *(each.measure for each in cost_checks(run.plan))}
     cumulative = {measure: account.cumulative(measure) for measure in measures}
+    reached = _as_asked(run, {*(call.question for call in calls), *(each.question for each in answers)})
     return ArmView(
         totals=totals,
         reading_tokens=totals.processed_tokens - totals.loading_tokens - generated,
@@ -73,9 +71,24 @@ def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:
         two_file=_score(run, answers, files=2),
         by_tag=_by_tag(run.freeze.data.tags, account, cumulative["processed_tokens"]),
         held_tokens=designs.of(run.plan)[arm.name].held_tokens(arm, calls),
-        curves={measure: tuple(curve[: reached + 1]) for measure, curve in cumulative.items()},
+        curves={measure: _in_order(curve, reached) for measure, curve in cumulative.items()},
         answers=tuple(answers),
     )
+
+
+def _as_asked(run: RunAudit, begun: set[int | None]) -> list[int]:
+    """The questions up to the last that an arm began. Earlier rules, and a crossing, go by their numbers."""
+    numbers = list(range(1, run.questions + 1))
+    if run.fold.rule_version == TODAY and not run.plan.rule.crossing:
+        numbers = list(
+            dict.fromkeys([*(call.question for call in run.fold.calls if call.question), *numbers])
+        )
+    return numbers[: max((place for place, number in enumerate(numbers, 1) if number in begun), default=0)]
+
+
+def _in_order(cumulative: Sequence[int], numbers: Sequence[int]) -> tuple[int, ...]:
+    steps = (cumulative[number] - cumulative[number - 1] for number in numbers)
+    return tuple(accumulate(steps, initial=cumulative[0]))
 
 
 def _score(run: RunAudit, answers: Sequence[Answer], files: int) -> Score:

@@ -24,7 +24,7 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
 
 
 def experiment(view: ExperimentView) -> Iterator[str]:
-    yield f"{view.id}: {view.claim}"
+    yield f"{view.id} tests the claim: {view.claim}"
     yield f"The author asked: {view.plan.question}"
     yield ""
     if view.label:

@@ -2,10 +2,12 @@
 
 import html
 import re
+from itertools import accumulate
 
 import pytest
 
 from ledger_core import read_experiment, read_plan
+from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.wording.rule import RuleWording
 from tests.defaults.lab import COST, FLOOR, PAIR, QUALITY, arm, plan_values
 
@@ -37,6 +39,13 @@ def test_an_interval_that_seems_to_fail_and_does_not_says_why(lab):
 
     shown = lab.result(bend, numbers=range(1, 81))
     assert shown["label"] == "UNINFORMATIVE" and "−15.5 points, which is too near to fail" in shown["reason"]
+
+
+def test_the_chart_follows_the_order_in_which_questions_were_asked(lab):
+    lab.result(lambda call: setattr(call, "prompt", call.number), run={"concurrency": 1})
+    costs = [call.number + 5 for call in lab.calls if call.arm == "new" and not call.is_trial]
+    curve = LedgerSet("events").refresh().find("study").arms["new"].curves["tokens"]
+    assert list(curve) == [0, *accumulate(costs)]
 
 
 THIRD = {"arm": "newer", "baseline": "old"}

@@ -33,7 +33,8 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
     assert (done["label"], done["cautions"]) == ("SUPPORTED", {})
     lines = command("show", "trial", ledger.folder).out.splitlines()
     assert [" ".join(line.split()) for line in lines[:13]] == [
-        "lab/trial: lean scores at most 15 points below base and takes at most 0.8 times base's tokens, "
+        "lab/trial tests the claim: "
+        "lean scores at most 15 points below base and takes at most 0.8 times base's tokens, "
         "leaving out questions dearer than any seen (fewer than 1 in 6).",
         "The author asked: Is lean cheaper than base?",
         "",

@@ -117,7 +117,7 @@ def _shown(released):
     name, _, rest = released.partition(": ")
     if version := UNINFORMATIVE_TODAY.get(name):
         rest = rest.replace("\nCaution (", f"\nCaution (rule-version): {_caution(version)}\nCaution (", 1)
-    return f"{name}: {CLAIMS[name]}\nThe author asked: {rest}"
+    return f"{name} tests the claim: {CLAIMS[name]}\nThe author asked: {rest}"
 
 
 def _checked_report(released):
