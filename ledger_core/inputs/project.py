@@ -1,12 +1,13 @@
-"""The plan's folder as a command may see it, read once into memory."""
+"""The folder of a plan and its agent as a command may see it, read once into memory."""
 
 import hashlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ MOST_BYTES = 200_000_000
 TEMPORARY_PREFIX = "science-engine-"
 _FOLDERS_OF_PACKAGES = ("node_modules", ".pixi", ".tox", ".nox", ".direnv")
 _MADE_BY_RUNNING = ("__pycache__", ".log", ".pyc", "nohup.out")
+_INTERPRETER = re.compile(r"(python|pypy|node|bun|deno|ruby|perl|php|java|bash|sh|uv)[\d.]*(\.exe)?")
 
 
 class File(NamedTuple):
@@ -33,6 +35,8 @@ class Project:
     folder: Path
     files: Mapping[str, File]
     subfolders: Collection[str]
+    start: str = "."
+    """The name of the plan's folder, where a command starts."""
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -56,19 +60,54 @@ class Project:
 
     def without(self, names: Collection[str]) -> "Project":
         kept = {name: file for name, file in self.files.items() if name not in names}
-        return Project(self.folder, kept, self.subfolders)
+        return replace(self, files=kept)
 
     def name_of(self, path: Path) -> str | None:
-        """None if it lies outside. The path may reach the folder through a link."""
-        path = Path(os.path.normpath(self.folder / path))
-        for start in (*reversed(path.parents), path):
+        """None if it lies outside. The path is from the plan's folder, and may come in through a link."""
+        path = Path(os.path.normpath(self.folder / self.start / path))
+        for top in (*reversed(path.parents), path):
             with suppress(OSError, ValueError):
-                if start.samefile(self.folder):
-                    return path.relative_to(start).as_posix()
+                if top.samefile(self.folder):
+                    name = path.relative_to(top)
+                    # Such as ~/.local/bin/uv, which is no part of the project that it lies in.
+                    is_apart = is_hidden(name.as_posix()) and not name.is_relative_to(self.start)
+                    return None if is_apart and not self.is_installed(name.as_posix()) else name.as_posix()
         return None
 
 
-def read_project(folder: Path, private: Path) -> Project:
+def is_hidden(name: str) -> bool:
+    return any(part.startswith(".") for part in Path(name).parts)
+
+
+def tops_for(plans_folder: Path, words: Iterable[str]) -> list[Path]:
+    """The folders above the plan's that a command reaches into, by `..` or by a full path. Widest first."""
+    tops = set()
+    for word in words:
+        path = Path(os.path.normpath(plans_folder / word))
+        if Path(word).is_absolute():
+            path = Path(os.path.realpath(path.parent), path.name)
+            is_near = path.parent in plans_folder.parents and os.path.isfile(path)  # noqa: PTH113
+        else:
+            is_near = os.path.exists(path)  # noqa: PTH110
+        if is_near and not (_INTERPRETER.fullmatch(path.name) and path.is_file()):
+            top = Path(os.path.commonpath([path, plans_folder]))
+            between = [each for each in (path, *path.parents) if top in each.parents]
+            if not any(_is_left_out(each.name) or _holds_packages(each) for each in between):
+                tops.add(top)
+    return sorted(tops - {plans_folder})
+
+
+def read_project(plans_folder: Path, tops: Iterable[Path], private: Path) -> Project:
+    """From the first of `tops` that can be copied with the plan's folder in it, or else from that alone."""
+    for top in tops:
+        with suppress(BadInput, OSError):
+            project = _read_folder(top, private)
+            if (start := plans_folder.relative_to(top).as_posix()) in project.subfolders:
+                return replace(project, start=start)
+    return _read_folder(plans_folder, private)
+
+
+def _read_folder(folder: Path, private: Path) -> Project:
     """All but hidden files, ledgers, logs, installed packages and the `private` folder."""
     files, subfolders, size, logs = [], [], 0, _being_written()
     for path, status in _walk(folder, (folder.resolve(),), private):
@@ -88,14 +127,14 @@ def read_project(folder: Path, private: Path) -> Project:
     return read_listed(folder, files, subfolders)
 
 
-def read_listed(folder: Path, files: Iterable[str], subfolders: Collection[str]) -> Project:
+def read_listed(folder: Path, files: Iterable[str], subfolders: Collection[str], start: str = ".") -> Project:
     """Leaves out a file that is gone, or that nobody here may read."""
     found = {}
     for name in files:
         with suppress(OSError):
             if stat.S_ISREG((status := (folder / name).stat()).st_mode) and status.st_size <= MOST_BYTES:
                 found[name] = File((folder / name).read_bytes(), status.st_mode & 0o777)
-    return Project(folder, found, subfolders)
+    return Project(folder, found, subfolders, start)
 
 
 def _walk(folder: Path, above: tuple[Path, ...], private: Path) -> Iterator[tuple[Path, os.stat_result]]:

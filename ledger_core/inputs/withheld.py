@@ -5,6 +5,7 @@ It goes by what a file holds, so that a copy is found too, and so that every mac
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +14,17 @@ from typing import Any
 from ledger_core.errors import BadInput
 from ledger_core.inputs.plans import read_toml
 from ledger_core.inputs.questions import MOST_BYTES
-from ledger_core.inputs.tables import SUFFIXES, read_table
+from ledger_core.inputs.tables import SUFFIXES, plain_text, read_table
 from ledger_core.rules.data import Question
 from ledger_core.schema.plan import Plan
 
+HOLDS_QUESTIONS = "holds the questions, or some of them, and so could give their answers away"
 _QUESTIONS_SOUGHT = 9
 _SHORTEST_TELLING_QUESTION = 12
 """A shorter one may turn up in any text by chance, so is sought only in tables."""
+_TELLING_SHARE_OF_SHORT_QUESTIONS = 0.1
+_JSON = (".json", ".jsonl", ".ndjson")
+_JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\w.+-]+')
 _PACKED_TABLES = (".parquet", ".xlsx", ".xlsm")
 _MARK_OF_A_REPORT = b'data-science-engine="report"'
 
@@ -33,13 +38,17 @@ class Withheld:
         question_sets: Iterable[Sequence[Question]],
     ) -> None:
         """`contents` is of the folder's files."""
-        self._samples = [_spread(questions) for questions in question_sets if questions]
+        sets = [questions for questions in question_sets if questions]
+        self._samples = [_spread(questions) for questions in sets]
+        self._answers = [
+            {_plain(each.text): _plain(each.expected) for each in questions} for questions in sets
+        ]
         self._plans = {path: found for path, content in contents.items() if (found := _plan(path, content))}
-        self._question_files: list[bytes] = []
+        self._question_files: dict[Path, bytes] = {}
         for path in self._named_as_questions(plan, folder):
             with suppress(OSError, ValueError):
                 if path.is_file() and 0 < path.stat().st_size <= MOST_BYTES:
-                    self._question_files.append(path.read_bytes())
+                    self._question_files[path.resolve()] = path.read_bytes()
 
     def reason(self, path: Path, content: bytes) -> str | None:
         """What a sentence can say of the file, after "which". None if a command may see it."""
@@ -47,9 +56,16 @@ class Withheld:
             return "is a plan, and tells where the questions are"
         if path.suffix in (".html", ".htm") and _MARK_OF_A_REPORT in content[:1000]:
             return "is a report, and holds a ledger"
-        if content in self._question_files or self._holds_the_questions(path, content):
-            return "holds the questions, and so could give their answers away"
+        if (
+            content in self._question_files.values()
+            or self._holds_the_questions(path, content)
+            or self._holds_some_with_answers(path)
+        ):
+            return HOLDS_QUESTIONS
         return None
+
+    def is_the_plans_own(self, path: Path) -> bool:
+        return path.resolve() in self._question_files
 
     def _named_as_questions(self, plan: Plan, folder: Path) -> Iterator[Path]:
         """A plan that was read back from the ledger lacks the name, so its file is asked too."""
@@ -68,6 +84,38 @@ class Withheld:
                 return True
         return False
 
+    def _holds_some_with_answers(self, path: Path) -> bool:
+        """One is enough, since data may be split as finely as a file for each question."""
+        cells = set(map(_plain, _cells(path)))
+        for answers in self._answers:
+            asked = cells & answers.keys()
+            rest = _words("\n".join(cells - asked)) if asked else set()
+            answered = [each for each in asked if answers[each] and _words(answers[each]) <= rest]
+            if any(len(each) >= _SHORTEST_TELLING_QUESTION for each in answered) or (
+                len(answered) >= max(2, _TELLING_SHARE_OF_SHORT_QUESTIONS * len(answers))
+            ):
+                return True
+        return False
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _words(text: str) -> set[str]:
+    """An answer is sought word by word, since it may stand in a sentence or over several cells."""
+    return set(re.findall(r"\w+|\S", text))
+
+
+def _cells(path: Path) -> Iterator[str]:
+    """Those of a table, or the keys and values of JSON at any depth. Any other file has none."""
+    with suppress(BadInput, ValueError):
+        if path.suffix.lower() in _JSON:
+            for value in _JSON_VALUE.findall(plain_text(path, MOST_BYTES)):
+                yield json.loads(value, strict=False) if value[0] == '"' else value
+        elif path.suffix.lower() in SUFFIXES:
+            yield from (cell for row in read_table(path, MOST_BYTES, lambda _: 0).rows for cell in row.cells)
+
 
 def _spread(questions: Sequence[Question]) -> list[str]:
     count = min(len(questions), _QUESTIONS_SOUGHT)
@@ -84,10 +132,9 @@ def _plan(path: Path, content: bytes) -> dict[str, Any] | None:
 
 def _searchable(path: Path, content: bytes) -> bytes:
     """In UTF-8."""
-    with suppress(BadInput, UnicodeError):
+    with suppress(UnicodeError):
         if path.suffix.lower() in _PACKED_TABLES:
-            rows = read_table(path, MOST_BYTES, lambda _: 0).rows
-            return "\n".join(cell for row in rows for cell in row.cells).encode()
+            return "\n".join(_cells(path)).encode() or content
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             return content.decode(json.detect_encoding(content)).encode()
     return content

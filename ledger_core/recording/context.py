@@ -108,7 +108,7 @@ class RunContext:
                     copy = stack.enter_context(self._copies.lent())
                     command, folder, variables = (
                         copy.command(command),
-                        copy.folder,
+                        copy.start,
                         copy.environment(variables),
                     )
             except OSError as error:  # No fault of the arm's, so it must not cost an answer.

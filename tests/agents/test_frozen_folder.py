@@ -105,16 +105,16 @@ def test_a_failed_set_up_can_be_mended_by_an_edit_or_a_new_file(ledger, server, 
     assert "code was changed after the freeze" in cautions(ledger)
 
 
-def test_a_named_file_outside_the_folder_is_frozen_and_watched(ledger, server):
-    write({"../style.txt": "one"})
-    experiment = frozen(ledger, "tell(open(sys.argv[1]).read())", [*PYTHON, "../style.txt"])
-    server.intercept = lambda _, body: len(body["messages"]) > 1 and write({"../style.txt": "two"})
+def test_a_named_file_outside_the_folder_is_frozen_and_watched(ledger, server, tmp_path):
+    write({(style := tmp_path / "elsewhere" / "style.txt"): "one"})
+    experiment = frozen(ledger, "tell(open(sys.argv[1]).read())", [*PYTHON, str(style)])
+    server.intercept = lambda _, body: len(body["messages"]) > 1 and write({style: "two"})
     with pytest.raises(Paused, match=r"style\.txt was written to"):
         go_on(experiment, server)
     server.intercept = None
     with pytest.raises(Refused, match="not as it was frozen"):
         go_on(experiment, server)
-    write({"../style.txt": "one"})
+    write({style: "one"})
     go_on(experiment, server)
     assert told(ledger) == ["one"] * 2
 

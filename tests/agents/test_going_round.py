@@ -19,7 +19,12 @@ KEYS = """
     MISTRAL_API_KEY GROQ_API_KEY TOGETHER_API_KEY TOGETHERAI_API_KEY OPENROUTER_API_KEY OR_API_KEY
     DEEPSEEK_API_KEY XAI_API_KEY COHERE_API_KEY CO_API_KEY FIREWORKS_AI_API_KEY PERPLEXITYAI_API_KEY HF_TOKEN
     HUGGING_FACE_HUB_TOKEN VLLM_API_KEY OPENAI_ADMIN_KEY OPENAI_API_KEY_2 ANTHROPIC_AUTH_TOKEN
-    CLAUDE_CODE_OAUTH_TOKEN WATSONX_APIKEY
+    CLAUDE_CODE_OAUTH_TOKEN WATSONX_APIKEY AZURE_INFERENCE_CREDENTIAL MY_OPENAI_API_KEY API_KEY_ANTHROPIC
+    PROD_HF_TOKEN OPENAI2_KEY OPENAIKEY team_groq_credential
+"""
+TOOLS_KEYS = """
+    TAVILY_API_KEY AZURE_SEARCH_KEY GOOGLE_MAPS_API_KEY POSTMARK_API_KEY LARK_APP_SECRET ARKHAM_API_KEY
+    CHF_RATES_TOKEN LLMONITOR_KEY FALCON_CLIENT_SECRET PDF_CO_API_KEY DATABASE_CREDENTIAL
 """
 NODE = ["node", "agent.mjs"]
 OWN_SERVER = """
@@ -46,7 +51,7 @@ def noticed(ledger):
 def test_no_providers_key_gets_through_and_a_tools_does(ledger, server, monkeypatch):
     secrets = {name: f"real-secret-{name}" for name in KEYS.split()}
     secrets |= {"MY_COPY": secrets["GROQ_API_KEY"], "HEADER": f"Bearer {secrets['HF_TOKEN']}"}
-    tools = {name: f"tools-{name}" for name in ("TAVILY_API_KEY", "AZURE_SEARCH_KEY", "GOOGLE_MAPS_API_KEY")}
+    tools = {name: f"tools-{name}" for name in TOOLS_KEYS.split()}
     settings = {"OPENAI_MAX_TOKENS": "100", "HF_HOME": "/cache", "BACKEND": "ollama"}
     for name, value in (secrets | tools | settings | {"OLLAMA_API_KEY": "ollama"}).items():
         monkeypatch.setenv(name, value)

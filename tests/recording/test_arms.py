@@ -150,12 +150,12 @@ def test_the_plans_token_limit_is_put_into_a_commands_requests(ledger, server):
     [
         ("raise TypeError('a slip')", [], "(?s)status 1.*TypeError: a slip"),
         ("print(3434)", [], "lean made no call through the recorder"),
-        ("open(sys.argv[1], 'a').write(ask())", ["../out.txt"], r"out\.txt was written to"),
+        ("open(sys.argv[1], 'a').write(ask())", ["../.out.txt"], r"out\.txt was written to"),
     ],
 )
 @pytest.mark.slow
 def test_the_trial_names_a_commands_mistake(ledger, server, script, arguments, said):
-    Path("../out.txt").touch()
+    Path("../.out.txt").touch()  # Hidden, so that no copy holds it.
     with pytest.raises(Refused, match=said):
         ledger.trial(with_command(script, *arguments), sums(), server=server.url, allow_commands=True)
 

@@ -1,21 +1,23 @@
 """The author's code as one step takes it: what is hashed, what commands run from, and what is watched."""
 
 import inspect
+import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from ledger_core import designs
 from ledger_core.errors import BadInput, Refused
 from ledger_core.inputs import modules
 from ledger_core.inputs.code import CodeFiles, code_files, digest_of, named_by
-from ledger_core.inputs.project import Project, read_listed, read_project
+from ledger_core.inputs.project import Project, is_hidden, read_listed, read_project, tops_for
 from ledger_core.inputs.questions import MOST_BYTES
-from ledger_core.inputs.withheld import Withheld
+from ledger_core.inputs.withheld import HOLDS_QUESTIONS, Withheld
 from ledger_core.recording.agents.edits import Edits
 from ledger_core.recording.agents.listings import Listing, noted
 from ledger_core.recording.answers import OwnGrader
@@ -30,6 +32,7 @@ from ledger_core.store.paths import home
 CodePaths = Sequence[Path | str] | Path | str
 _SCRIPT, _MODULES, _FOLDER = "agents", "imported modules", "folder of the commands"
 _FROZE_ONLY_NAMED_FILES = (FIRST_RELEASE, "0.2.0")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ class Code:
         """What commands run from. Those that an earlier release froze run in the plan's folder itself."""
         if self._commands and not self._is_old:
             self.project = self._frozen_project() or self._project_now(question_sets())
-        in_place = self._python_files(given, grader) | dict(self._named_files())
+        named = dict(self._named_files())
+        in_place = self._python_files(given, grader, {file for each in named.values() for _, file in each})
+        in_place |= named
         self.edits = Edits(file for files in in_place.values() for _, file in files)
         self._fixed = {name: digest_of(files) for name, files in in_place.items()}
         self._read_again: dict[str, Callable[[], str]] = {}
@@ -78,7 +83,8 @@ class Code:
         if _MODULES in in_place:
             _listing_of(in_place[_MODULES]).note(self._fixed[_MODULES])
         if self.project:
-            listing = Listing(self.project.digests, sorted(self.project.subfolders))
+            levels_up = len(Path(self.project.start).parts)
+            listing = Listing(self.project.digests, sorted(self.project.subfolders), levels_up)
             self._fixed[_FOLDER] = listing.digest
             listing.note(listing.digest)
 
@@ -95,9 +101,12 @@ class Code:
             for name, value in self._fixed.items()
         ]
 
-    # Python in this process
+    # Python that runs from where its author keeps it
 
-    def _python_files(self, given: CodePaths | None, grader: OwnGrader | None) -> dict[str, CodeFiles]:
+    def _python_files(
+        self, given: CodePaths | None, grader: OwnGrader | None, named: set[Path]
+    ) -> dict[str, CodeFiles]:
+        """`named` are the files that commands name and no copy holds."""
         is_default = given is None and any(each.is_in_a_program for each in self._designs.values())
         if given is None:
             found = (sys.modules.get("__main__") if is_default else None, inspect.getmodule(grader))
@@ -108,7 +117,7 @@ class Code:
         if not self._is_old:
             # Another script has other imports, and its own refusal says more.
             is_same_script = self._frozen(_SCRIPT) == (digest_of(by_item[_SCRIPT]) if paths else None)
-            scripts = {file for _, file in by_item[_SCRIPT]}
+            scripts = {file for _, file in by_item[_SCRIPT]} | named
             in_use = modules.in_use() if is_default else set()
             by_item[_MODULES] = self._imported(scripts, in_use, names_changes=is_same_script)
         return {name: files for name, files in by_item.items() if files}
@@ -136,7 +145,10 @@ class Code:
         """Without whatever has appeared since. None if the folder must be read afresh."""
         if self._standing is None or (listing := noted(self._frozen(_FOLDER))) is None:
             return None
-        project = read_listed(self._folder, listing.files, listing.subfolders)
+        top = Path(os.path.normpath(self._folder / ("../" * listing.levels_up)))
+        project = read_listed(
+            top, listing.files, listing.subfolders, self._folder.relative_to(top).as_posix()
+        )
         if changed := listing.changes_in(project.digests):
             self._require_mendable(changed)
             return None
@@ -145,18 +157,24 @@ class Code:
         return None if has_failed and self._standing.may_be_mended else project
 
     def _project_now(self, question_sets: Iterable[Sequence[Question]]) -> Project:
-        whole = read_project(self._folder, home())
-        contents = {self._folder / name: file.content for name, file in whole.files.items()}
+        tops = tops_for(self._folder, (piece for arm in self._commands for piece in _pieces(arm)))
+        whole = read_project(self._folder, tops, home())
+        if tops and whole.folder != tops[0]:
+            _warn_once(
+                f"{tops[0]} is too large to copy, or hides the plan's folder. Outside {whole.folder}, only "
+                "the files that a command names and their Python imports are frozen, and nothing is withheld."
+            )
+        contents = {whole.folder / name: file.content for name, file in whole.files.items()}
         withheld = Withheld(self._plan, self._folder, contents, question_sets)
         reasons = {
-            name: withheld.reason(self._folder / name, file.content) for name, file in whole.files.items()
+            name: withheld.reason(whole.folder / name, file.content) for name, file in whole.files.items()
         }
         for arm in self._commands:
             for word, path in _files_in_words(arm, self._folder):
                 name = whole.name_of(path)
                 if name is None and path.stat().st_size <= MOST_BYTES and os.access(path, os.R_OK):
                     reason = withheld.reason(path, path.read_bytes())
-                elif name and re.search(r"(^|/)\.", name) and not whole.is_installed(name):
+                elif name and is_hidden(name) and not whole.is_installed(name):
                     reason = "is hidden"
                 else:
                     reason = reasons.get(name or "")
@@ -166,7 +184,28 @@ class Code:
                         "such file: it gets one question on standard input, and its settings from the "
                         "environment or from a file of its own"
                     )
+        holders = [name for name, reason in reasons.items() if reason == HOLDS_QUESTIONS]
+        self._tell_of(whole, [name for name in holders if not withheld.is_the_plans_own(whole.folder / name)])
         return whole.without([name for name, reason in reasons.items() if reason])
+
+    def _tell_of(self, whole: Project, withheld: list[str]) -> None:
+        """An agent that lacks a file may still pass the trial, so code that names one is refused."""
+        if not withheld:
+            return
+        advice = (
+            "If the agent needs such a file, take the questions out of it, or move it out of "
+            f"{whole.folder} and open it by its full path."
+        )
+        scripts = {path for arm in self._commands for _, path in _files_in_words(arm, self._folder)}
+        code = {whole.name_of(file) for file in (*scripts, *modules.with_imports(map(Path.resolve, scripts)))}
+        for script, name in product((each for each in whole.files if each in code), withheld):
+            mention = rb"(?<![\w.-])%s(?![\w.-])" % re.escape(os.fsencode(Path(name).name))
+            if re.search(mention, whole.files[script].content):
+                raise BadInput(
+                    f"{script} names {name}, which {HOLDS_QUESTIONS}. A command is given no such file. "
+                    f"{advice} If it does not, just move the file out. Nothing is spent."
+                )
+        _warn_once(f"Commands run without these files, which hold questions: {', '.join(withheld)}. {advice}")
 
     def _named_files(self) -> Iterator[tuple[str, CodeFiles]]:
         """Those that no copy holds. In order, so that two files cannot change places unseen."""
@@ -197,9 +236,18 @@ def _is_not_copied(project: Project | None, path: Path) -> bool:
     return path.is_file() and ((name := project.name_of(path)) is None or project.is_installed(name))
 
 
-def _files_in_words(arm: Arm, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Also those in a line for a shell."""
+def _pieces(arm: Arm) -> Iterator[str]:
+    """All in its command that may be a path, also in a line for a shell."""
     for word in arm.command or ():
-        for piece in (word, word.partition("=")[2], *re.split(r"""[\s='"<>|;&()]+""", word)):
-            if os.path.isfile(folder / piece):  # noqa: PTH113
-                yield piece, folder / piece
+        pieces = (word, word.partition("=")[2], *re.split(r"""[\s='"<>|;&()]+""", word))
+        yield from (piece for piece in pieces if "\0" not in piece)
+
+
+def _files_in_words(arm: Arm, folder: Path) -> Iterator[tuple[str, Path]]:
+    return ((piece, folder / piece) for piece in _pieces(arm) if os.path.isfile(folder / piece))  # noqa: PTH113
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """The trial and the freeze each read the folder."""
+    _log.warning("%s", message)

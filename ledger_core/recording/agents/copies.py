@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger_core.chain.folder import stamp
-from ledger_core.inputs.project import TEMPORARY_PREFIX, File, Project
+from ledger_core.inputs.project import TEMPORARY_PREFIX, File, Project, is_hidden
 
 _OF_WHERE_WE_STARTED = ("OLDPWD", "INIT_CWD", "_")
 _LONG_AGO = 10**9
@@ -50,11 +50,13 @@ class Copy:
         # Node looks in each folder above, so each that has something for it gets a level here.
         above = [each for each in project.folder.parents if _for_node(each)]
         self.folder = self._root.joinpath(*["project"] * (len(above) + 1))
+        self.start = self.folder / project.start
         self._wanted: dict[Path, File | Path | None] = {self._root / "tmp": None}
         """A file, the target of a link, or None for a folder. A folder comes before what it holds."""
         for original, level in reversed([*zip(above, self.folder.parents, strict=False)]):
             self._wanted |= {level: None} | {level / name: each for name, each in _for_node(original).items()}
         self._wanted |= {self.folder / name: None for name in ("", *sorted(project.subfolders))}
+        self._wanted |= {self.start: None}
         self._wanted |= {self.folder / name: file for name, file in project.files.items()}
         self._wanted |= {self.folder / name: project.folder / name for name in project.installed}
         self._made: dict[str, tuple[int, ...]] = {}
@@ -86,7 +88,7 @@ class Copy:
 
         def moved(text: str) -> str:
             is_outside = text.startswith("../") and self._project.name_of(Path(text)) is None
-            path = Path(os.path.normpath(self._project.folder / text))
+            path = Path(os.path.normpath(self._project.folder / self._project.start / text))
             if is_outside and os.path.exists(path) and not self._project.folder.is_relative_to(path):  # noqa: PTH110
                 return str(path)
             return self._moved(text)
@@ -103,15 +105,16 @@ class Copy:
             kept["PYTHONPATH"] = os.pathsep.join(filter(None, (kept.get("PYTHONPATH"), *self._editable)))
         if self._project.installed:
             kept["UV_NO_SYNC"] = "1"  # Or `uv run` would install the copy into the author's environment.
-        return kept | {"PWD": str(self.folder), "TMPDIR": str(self._root / "tmp")}
+        return kept | {"PWD": str(self.start), "TMPDIR": str(self._root / "tmp")}
 
     def _moved(self, text: str) -> str:
         is_a_path = text.startswith((os.sep, "../")) or Path(text).is_absolute()
         if is_a_path and (name := self._project.name_of(Path(text))) is not None:
             # Such as a cache or a store of certificates, which the copy lacks.
-            is_hidden = name != "." and name.startswith(".") and not self._project.is_installed(name)
-            return text if is_hidden else str(self.folder / name) + os.sep * text.endswith(os.sep)
-        inside_a_text = rf"(?<![\w./-]){re.escape(str(self._project.folder))}(?![\w.-])"
+            is_lacking = is_hidden(name) and not self._project.is_installed(name)
+            return text if is_lacking else str(self.folder / name) + os.sep * text.endswith(os.sep)
+        nothing_hidden = r"(?![^\s:]*/\.\w)"
+        inside_a_text = rf"(?<![\w./-]){re.escape(str(self._project.folder))}(?![\w.-]){nothing_hidden}"
         return re.sub(inside_a_text, lambda _: str(self.folder), text)
 
     def _sweep(self, folder: str) -> Iterator[str]:

@@ -16,10 +16,13 @@ class Listing:
     files: dict[str, str]
     """Each one's digest, by its name."""
     subfolders: list[str] = field(default_factory=list)
+    levels_up: int = 0
+    """How far above the plan's folder the names start."""
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()
+        text = "../" * self.levels_up + json.dumps(self.files, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def note(self, digest: str) -> None:
         if noted(digest) != self:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 STAND_IN = "the-recording-proxy-adds-the-key"
 
-# Any key whose name starts with one of these is for a model.
+# Any key that has one of these as a word of its name is for a model.
 _PROVIDERS = """
     AI21 AI_GATEWAY AIHUBMIX AIML AIMLAPI ALEPH_ALPHA ALEPHALPHA AMAZON_NOVA ANTHROPIC ANYSCALE ARK
     AZURE_AI AZURE_INFERENCE AZURE_OPENAI BASETEN BEDROCK BIGMODEL BYTEZ CEREBRAS CHATGPT CHUTES CLARIFAI
@@ -30,7 +30,8 @@ _WHOLE_NAMES = """
     WX_API_KEY
 """
 _NAME_OF_A_KEY = re.compile(
-    rf"({'|'.join(_PROVIDERS.split())})_\w*(KEYS?|(?<![A-Z])(TOKEN|SECRET|CREDENTIALS))(_\w+)?"
+    rf"(?=.*(?<![A-Z])({'|'.join(_PROVIDERS.split())})((API)?KEY)?(?![A-Z]))"
+    r".*(KEYS?|(?<![A-Z])(TOKEN|SECRET|CREDENTIALS?))(?![A-Z]).*"
     rf"|{'|'.join(_WHOLE_NAMES.split())}",
     re.IGNORECASE,
 )
