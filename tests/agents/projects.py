@@ -27,7 +27,8 @@ def tell(found):
     print(ask(), "|", json.dumps(found))
 
 def files():
-    return sorted(os.path.join(at, name)[2:] for at, _, names in os.walk(".") for name in names)
+    found = (os.path.join(at, name)[2:] for at, _, names in os.walk(".") for name in names)
+    return sorted(path for path in found if "__pycache__" not in path)
 """
 ASK_IN_NODE = f"""
 import {{ readFileSync }} from "node:fs";
