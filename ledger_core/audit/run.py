@@ -74,10 +74,8 @@ class RunAudit:
         """What a later rule, or another count of attempts, makes of a run that ended with no fault."""
         if self.findings is None or self.fold.faults:
             return None
-        if (version, attempt) == (
-            self.fold.rule_version,
-            self.fold.attempt,
-        ) and self.freeze.data.clusters is not None:
+        is_as_recorded = (version, attempt) == (self.fold.rule_version, self.fold.attempt)
+        if is_as_recorded and self.freeze.data.clusters is not None:
             return self.findings.label
         if (version, attempt) not in self._labels:
             fold = self._todays if version == TODAY else self.fold

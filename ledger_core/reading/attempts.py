@@ -56,11 +56,8 @@ def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> lis
 
 
 def _as_an_attempt(view: ExperimentView, other: ExperimentView) -> Attempt | None:
-    is_signed, is_later, asks_the_same = (
-        _signed(view, other),
-        _signed(other, view),
-        _asks_the_same(view, other),
-    )
+    is_signed, is_later = _signed(view, other), _signed(other, view)
+    asks_the_same = _asks_the_same(view, other)
     if asks_the_same is None and not (is_signed or is_later):
         return None
     is_earlier = is_signed or (not is_later and _came_first(other, view))

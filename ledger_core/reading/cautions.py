@@ -92,7 +92,7 @@ def _prices(view: ExperimentView) -> Iterator[str]:
         for each in rule.cost
         if each.measure == "price"
     }
-    measure = "tokens" if view.wording.has_cost_intervals else "processed_tokens"
+    measure = view.wording.token_measure
     sentences = []
     for (arm, baseline), limit in limits.items() if view.arms else ():
         tokens, (ours, theirs) = (

@@ -29,8 +29,7 @@ def choices(view: ExperimentView) -> Iterator[str]:
 
 
 def timing(view: ExperimentView) -> Iterator[str]:
-    is_timed = any(getattr(check, "measure", None) == "time" for check in view.plan.rule.checks)
-    if is_timed and not _is_interleaved(view):
+    if view.plan.rule.measures("time") and not _is_interleaved(view):
         yield "The rule compares times, but the arms were not interleaved: a busy spell may hit only one."
 
 

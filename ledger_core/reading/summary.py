@@ -37,7 +37,7 @@ def brief(view: ExperimentView) -> dict[str, Any]:
 def full(view: ExperimentView) -> dict[str, Any]:
     return {
         **brief(view),
-        "attempt": 1 + len(view.signed_attempts) if view.freeze and view.rule_version == TODAY else None,
+        "attempt": view.wording.attempt if view.freeze and view.rule_version == TODAY else None,
         "evidence": [asdict(line) for line in view.evidence],
         "disagreements": view.disagreements,
         "faults": view.findings.faults if view.findings and view.label else [],

@@ -99,18 +99,15 @@ class RunContext:
     @contextmanager
     def launch(self, command: list[str]) -> Iterator[Launch]:
         turn, (proxy, token) = self._session.current_turn(), self._address()
-        self._session.traffic.add_model(str(self.endpoint.url))
+        self._session.traffic.add_model(self.endpoint.url)
         with ExitStack() as stack:
             folder, variables = self.folder, proxy.environment(token)
             try:
                 connections = stack.enter_context(closing(CommandsConnections(self._session.traffic)))
                 if self._copies:
                     copy = stack.enter_context(self._copies.lent())
-                    command, folder, variables = (
-                        copy.command(command),
-                        copy.start,
-                        copy.environment(variables),
-                    )
+                    command, folder = copy.command(command), copy.start
+                    variables = copy.environment(variables)
             except OSError as error:  # No fault of the arm's, so it must not cost an answer.
                 pause = Pause("a folder for its command could not be made", detail=str(error))
                 raise self._session.want_pause(pause, turn) from None

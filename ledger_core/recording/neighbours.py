@@ -10,7 +10,7 @@ from typing import cast
 
 from ledger_core.audit.texts import Texts
 from ledger_core.chain.event import Event
-from ledger_core.chain.folder import CHECKPOINT, is_ledger, named
+from ledger_core.chain.folder import CHECKPOINT, is_ledger, named, stamp
 from ledger_core.errors import LedgerError
 from ledger_core.recording.log import FREQUENT, Log, TextsLost
 from ledger_core.rules.lifecycle import Lifecycle
@@ -57,9 +57,8 @@ def _ledgers_beside(own: Path) -> Iterator[Path]:
 
 
 def _experiments_in(folder: Path, stores: ExitStack) -> list[Neighbour]:
-    stamps = tuple(
-        (file.name, file.stat().st_mtime_ns) for file in (*folder.glob("*.jsonl"), *folder.glob(CHECKPOINT))
-    )
+    files = (*folder.glob("*.jsonl"), *folder.glob(CHECKPOINT))
+    stamps = tuple((file.name, stamp(file.stat())) for file in files)
     states, steps = _read(folder, stamps)
     texts = Texts(steps.__getitem__, _at_hand(folder, stores))
     for seq, event in steps.items():

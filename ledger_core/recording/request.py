@@ -46,7 +46,7 @@ class RecordedRequest:
             )
         if body is None:
             raise BadInput("a request for a model must be a JSON object, or it cannot be journalled")
-        session.traffic.model_addresses.add((url.host, url.port or (443 if url.scheme == "https" else 80)))
+        session.traffic.add_model(url)
         sent = wire.untrimmed(body) or body
         sent = (with_usage := wire.asking_for_usage(sent)) or sent
         if most := session.plan.run.max_tokens:

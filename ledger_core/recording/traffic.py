@@ -18,6 +18,8 @@ from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
+import httpx
+
 from ledger_core.recording.turn import CURRENT, Turn
 
 OWN_PORTS: set[int] = set()
@@ -34,7 +36,7 @@ class Watch:
     """Over one session's turns, while it is entered."""
 
     def __init__(self, tool_hosts: Sequence[str]) -> None:
-        self.model_addresses: set[tuple[str, int]] = set()
+        self._models: set[tuple[str, int]] = set()
         self._tools = _places(tool_hosts)
         self._open: frozenset[Turn] = frozenset()
         self._open_at_birth: WeakKeyDictionary[threading.Thread, frozenset[Turn]] = WeakKeyDictionary()
@@ -55,14 +57,13 @@ class Watch:
         self._note_new_threads()
         self._open -= {turn}
 
-    def add_model(self, url: str) -> None:
-        usual_port = 443 if url.startswith("https:") else 80
-        self.model_addresses.update((host, port or usual_port) for host, port in _places([url]))
+    def add_model(self, url: httpx.URL) -> None:
+        self._models.add((url.host, url.port or (443 if url.scheme == "https" else 80)))
 
     def is_the_models(self, ip: str, port: int) -> bool:
         return any(
             at == port and (_has_address(host, ip) or (_is_loopback(host) and _is_loopback(ip)))
-            for host, at in list(self.model_addresses)
+            for host, at in list(self._models)
         )
 
     def is_expected(self, ip: str, port: int, names: Collection[str] = ()) -> bool:

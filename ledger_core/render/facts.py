@@ -182,10 +182,7 @@ def _charts(view: ExperimentView) -> Iterator[Facts]:
     for check in checks:
         pairs.setdefault(check.measure, (check.arm, check.baseline))
     for quality in () if checks else view.plan.rule.quality[:1]:
-        pairs["tokens" if view.wording.has_cost_intervals else "processed_tokens"] = (
-            quality.arm,
-            quality.baseline,
-        )
+        pairs[view.wording.token_measure] = quality.arm, quality.baseline
     for measure, (arm, baseline) in pairs.items():
         unit = UNITS[measure]
         curves = {name: [cost / unit for cost in each.curves[measure]] for name, each in view.arms.items()}

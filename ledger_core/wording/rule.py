@@ -10,7 +10,7 @@ from ledger_core.rules.comparison import chances
 from ledger_core.rules.versions import TODAY, VERSIONS
 from ledger_core.schema.findings import ArmTotals, CheckResult, Findings, RuleVersion
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.rule import Check, CostCheck, QualityCheck
+from ledger_core.schema.rule import Check, CostCheck, Measure, QualityCheck
 from ledger_core.wording.checks import KINDS, CheckWording, Cost, CostOfAStream, Quality
 from ledger_core.wording.figures import MEASURES, counted, rounded
 
@@ -25,8 +25,13 @@ class RuleWording:
     attempt: int = 1
 
     @property
-    def has_cost_intervals(self) -> bool:
+    def _has_cost_intervals(self) -> bool:
         return self.version == TODAY and not self.plan.is_one_stream
+
+    @property
+    def token_measure(self) -> Measure:
+        """The count of tokens to show where no check names one."""
+        return "tokens" if self._has_cost_intervals else "processed_tokens"
 
     def of(self, check: Check) -> CheckWording[Any]:
         return (
@@ -98,14 +103,16 @@ class RuleWording:
         )
 
     def _cost(self, check: CostCheck) -> Cost:
-        return (Cost if self.has_cost_intervals else CostOfAStream)(check, self.version, self._chances(check))
+        return (Cost if self._has_cost_intervals else CostOfAStream)(
+            check, self.version, self._chances(check)
+        )
 
     def _chances(self, check: Check) -> int:
         return chances(self.plan.rule, check.arm, self.attempt) if self.version == TODAY else 1
 
     def _scope(self, units: int) -> str:
         rule = self.plan.rule
-        if rule.crossing or (rule.cost and not self.has_cost_intervals):
+        if rule.crossing or (rule.cost and not self._has_cost_intervals):
             return ", on this stream of questions"
         if all(check.cap is not None for check in rule.cost):
             return ""
@@ -149,12 +156,11 @@ class RuleWording:
             each for each in zip(rule.cost, findings.checks, strict=False) if _pair(each[0]) == pair
         ]
         parts += (self._cost(check).ratio_in_words(result) for check, result in costs if check is not told)
-        measure = "tokens" if self.has_cost_intervals else "processed_tokens"
-        tokens = [getattr(totals[name], measure) for name in pair]
+        tokens = [getattr(totals[name], self.token_measure) for name in pair]
         if not costs and tokens[1] and not any(totals[name].unanswered for name in pair):
             parts.append(
                 f"{pair[0]} took {rounded(Fraction(*tokens), 2, [Fraction(1)])} times {pair[1]}'s "
-                f"{MEASURES[measure]}, with no limit set"
+                f"{MEASURES[self.token_measure]}, with no limit set"
             )
         return "; ".join(parts) + "."
 

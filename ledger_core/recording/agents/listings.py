@@ -1,11 +1,11 @@
 """Which files a frozen digest is of. Their names are the user's text, so only this machine notes them."""
 
-import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from ledger_core.chain.texts import sha256_hex
 from ledger_core.store.paths import home, write_private
 
 _MOST_NAMED = 5
@@ -21,8 +21,7 @@ class Listing:
 
     @property
     def digest(self) -> str:
-        text = "../" * self.levels_up + json.dumps(self.files, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return sha256_hex("../" * self.levels_up + json.dumps(self.files, sort_keys=True))
 
     def note(self, digest: str) -> None:
         if noted(digest) != self:
@@ -46,4 +45,4 @@ def noted(digest: str | None) -> Listing | None:
 
 def _place(digest: str) -> Path:
     # The digest comes from a ledger, so it may be any text.
-    return home() / "listings" / hashlib.sha256(digest.encode()).hexdigest()
+    return home() / "listings" / sha256_hex(digest)
