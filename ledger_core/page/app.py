@@ -58,7 +58,7 @@ class Watch:
 
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
-    st.html(f"<style>{source('paper.css')}</style>")
+    st.html(f"<style>{asset('shell.css')}{source('paper.css')}{source('lists.css')}</style>")
     wanted = st.query_params.get("experiment")
     draw("parts.masthead", TITLE, bool(wanted))
     st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")
@@ -88,7 +88,7 @@ def _checked(watch: Watch) -> ShownLedgers:
     pause = SECONDS_BEFORE_A_PROGRESS_BAR if watch.has_loaded else SECONDS_BETWEEN_BARS
     while not wait([reading], pause).done:
         with place:
-            draw("front.checking", *watch.progress, not watch.has_loaded)
+            draw("loading.checking", *watch.progress, not watch.has_loaded)
         pause = SECONDS_BETWEEN_BARS
     place.empty()
     return reading.result()

@@ -13,7 +13,8 @@ from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.page.drawing import IN_ADDRESS, asset, draw, hidden_unless
+from ledger_core.page.drawing import asset, draw
+from ledger_core.page.widgets import IN_ADDRESS, hidden_unless
 from ledger_core.reading.calibration import calibration_of, calibration_runs, why_no_calibration
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers

@@ -7,16 +7,9 @@ from typing import get_args
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.page.drawing import (
-    IN_ADDRESS,
-    PAGE,
-    as_filter,
-    draw,
-    draw_costs_and_arms,
-    one_of,
-    one_page,
-)
+from ledger_core.page.drawing import draw, draw_costs_and_arms
 from ledger_core.page.estimator import estimator_section
+from ledger_core.page.widgets import IN_ADDRESS, PAGE, as_filter, one_of, one_page
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
@@ -28,7 +21,8 @@ MOST_WITHOUT_A_SEARCH = 5
 
 
 def front_page(shown: ShownLedgers) -> None:
-    draw("front.opening", headline(shown), shown)
+    draw("front.opening", headline(shown))
+    draw("loading.troubles", shown)
     # Containers keep what follows in its place as experiments arrive, and with it a visitor's pasted text.
     featured, listed = st.container(), st.container()
     if shown.experiments:

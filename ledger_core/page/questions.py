@@ -7,7 +7,8 @@ from typing import NamedTuple
 import streamlit as st
 
 from ledger_core.errors import BadInput
-from ledger_core.page.drawing import PAGE, as_filter, draw, one_of, one_page, show
+from ledger_core.page.drawing import draw, show
+from ledger_core.page.widgets import PAGE, as_filter, one_of, one_page
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
 from ledger_core.render.choices import disagreeing

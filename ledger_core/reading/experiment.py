@@ -13,6 +13,7 @@ from ledger_core.audit.run import RunAudit
 from ledger_core.audit.texts import Fetch, Texts
 from ledger_core.chain.event import Event
 from ledger_core.reading.asked import Asked
+from ledger_core.reading.bill import Bill
 from ledger_core.reading.figures import ArmView
 from ledger_core.rules.comparison import places_by_tag
 from ledger_core.rules.costs import ChargedCall, crossing
@@ -29,6 +30,7 @@ from ledger_core.wording.rule import Candidate, RuleWording
 
 D = TypeVar("D", bound=events.EventData)
 Strength = Literal["weak", "partial", "strong"]
+_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ class ExperimentView:
     arms: dict[str, ArmView]
     """Empty before the run."""
     calls: tuple[ChargedCall, ...]
+    bill: Bill
     findings: Findings | None
     """The audit's own, once there is a `report`. Show `label` and `checks`, not its own."""
     report: Report | None
@@ -325,6 +328,20 @@ class ExperimentView:
         if self.stage != "running":
             return None
         return max(timedelta(0), (now or datetime.now(UTC)) - datetime.fromisoformat(self.last_time))
+
+    def state(self, now: datetime | None) -> str:
+        """Its stage as a reader would put it. Without `now`, no run is silent."""
+        if self.request and self.request.state in ("waiting", "claimed"):
+            return self.request.state
+        if self.stage == "running" and now and (self.silent_for(now) or timedelta()) > self._longest_wait:
+            return "silent"
+        is_only_tried = self.stage == "rehearsed" and all(each.start.is_a_trial for each in self.rehearsals)
+        return "tried" if is_only_tried else self.stage
+
+    @property
+    def _longest_wait(self) -> timedelta:
+        """A live run records something once a call times out, or once it has waited out an outage."""
+        return timedelta(seconds=min(float(self.plan.run.timeout) + float(self.plan.run.wait), _A_DAY))
 
     def crossing(self, arm: str, baseline: str, measure: Measure = "processed_tokens") -> int | None:
         """The question from which `arm` stays under `baseline`, over the questions that both have reached."""

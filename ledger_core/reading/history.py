@@ -10,6 +10,7 @@ from ledger_core.audit.experiment import ExperimentAudit
 from ledger_core.audit.texts import AtHand, Fetch
 from ledger_core.chain.event import Event
 from ledger_core.reading.asked import Asked
+from ledger_core.reading.bill import Spending
 from ledger_core.reading.experiment import D, ExperimentView, PlanVersion, Rehearsal, Request, Step
 from ledger_core.reading.figures import arm_view
 from ledger_core.rules.progress import ExperimentState
@@ -32,6 +33,7 @@ class History:
         self._plans: list[PlanVersion] = []
         self._rehearsals: list[Rehearsal] = []
         self._steps: dict[type, list[Step[Any]]] = defaultdict(list)
+        self._spending = Spending()
         self._readings = 0
         self._asked, self._asked_of = Asked(None, self._audit.texts), (0, 0)
         self._last_time = ""
@@ -42,6 +44,7 @@ class History:
         self._seqs.append(event.seq)
         self._last_time = event.time
         self._audit.apply(event, data)
+        self._spending.apply(event.seq, data)
         match data:
             case events.Preregistered():
                 self._plans.append(PlanVersion(event.seq, event.time, data.plan, None))
@@ -99,6 +102,7 @@ class History:
             readings=self._readings,
             arms={arm.name: arm_view(run, arm, accounts[arm.name]) for arm in plan.arms} if run else {},
             calls=tuple(calls),
+            bill=self._spending.bill(plan, run.fold.calls if run else ()),
             findings=run.findings if run and report else None,
             report=report,
             label=report.label if report and audited else None,

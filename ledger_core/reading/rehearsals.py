@@ -21,7 +21,7 @@ def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     view = ledgers.find(plan.name)
     compared = {*plan.rule.candidates, *(check.baseline for check in plan.rule.comparisons)}
     newest_first = (
-        _rehearsed(view, each, plan) for each in reversed(view.rehearsals) if each.start.questions > 1
+        _rehearsed(view, each, plan) for each in reversed(view.rehearsals) if not each.start.is_a_trial
     )
     return next((each for each in newest_first if len(each.answered_by(compared)) > 1), None)
 

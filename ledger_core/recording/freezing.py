@@ -70,7 +70,7 @@ def served_in_the_trial(log: Log, plan: Plan) -> list[e.ServedModel]:
     if not (rehearsals := log.progress.rehearsal_seqs):
         return []
     tried = log.read(rehearsals[-1], e.RehearsalStarted)
-    if tried.questions > 1 or (tried.plan.model, tried.plan.server) != (plan.model, plan.server):
+    if not tried.is_a_trial or (tried.plan.model, tried.plan.server) != (plan.model, plan.server):
         return []
     asked: dict[int, str] = {}
     served: dict[str, str] = {}

@@ -13,6 +13,7 @@ from typing import Any
 from ledger_core import designs, wording
 from ledger_core.inputs.plans import plan_toml
 from ledger_core.reading import summary
+from ledger_core.reading.bill import total_in_words
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView, cost_checks
 from ledger_core.reading.ledger import LedgerView
@@ -55,6 +56,10 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
     return summary.brief(view) | {
         "id": view.id,
         "models": view.plan.models,
+        "state": view.state(now),
+        "spent": summary.spent(view),
+        "cost": total_in_words(view.bill, view.plan),
+        "bill": asdict(view.bill) | {"parts": {who: float(part) for who, part in view.bill.parts.items()}},
         "links": [asdict(link) for link in view.links],
         "request": view.request and asdict(view.request),
         "withdrawn_for": view.withdrawal and view.withdrawal.data.reason,

@@ -82,6 +82,11 @@ class RehearsalStarted(v2.RehearsalStarted):
     TYPE = "rehearsal.started/3"
     plan: Plan
 
+    @property
+    def is_a_trial(self) -> bool:
+        """The one question that each arm is asked before a freeze."""
+        return self.questions == 1
+
 
 class RecordedQuestion(Record):
     text: Text

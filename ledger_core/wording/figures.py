@@ -35,6 +35,12 @@ def money(amount: float | str) -> str:
     return f"{value:,.{max(2, 3 - value.adjusted()) if value else 2}f}"
 
 
+def three_figures(amount: Fraction | float, limits: Iterable[Fraction] = ()) -> str:
+    """Or all its whole digits, or as many as keep it on its side of each limit."""
+    places = max(0, 2 - Decimal(f"{float(amount):.2e}").adjusted()) if amount else 0
+    return rounded(Fraction(amount), places, limits)
+
+
 def roughly(amount: float) -> str:
     """To two figures."""
     return f"{Decimal(f'{amount:.2g}'):,f}"

@@ -9,7 +9,16 @@ from ledger_core.rules.checks import COST_CONFIDENCE
 from ledger_core.schema import rule
 from ledger_core.schema.findings import CheckResult, Interval, TagResult
 from ledger_core.wording.checks import DOUBTS, CheckWording
-from ledger_core.wording.figures import counted, hundredths, points, rounded, some_of, tag_in_words, unit_of
+from ledger_core.wording.figures import (
+    counted,
+    hundredths,
+    points,
+    rounded,
+    some_of,
+    tag_in_words,
+    three_figures,
+    unit_of,
+)
 
 _MOST_TAGS_TOLD = 3
 
@@ -76,8 +85,7 @@ class Limit(CheckWording[rule.LimitCheck]):
     def _shown(self, figure: Fraction) -> str:
         if self.planned.percentile:
             return f"{rounded(100 * figure, 1, [100 * self._allowed])}%"
-        three_figures = max(0, 2 - Decimal(float(figure)).adjusted()) if figure else 0
-        return rounded(figure, three_figures, [Fraction(self.planned.at_most)])
+        return three_figures(figure, [Fraction(self.planned.at_most)])
 
 
 class Tag(CheckWording[rule.TagCheck]):

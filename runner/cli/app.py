@@ -16,10 +16,10 @@ from ledger_core.terminal import Complaints, complain, emit_json
 TASKS = {
     "Run an experiment": "plans.init plans.check run.run run.resume repeat.repeat plans.template run.demo",
     "Check a claim": "reading.list_ reading.show verify.verify reading.audit replay.replay report.report "
-    "reading.export viewing.page proofs.prove proofs.check_proof",
+    "reading.export page.page proofs.prove proofs.check_proof",
     "Take one step": "plans.preregister plans.amend run.freeze steps.annotate steps.withdraw steps.abandon "
     "steps.analyse steps.disclose",
-    "Use a GPU box": "serve.serve viewing.estimate queue.submit queue.work queue.cancel",
+    "Use a GPU box": "serve.serve estimate.estimate queue.submit queue.work queue.cancel",
     "Keep a ledger": "keys.key witnesses.witness sigsum.sigsum_ stores.publish stores.rebuild stores.store "
     "keys.seal",
 }

@@ -1,7 +1,7 @@
 import io
 import zipfile
 
-from ledger_core.page.experiment import _zipped
+from ledger_core.page.downloads import _zipped
 from ledger_core.reading.ledgers import LedgerSet
 from tests.support.chains import Forger, verify
 from tests.support.witnesses import Cosigner

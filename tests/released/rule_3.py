@@ -83,6 +83,8 @@ def data(line, released):
 def without_candidates(today):
     """That release gave none. Where the rule tests one arm, its label must be the experiment's."""
     for row in today if isinstance(today, list) else [today]:
+        if (spent := row.pop("spent", None)) is not None:
+            assert spent["amount"] > 0
         if len(candidates := row.pop("candidates", [])) == 1:
             assert candidates[0]["label"] == row["label"]
     return today

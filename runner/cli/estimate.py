@@ -1,6 +1,5 @@
-"""The estimator and the page."""
+"""`estimate`."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -46,17 +45,3 @@ def estimate(
         options = f"--questions {result.questions} --window {result.window}"
         command = f"science-engine submit {shlex.quote(str(file))} {options}"
         say(*result.lines(), "", *read, "", f"To queue a real run: {command}")
-
-
-def page(
-    path: PathArgument = EVENTS,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, show_default="8501, or the next free")] = None,
-) -> None:
-    """Serve the page on 127.0.0.1, and open it in a browser if there is one."""
-    from streamlit.web import cli
-
-    from ledger_core.page.settings import SCRIPT, STREAMLIT
-
-    os.environ["SCIENCE_ENGINE_EVENTS"] = str(path)
-    settings = {**STREAMLIT, **({"server.port": port} if port else {})}
-    cli.main(["run", str(SCRIPT), *(f"--{name}={value}" for name, value in settings.items())], "streamlit")
