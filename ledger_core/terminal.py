@@ -47,11 +47,12 @@ def emit_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
-def table(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str]) -> Iterator[str]:
-    """The first column is always set to the left."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(first), *map(justify, cells, widths)])
+def table(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str], names: int = 1) -> Iterator[str]:
+    """The first columns hold `names`, and are always set to the left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        left, right = map(str.ljust, row[:names], widths), map(justify, row[names:], widths[names:])
+        yield "  ".join([*left, *right])
 
 
 def progress_bar() -> "Progress":

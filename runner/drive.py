@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, Run, designs, read_plan
+from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.render.decision import decision
+from ledger_core.render.screen import screen
 from ledger_core.terminal import say, table
-from ledger_core.wording.figures import MEASURES, priced_in
+from ledger_core.wording import uncounted_calls
+from ledger_core.wording.figures import MEASURES, priced_in, three_figures
 from runner import refusals, steps
 from runner.prompts import PromptsPlan
 from runner.specialists.preparation import SpecialistsPlan, is_of_specialists
@@ -61,19 +66,19 @@ def run(ledger: Ledger, plan: Plan, file: Path, setting: Setting) -> None:
     experiment = steps.registered(ledger, plan)
     if experiment and experiment.stage in _TO_CONCLUDE:
         refusals.require_same_plan(ledger, experiment, plan, file)
-        return conclude(experiment)
+        return conclude(ledger, experiment)
     if experiment := _unrun(ledger, plan):
         refusals.require_same_plan(ledger, experiment, plan, file)
     (preparation := _preparation(ledger, plan, file, setting)).check()
     with setting.server(ledger, plan) as server:
-        run_frozen(preparation.frozen(server, to_run=True), server, setting)
+        run_frozen(ledger, preparation.frozen(server, to_run=True), server, setting)
 
 
 def resume(ledger: Ledger, experiment: Experiment, setting: Setting) -> None:
     if experiment.stage not in _TO_CONCLUDE:
         steps.recover(ledger)
     if experiment.stage in _TO_CONCLUDE:
-        return conclude(experiment)
+        return conclude(ledger, experiment)
     if experiment.stage != "paused":
         raise Refused(f"{experiment.name} is {experiment.stage}: only a paused run can be resumed")
     ledger.require_writable()
@@ -81,7 +86,7 @@ def resume(ledger: Ledger, experiment: Experiment, setting: Setting) -> None:
         return run(ledger, read_plan(file), file, setting)
     require_drivable(experiment.plan, setting)
     with setting.server(ledger, experiment.plan) as server:
-        run_frozen(experiment, server, setting)
+        run_frozen(ledger, experiment, server, setting)
 
 
 def rehearse(ledger: Ledger, plan: Plan, file: Path, setting: Setting, questions: Path | None) -> None:
@@ -95,11 +100,12 @@ def rehearse(ledger: Ledger, plan: Plan, file: Path, setting: Setting, questions
         ) as run,
     ):
         _compare(run)
+        _say_the_totals(run)
     if run.fault:
         raise Refused(f"the rehearsal broke: {run.fault}")
 
 
-def run_frozen(experiment: Experiment, server: Reached, setting: Setting) -> None:
+def run_frozen(ledger: Ledger, experiment: Experiment, server: Reached, setting: Setting) -> None:
     """The run, or the rest of a paused one; then its analysis and its audit."""
     judge, commands = setting.judge_url, setting.allow_commands
     if experiment.stage == "paused":
@@ -113,19 +119,14 @@ def run_frozen(experiment: Experiment, server: Reached, setting: Setting) -> Non
     with session as run:
         say(opening)
         _compare(run)
-    conclude(experiment)
+    conclude(ledger, experiment)
 
 
-def conclude(experiment: Experiment) -> None:
-    verdict = experiment.conclude()
-    say(f"{experiment.name}: {verdict.label}: {verdict.claim}", verdict.reason)
-    if len(verdict.candidates) > 1 and verdict.label != "NOT EVALUABLE":
-        say(*("  {arm}: {label}. {reason}".format_map(each) for each in verdict.candidates))
-    say(*verdict.caveats)
-    for caution in verdict.cautions:
-        say(f"Caution ({caution['kind']}): {caution['text']}")
-    if lines := [(line["question"], line["answer"]) for line in verdict.evidence]:
-        say("", *table(lines, str.ljust), "")
+def conclude(ledger: Ledger, experiment: Experiment) -> None:
+    """Ends on the screen that `show` gives."""
+    experiment.conclude()
+    with LedgerSet(ledger.folder, only=experiment.name, private=True) as ledgers:
+        say("", *screen(decision(ledgers.refresh().find(experiment.name))), "")
 
 
 def _plan_file_for_a_clone(experiment: Experiment) -> Path | None:
@@ -154,21 +155,23 @@ def _unrun(ledger: Ledger, plan: Plan) -> Experiment | None:
 
 
 def _compare(run: Run) -> None:
-    """Shows the totals at the end, however that comes."""
     # The embedded model answers one call at a time, and a wait for it would count as the arm's time.
     threads = 1 if run.plan.server.kind == "embedded" else run.plan.run.concurrency or USUAL_CONCURRENCY
     try:
         run.compare(threads=threads)
-    finally:
-        counted = (
-            "processed_tokens"
-            if run.plan.is_one_stream or run.plan.rule.measures("processed_tokens")
-            else "tokens"
-        )
-        heading = ["Arm", MEASURES[counted].capitalize(), "Loading", "Generated", "Score"]
-        rows = [[*heading, priced_in(run.plan.currency)] if run.plan.prices else heading]
-        for each in run.totals():
-            counts = (f"{n:,}" for n in (getattr(each, counted), each.loading_tokens, each.completion_tokens))
-            score = f"{each.score} of {each.questions:,}"
-            rows.append([each.name, *counts, score, *filter(None, [each.price])])
-        say("", *table(rows, str.rjust), "")
+    except BaseException:
+        _say_the_totals(run)
+        raise
+
+
+def _say_the_totals(run: Run) -> None:
+    """For a rehearsal, or a run that stopped: neither ends in a decision."""
+    plan, totals = run.plan, run.totals()
+    counted = "processed_tokens" if plan.is_one_stream or plan.rule.measures("processed_tokens") else "tokens"
+    heading = ["Arm", MEASURES[counted].capitalize(), "Loading", "Generated", "Score"]
+    rows = [[*heading, priced_in(plan.currency)] if plan.prices else heading]
+    for each in totals:
+        counts = (f"{n:,}" for n in (getattr(each, counted), each.loading_tokens, each.completion_tokens))
+        price = [three_figures(Fraction(each.price))] if each.price else []
+        rows.append([each.name, *counts, f"{each.score} of {each.questions:,}", *price])
+    say("", *table(rows, str.rjust), *uncounted_calls(totals), "")

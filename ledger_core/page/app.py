@@ -58,7 +58,9 @@ class Watch:
 
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
-    st.html(f"<style>{asset('shell.css')}{source('paper.css')}{source('lists.css')}</style>")
+    st.html(
+        f"<style>{asset('shell.css')}{source('paper.css')}{source('decision.css')}{source('lists.css')}</style>"
+    )
     wanted = st.query_params.get("experiment")
     draw("parts.masthead", TITLE, bool(wanted))
     st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")

@@ -6,9 +6,6 @@ from importlib.resources import files
 import pandas  # noqa: F401
 import streamlit as st
 
-from ledger_core.reading.experiment import ExperimentView
-from ledger_core.render import chart
-from ledger_core.render.facts import Facts
 from ledger_core.render.markup import render
 
 
@@ -18,18 +15,6 @@ def draw(macro: str, *values: object) -> None:
 
 def show(rendered: str) -> None:
     st.html(f'<div class="paper">{rendered}</div>')
-
-
-def draw_costs_and_arms(view: ExperimentView, facts: Facts) -> None:
-    for each in facts["charts"]:
-        crossing = (each["arm"], each["baseline"], each["crossing"]) if each["crossing"] else None
-        draw("results.chart_heading", each["measure"])
-        spec = chart.spec(
-            view.plan.arms, each["curves"], view.questions, crossing, each["measure"], each["currency"]
-        )
-        st.vega_lite_chart(spec, width="stretch")
-        draw("results.caption", facts, each)
-    draw("results.arms", facts)
 
 
 def asset(name: str) -> str:

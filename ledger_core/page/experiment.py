@@ -1,26 +1,39 @@
-"""An experiment's own view."""
+"""An experiment's own view: the decision, and then all else folded away."""
 
 from datetime import UTC, datetime
 
 import streamlit as st
 
 from ledger_core.page.downloads import downloads_section
-from ledger_core.page.drawing import draw, draw_costs_and_arms
+from ledger_core.page.drawing import draw
 from ledger_core.page.questions import every_question
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
-from ledger_core.render import facts
+from ledger_core.render import chart, facts
 
 
 def experiment_page(shown: ShownLedgers, view: ExperimentView) -> None:
     told = facts.experiment(view, shown.experiments, datetime.now(UTC))
-    draw("experiment.opening", told)
-    draw("results.verdict", told)
-    with st.container():
-        draw_costs_and_arms(view, told)
-    draw("experiment.rule", told)
-    draw("receipts.five", told)
+    draw("parts.kicker", told)
+    draw("decision.screen", told)
+    with st.expander("The method"):
+        draw("method.plan", told)
+        for each in told["charts"]:
+            _chart(view, told, each)
+        draw("results.totals", told)
     with st.container():
         if view.data:
             every_question(view)
+    with st.expander("The five receipts"):
+        draw("receipts.five", told)
     downloads_section(shown, view)
+
+
+def _chart(view: ExperimentView, told: facts.Facts, its: facts.Facts) -> None:
+    crossing = (its["arm"], its["baseline"], its["crossing"]) if its["crossing"] else None
+    spec = chart.spec(
+        view.plan.arms, its["curves"], view.questions, crossing, its["measure"], its["currency"]
+    )
+    draw("results.chart_heading", its["measure"])
+    st.vega_lite_chart(spec, width="stretch")
+    draw("results.caption", told, its)

@@ -7,7 +7,7 @@ from typing import get_args
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.page.drawing import draw, draw_costs_and_arms
+from ledger_core.page.drawing import draw
 from ledger_core.page.estimator import estimator_section
 from ledger_core.page.widgets import IN_ADDRESS, PAGE, as_filter, one_of, one_page
 from ledger_core.reading.experiment import ExperimentView
@@ -50,9 +50,8 @@ def _featured(shown: ShownLedgers) -> None:
     view = views[chosen or default]
     told = facts.experiment(view, shown.experiments, datetime.now(UTC))
     draw("front.featured", told)
-    draw("results.verdict", told)
+    draw("decision.screen", told)
     draw("front.way_in", told)
-    draw_costs_and_arms(view, told)
 
 
 def _every_experiment(shown: ShownLedgers) -> None:

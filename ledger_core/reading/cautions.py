@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from ledger_core import wording
@@ -31,6 +32,10 @@ def _attempts(view: ExperimentView) -> Iterator[str]:
     if not (others := view.other_attempts):
         return
     doubt = f"; its questions {'cannot be read' if view.rule_version >= 3 else 'are lost'}, and may be these"
+    # The ledger cannot tell a run that goes on from one that died.
+    others = tuple(
+        replace(each, outcome="unfinished") if each.outcome == "running" else each for each in others
+    )
     named = [f"{each.id} ({each.outcome}{'' if each.is_certain else doubt})" for each in others[:_MOST_NAMED]]
     rest = Counter(each.outcome for each in others[_MOST_NAMED:])
     named += (f"{count:,} more ({outcome})" for outcome, count in rest.items())

@@ -275,12 +275,6 @@ class ExperimentView:
     def candidates(self) -> list[Candidate]:
         return self.candidates_under(self.label)
 
-    @property
-    def rivals(self) -> list[Candidate]:
-        """The candidates, where they tell a reader more than the label does."""
-        is_worth_telling = self._scored and self.rule_version == TODAY and len(self.plan.rule.candidates) > 1
-        return self.candidates if is_worth_telling else []
-
     def candidates_under(self, label: Label | None) -> list[Candidate]:
         """`label` is the whole run's: the one that is shown, or that of an audit not yet signed."""
         if self.findings and label not in (None, "NOT EVALUABLE"):
@@ -295,6 +289,13 @@ class ExperimentView:
     def checks(self) -> list[tuple[Check, CheckResult]]:
         """Empty unless the run carries its claim."""
         return list(zip(self.plan.rule.checks, self._scored.checks, strict=False)) if self._scored else []
+
+    @property
+    def method(self) -> list[str]:
+        """Each check in a sentence, with what it found once it is scored; then what widens the intervals."""
+        told = self.wording
+        scored = [told.of(check).sentence(result) for check, result in self.checks]
+        return [*(scored or told.sentences()), *told.corrections()]
 
     @property
     def predictions(self) -> list[tuple[Prediction, PredictionResult | None]]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
-from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ledger_core.schema.plan import Arm
@@ -19,6 +18,7 @@ MOST_POINTS = 300
 HEIGHT = 370
 LABEL_HEIGHT = 16
 LONGEST_LABEL = 14
+"""With a longer name there is no room beside the lines, and only the key names them."""
 GREY = "#828282"
 
 
@@ -42,7 +42,11 @@ def strokes(arms: Sequence[Arm]) -> dict[str, Stroke]:
     designs = [(arm.kind, arm.cache) for arm in arms]
     if len(set(designs)) == len(arms) and set(designs) <= _BY_DESIGN.keys():
         return {arm.name: _BY_DESIGN[arm.kind, arm.cache] for arm in arms}
-    return dict(zip((arm.name for arm in arms), cycle(_PALETTE), strict=False))
+    size = len(_PALETTE)
+    return {  # Past the palette's end, each colour comes back with other dashes.
+        arm.name: Stroke(_PALETTE[n % size].colour, _PALETTE[(n + n // size) % size].dashes)
+        for n, arm in enumerate(arms)
+    }
 
 
 class Scale(NamedTuple):
@@ -97,13 +101,15 @@ def datasets(
             curve[question] if question < len(curve) else math.nan for question in shown
         ]
     labels = [
-        (len(curves[name]) - 1, height, _short(name), styles[name].colour)
+        (len(curves[name]) - 1, height, name, styles[name].colour)
         for name, height in _label_heights(begun, top).items()
+        if max(map(len, curves)) <= LONGEST_LABEL
     ]
     marks = []
     if crossing:
         arm, baseline, question = crossing
-        words = f"{_short(arm)} stays under {_short(baseline)}|from question {question:,}"
+        pair = f"{arm} stays under {baseline}|" * (max(len(arm), len(baseline)) <= LONGEST_LABEL)
+        words = f"{pair}from question {question:,}"
         marks.append(
             (question, curves[arm][question], words, styles[arm].colour, top, question > questions / 2)
         )
@@ -168,10 +174,6 @@ def _spec(styles: tuple[tuple[str, Stroke], ...], measure: Measure, currency: st
 def _column(position: int) -> str:
     """Vega would read an arm's own name as a path."""
     return f"arm{position}"
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…"
 
 
 def _label_heights(curves: Curves, top: float) -> dict[str, float]:

@@ -17,9 +17,11 @@ from ledger_core.reading.bill import total_in_words
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView, cost_checks
 from ledger_core.reading.ledger import LedgerView
+from ledger_core.render.advice import what_follows
 from ledger_core.render.chart import strokes
 from ledger_core.render.choices import disagreeing, other_pilots
 from ledger_core.render.contents import contents
+from ledger_core.render.decision import decision
 from ledger_core.rules.costs import UNITS
 from ledger_core.rules.versions import TODAY
 from ledger_core.schema.plan import Arm
@@ -57,6 +59,9 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
         "id": view.id,
         "models": view.plan.models,
         "state": view.state(now),
+        "follows": what_follows(view),
+        "has_isolation_check": bool(view.plan.rule.isolation),
+        "no_isolation_check": view.plan.rule.no_isolation_check,
         "spent": summary.spent(view),
         "cost": total_in_words(view.bill, view.plan),
         "bill": asdict(view.bill) | {"parts": {who: float(part) for who, part in view.bill.parts.items()}},
@@ -90,6 +95,7 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         shown["freeze"]["device"] = view.freeze.value("server", "device")
         shown["freeze"]["files"] = len(view.freeze.data.files)
     return shown | {
+        "decision": decision(view),
         "questions": view.questions,
         "designs": [_design(view, arm) for arm in plan.arms],
         "strokes": {name: stroke._asdict() for name, stroke in strokes(plan.arms).items()},
@@ -100,13 +106,17 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         "rule_sentences": view.wording.sentences(),
         "corrections": view.wording.corrections(),
         "rates": list(wording.rates(plan)),
-        "rivals": [each._asdict() for each in view.rivals],
+        "uncounted_calls": list(wording.uncounted_calls(arm.totals for arm in view.arms.values())),
         "price_heading": priced_in(plan.currency),
         "has_only_own_rates": not any(price.source for price in plan.prices),
         "has_tag_check": bool(plan.rule.tags),
-        "margins": [each.model_dump() for each in view.wording.rule.quality],
         "rehearsed": [
-            {"time": each.time, "questions": each.start.questions, "fault": each.fault}
+            {
+                "time": each.time,
+                "questions": each.start.questions,
+                "fault": each.fault,
+                "is_a_trial": each.start.is_a_trial,
+            }
             for each in view.rehearsals
         ],
         "started": view.started,

@@ -18,7 +18,16 @@ from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ledger_core.render.plot import plot
-from ledger_core.wording.figures import MEASURES, counted, elapsed, hundredths, money, rounded
+from ledger_core.wording.figures import (
+    MEASURES,
+    counted,
+    elapsed,
+    hundredths,
+    money,
+    points,
+    rounded,
+    three_figures,
+)
 
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -49,6 +58,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "elapsed": lambda seconds: elapsed(timedelta(seconds=seconds)),
     "hundredths": hundredths,
     "money": money,
+    "three_figures": lambda amount: three_figures(Fraction(amount)),
+    "points": points,
     "times": lambda ratio: f"{rounded(Fraction(ratio), 2, [Fraction(1)])} times",
     "percent": lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
     "moment": lambda time: f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC",

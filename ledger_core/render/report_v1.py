@@ -87,13 +87,27 @@ def _listed(facts: Facts, say: Say) -> Facts:
         "name": facts["experiment"],
         "plan": {"question": facts["question"]},
         "is_overdue": lambda: False,
+        "caveats": _caveats(facts),
         "cautions": [_Worded(say, each, "text") for each in _cautions(facts)],
     }
 
 
+def _caveats(facts: Facts) -> list[str]:
+    """That release missed an isolation check in every kind of plan."""
+    others = [each for each in facts["caveats"] if not each.startswith("No isolation check")]
+    why = facts["no_isolation_check"] or "nothing ties a difference to its supposed cause"
+    return (
+        others if facts["has_isolation_check"] else [*others, f"No isolation check: {why.removesuffix('.')}."]
+    )
+
+
 def _cautions(facts: Facts) -> list[Facts]:
     """To that release, today's rule was rule 2."""
-    others = [each for each in facts["cautions"] if each["kind"] != "rule-version"]
+    others = [
+        each | {"text": each["text"].replace("(unfinished", "(running")}
+        for each in facts["cautions"]
+        if each["kind"] != "rule-version"
+    ]
     if (label := facts["label_by_rule_2"]) is None:
         return others
     text = (

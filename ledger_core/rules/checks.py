@@ -84,19 +84,19 @@ def _isolation(check: rule.IsolationCheck, arms: Comparison) -> CheckResult:
 
 @score.register
 def _quality(check: rule.QualityCheck, arms: Comparison) -> CheckResult:
-    found = _quality_among(None, check, arms)
+    found = quality_among(None, check, arms)
     return CheckResult(outcome=found.outcome, interval=found.interval)
 
 
 @score.register
 def _tags(check: rule.TagCheck, arms: Comparison) -> CheckResult:
     each = rule.QualityCheck(**check.model_dump())
-    tags = [_quality_among(among, each, arms) for among in arms.tagged.values()]
+    tags = [quality_among(among, each, arms) for among in arms.tagged.values()]
     outcomes = {tag.outcome for tag in tags}
     return CheckResult(outcome=outcome(outcomes == {"pass"}, "fail" in outcomes), tags=tags)
 
 
-def _quality_among(among: Sequence[int] | None, check: rule.QualityCheck, arms: Comparison) -> TagResult:
+def quality_among(among: Sequence[int] | None, check: rule.QualityCheck, arms: Comparison) -> TagResult:
     sizes = arms.by_unit([Fraction(1)] * len(arms.clusters), among)
 
     def least(differences: Sequence[Fraction], alpha: Fraction) -> Fraction:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ledger_core.rules.accounts import Account
 from ledger_core.rules.checks import score_prediction
+from ledger_core.rules.comparison import Comparison
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.rules.faults.base import Fault
 from ledger_core.rules.faults.counters import Miscounted
@@ -107,6 +108,14 @@ class RunFold(RunState):
     def totals(self) -> list[ArmTotals]:
         return [account.totals() for account in self.books()[1].values()]
 
+    def comparison(
+        self, version: RuleVersion, clusters: Sequence[int] = (), attempt: int | None = None
+    ) -> Comparison:
+        accounts, clusters = self.books(version)[1], clusters or self._clusters
+        return VERSIONS[version].comparison(
+            self.plan, accounts, clusters, self._tags, attempt or self.attempt, self.seed
+        )
+
     def findings(
         self,
         tell: Tell,
@@ -116,9 +125,7 @@ class RunFold(RunState):
     ) -> Findings:
         """Of a run that has ended: by its own rule, clusters and attempt, unless others are given."""
         plan, version = self.plan, rule_version or self.rule_version
-        rule, accounts = VERSIONS[version], self.books(version)[1]
-        clusters, attempt = clusters or self._clusters, attempt or self.attempt
-        arms = rule.comparison(plan, accounts, clusters, self._tags, attempt, self.seed)
+        rule, arms = VERSIONS[version], self.comparison(version, clusters, attempt)
         faults = self.faults
         checks = [] if faults else [rule.score(check, arms) for check in plan.rule.checks]
         label: Label = "NOT EVALUABLE" if faults else label_of(plan.rule, checks)

@@ -1,14 +1,14 @@
 """A plan's predictions, rates and limits, in plain sentences. `rule` has its claim and its checks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 
-from ledger_core.schema.findings import PredictionResult
+from ledger_core.schema.findings import ArmTotals, PredictionResult
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.prices import TokenRates
 from ledger_core.schema.rule import Prediction, Rule
-from ledger_core.wording.figures import MEASURES, hundredths, rounded
+from ledger_core.wording.figures import MEASURES, counted, hundredths, rounded
 
 
 def prediction_sentence(prediction: Prediction, result: PredictionResult | None, currency: str | None) -> str:
@@ -47,10 +47,22 @@ def observed(prediction: Prediction, result: PredictionResult) -> str:
 def caveats(plan: Plan) -> list[str]:
     """What the rule leaves out. A label is always shown with these."""
     rule = plan.rule
-    left_out = {"quality": rule.no_quality_check, "isolation": rule.no_isolation_check}
-    if not rule.isolation:
-        left_out["isolation"] = left_out["isolation"] or "nothing ties a difference to its supposed cause"
+    left_out = {"quality": rule.no_quality_check}
+    if plan.is_one_stream and not rule.isolation:  # Only the specialists' claim names a cause.
+        left_out["isolation"] = rule.no_isolation_check or "nothing ties a difference to its supposed cause"
     return [f"No {kind} check: {why.removesuffix('.')}." for kind, why in left_out.items() if why]
+
+
+def uncounted_calls(arms: Iterable[ArmTotals]) -> Iterator[str]:
+    """What goes under a table of totals."""
+    for arm in arms:
+        if arm.lost_calls:
+            yield f"{arm.name}'s totals include an assumed charge for {counted(arm.lost_calls, 'lost call')}."
+        if arm.failed_calls:
+            calls = counted(arm.failed_calls, "call")
+            yield f"{arm.name}'s totals leave out {calls} that failed. A check on cost charges for those."
+        if arm.refused_calls:
+            yield f"The server refused {counted(arm.refused_calls, 'call')} of {arm.name}, at no cost."
 
 
 def weaknesses(rule: Rule) -> Iterator[str]:

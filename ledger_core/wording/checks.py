@@ -63,7 +63,7 @@ class CheckWording(ABC, Generic[C]):
         """By the interval that is shown, which is the one for passing."""
         return False
 
-    def _level(self, confidence: Fraction) -> str:
+    def level(self, confidence: Fraction) -> str:
         return (
             rounded(100 - 100 * (1 - confidence) / self._chances, 2, [Fraction(100)])
             .rstrip("0")
@@ -84,7 +84,7 @@ class Cost(CheckWording[rule.CostCheck]):
     def thresholds(self) -> str:
         check = self.planned
         return (
-            f"passes if the {self._level(COST_CONFIDENCE)}% interval is wholly at or under "
+            f"passes if the {self.level(COST_CONFIDENCE)}% interval is wholly at or under "
             f"{check.pass_at_most}, fails if wholly above {check.fail_above}"
         )
 
@@ -151,7 +151,7 @@ class Quality(CheckWording[rule.QualityCheck]):
         return f"{self.planned.arm}'s accuracy less {self.planned.baseline}'s, on the same questions"
 
     def thresholds(self) -> str:
-        level, margin = self._level(Fraction(self.planned.confidence)), hundredths(self.planned.margin)
+        level, margin = self.level(Fraction(self.planned.confidence)), hundredths(self.planned.margin)
         passing, failing = {
             "non-inferior": (f"above −{margin}", "below"),
             "better": (f"above +{margin}", "below"),

@@ -12,8 +12,8 @@ def hundredths(share: str) -> str:
     return f"{(Decimal(share) * 100).normalize():f}"
 
 
-def points(end: str, margin: str) -> str:
-    shown = rounded(Fraction(end) * 100, 1, [-Fraction(margin) * 100, Fraction(margin) * 100])
+def points(share: Fraction | str, margin: str, places: int = 1) -> str:
+    shown = rounded(Fraction(share) * 100, places, [-Fraction(margin) * 100, Fraction(margin) * 100])
     return shown.replace("-", "−") if shown.startswith("-") else f"+{shown}"
 
 
@@ -71,6 +71,10 @@ def elapsed(time: timedelta) -> str:
         if time >= 2 * length:
             return counted(time // length, unit)
     return counted(time // timedelta(minutes=1), "minute")
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:

@@ -48,7 +48,7 @@ class Limit(CheckWording[rule.LimitCheck]):
 
     def thresholds(self) -> str:
         bar = f"{100 - Decimal(self.planned.percentile)}%" if self.planned.percentile else self._limit
-        level = self._level(COST_CONFIDENCE)
+        level = self.level(COST_CONFIDENCE)
         return f"passes if the {level}% interval is wholly at or under {bar}, fails if wholly above"
 
     def figures(self, result: CheckResult) -> str:
@@ -101,7 +101,7 @@ class Tag(CheckWording[rule.TagCheck]):
         return f"scores at most {margin} points below {self.planned.baseline} on each tag"
 
     def thresholds(self) -> str:
-        level, margin = self._level(Fraction(self.planned.confidence)), hundredths(self.planned.margin)
+        level, margin = self.level(Fraction(self.planned.confidence)), hundredths(self.planned.margin)
         return f"passes if every {level}% interval is wholly above −{margin} points, fails if one is below"
 
     def figures(self, result: CheckResult) -> str:

@@ -15,7 +15,7 @@ from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Check, CostCheck, LimitCheck, Measure, QualityCheck, Rule, TagCheck
 from ledger_core.wording.candidates import EACH, arms_behind, told_once
 from ledger_core.wording.checks import KINDS, CheckWording, Cost, CostOfAStream, Quality
-from ledger_core.wording.figures import MEASURES, counted, rounded
+from ledger_core.wording.figures import MEASURES, counted, listed, rounded
 from ledger_core.wording.limits import Limit, Tag
 
 _RULE_OF_THREE = 3
@@ -72,8 +72,8 @@ class RuleWording:
         by_arm: dict[str, list[str]] = defaultdict(list)
         for check in sorted(rule.claims, key=lambda check: not isinstance(check, QualityCheck | TagCheck)):
             by_arm[check.arm].append(self.of(check).claim())
-        some = f"{'at least one' if rule.any_of else 'each'} of {_listed(self.plan.rule.candidates)}"
-        said = {arm: f"{some if arm == EACH else arm} {_listed(claims)}" for arm, claims in by_arm.items()}
+        some = f"{'at least one' if rule.any_of else 'each'} of {listed(self.plan.rule.candidates)}"
+        said = {arm: f"{some if arm == EACH else arm} {listed(claims)}" for arm, claims in by_arm.items()}
         either = "; or ".join(said.pop(arm) for arm in rule.any_of if arm in said)
         clauses = filter(None, [*said.values(), either and f"either {either}"])
         return f"{'; and '.join(clauses)}{self._scope(units)}."
@@ -108,7 +108,7 @@ class RuleWording:
             passing = [arm for arm in passing_arms(findings) if arm in rule.any_of]
             opening = "Every check of the rule passed"
             if passing and self.version == TODAY:
-                opening = f"Of {len(rule.any_of)} candidates, {_listed(passing)} passed every check"
+                opening = f"Of {len(rule.any_of)} candidates, {listed(passing)} passed every check"
             elif passing:
                 opening = f"{' and '.join(passing)} passed every check, of {', '.join(rule.any_of)}"
             return (
@@ -154,8 +154,8 @@ class RuleWording:
         failed, undecided = (
             [arm for arm in outcomes if outcomes[arm] == each] for each in ("fail", "between")
         )
-        parts = [f"{_listed(failed)} failed a check"] if failed else []
-        parts += [f"the run cannot tell for {_listed(undecided)}"] if undecided else []
+        parts = [f"{listed(failed)} failed a check"] if failed else []
+        parts += [f"the run cannot tell for {listed(undecided)}"] if undecided else []
         return f"On {counted(questions, 'question')}, no candidate passed: {', and '.join(parts)}."
 
     def _cost(self, check: CostCheck) -> Cost:
@@ -232,7 +232,3 @@ class RuleWording:
 
 def _pair(check: Any) -> tuple[str, str]:
     return check.arm, check.baseline
-
-
-def _listed(claims: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(claims[:-1]), claims[-1]]))

@@ -1,44 +1,43 @@
 """The lines that `list`, `show` and `audit` print."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from fractions import Fraction
 
 from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.render.choices import disagreeing
+from ledger_core.render.decision import decision
+from ledger_core.render.screen import screen
 from ledger_core.terminal import table
-from ledger_core.wording.figures import elapsed, priced_in
+from ledger_core.wording.figures import elapsed, priced_in, some_of, three_figures
+
+_MOST_LISTED = 100
 
 
 def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
     if not views:
         yield "No experiment yet."
         return
-    rows = [(view.id, view.stage, view.label or "", "; ".join(_remarks(view))) for view in views]
+    rows = [(view.id, _state(view), view.label or "", "; ".join(_remarks(view))) for view in views]
     yield from table([("Experiment", "Stage", "Label", ""), *rows], str.ljust)
 
 
 def experiment(view: ExperimentView) -> Iterator[str]:
-    yield f"{view.id} tests the claim: {view.claim}"
-    yield f"The author asked: {view.plan.question}"
-    yield ""
-    if view.label:
-        yield view.label + (f" (recorded as {view.recorded_label})" if view.recorded_label else "")
-        yield view.reason or ""
-        yield from (f"  {arm}: {label}. {reason}" for arm, label, reason in view.rivals)
-        yield from view.caveats
-    else:
-        yield f"No label: it is {'; '.join([view.stage, *_remarks(view)])}."
-    yield from _beside_the_label(view)
+    return screen(decision(view), f"It is {'; '.join([_state(view), *_remarks(view)])}.")
+
+
+def details(view: ExperimentView) -> Iterator[str]:
+    yield from ("", f"The author asked: {view.plan.question}")
+    yield from _section("Why this label", [view.reason] if view.reason else [])
+    yield from _section("Rule", [*view.method, *wording.rates(view.plan)])
     if view.arms:
-        yield ""
-        yield from _arms(view)
+        yield from _section("Totals", list(_arms(view)))
         yield from _section("By tag", list(_tags(view)))
-    yield from _section("Disagreements", view.disagreements)
+    if differing := [f"{number:,}" for number in disagreeing(view)]:
+        yield from _section("Questions on which the arms' scores differ", [some_of(differing, _MOST_LISTED)])
+    yield from _section("Disagreements with the record", view.disagreements)
     yield from _section("Faults", view.findings.faults if view.findings and view.label else [])
-    checks = [
-        view.wording.of(check).sentence(result) for check, result in view.checks
-    ] or view.wording.sentences()
-    yield from _section("Rule", [*checks, *view.wording.corrections(), *wording.rates(view.plan)])
     yield from _section(
         "Predictions", [wording.prediction_sentence(*each, view.plan.currency) for each in view.predictions]
     )
@@ -53,7 +52,9 @@ def receipt(view: ExperimentView) -> Iterator[str]:
     yield from (view.audit_reason or "", *view.caveats)
     if not view.report.disagreements:
         yield "The audit agrees with the record."
-    yield from _beside_the_label(view)
+    yield from _cautions(view)
+    if view.evidence:
+        yield from ("", *table([(line.question, line.answer) for line in view.evidence], str.ljust))
     yield from _section("Disagreements", view.report.disagreements)
     yield from _section("Not checked", view.report.not_checked)
 
@@ -71,15 +72,14 @@ def audits(views: Sequence[ExperimentView]) -> Iterator[str]:
     yield f"Audited {len(reports):,}, and disagreed with {disputed:,}."
 
 
+def _state(view: ExperimentView) -> str:
+    """The remarks tell of the queue."""
+    state = view.state(datetime.now(UTC))
+    return state if state in ("silent", "tried") else view.stage
+
+
 def _cautions(view: ExperimentView) -> list[str]:
     return [f"Caution ({caution.kind}): {caution.text}" for caution in view.cautions]
-
-
-def _beside_the_label(view: ExperimentView) -> Iterator[str]:
-    yield from _cautions(view)
-    if view.evidence:
-        yield ""
-        yield from table([(line.question, line.answer) for line in view.evidence], str.ljust)
 
 
 def _remarks(view: ExperimentView) -> Iterator[str]:
@@ -115,16 +115,12 @@ def _arms(view: ExperimentView) -> Iterator[str]:
             f"{count:,}"
             for count in (*[totals.tokens] * has_all_tokens, *tokens, totals.cached_tokens, totals.calls)
         ]
-        price = [f"{float(Fraction(totals.price)):.6g}"] if totals.price else []
+        price = [three_figures(Fraction(totals.price))] if totals.price else []
         due = view.questions * view.plan.samples if view.ended else totals.questions
         right = f"{float(totals.score) / (due or 1):.3f}" if is_scored else f"{totals.correct:,}/{due:,}"
         rows.append([name, *counts, right, *price])
     yield from table(rows, str.rjust)
-    for name, arm in view.arms.items():
-        if failed := arm.totals.failed_calls:
-            yield f"{name}'s calls that failed outright: {failed:,}. A check on cost charges for them."
-        if arm.totals.refused_calls or arm.totals.lost_calls:
-            yield f"{name}'s calls refused: {arm.totals.refused_calls:,}; lost: {arm.totals.lost_calls:,}."
+    yield from wording.uncounted_calls([arm.totals for arm in view.arms.values()])
 
 
 def _tags(view: ExperimentView) -> Iterator[str]:
@@ -151,7 +147,8 @@ def _steps(view: ExperimentView) -> Iterator[tuple[int, str, str]]:
     for version in view.history:
         yield version.seq, version.time, f"amended: {version.reason}" if version.reason else "preregistered"
     for rehearsal in view.rehearsals:
-        yield rehearsal.seq, rehearsal.time, "rehearsed" + (f": {rehearsal.fault}" if rehearsal.fault else "")
+        what = "trial call" if rehearsal.start.is_a_trial else "rehearsed"
+        yield rehearsal.seq, rehearsal.time, f"{what}: {rehearsal.fault}" if rehearsal.fault else what
     for preflight in view.preflights:
         outcome = f"failed: {preflight.data.failure}" if preflight.data.failure else "passed"
         yield preflight.seq, preflight.time, f"preflight {outcome}"

@@ -36,15 +36,19 @@ def show(
     experiment: ExperimentArgument,
     path: ReadArgument = EVENTS,
     as_json: JsonOption = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add the method, the totals, the disagreements and the history.")
+    ] = False,
     witness: WitnessOption = None,
 ) -> None:
-    """Show one experiment: its label, arms, checks, predictions and history."""
+    """Show what one experiment decided, what it cost, and how far to believe it."""
     with _read(path, only=experiment, witnesses=witness or ()) as ledgers:
         view = ledgers.find(experiment)
     if as_json:
         emit_json(full(view))
     else:
         say(*printouts.experiment(view))
+        say(*printouts.details(view) if details else ["For the method and the receipts, add --details."])
 
 
 def audit(

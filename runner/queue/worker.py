@@ -134,7 +134,7 @@ class Worker:
                 say(f"Withdrew {request.name}: {error}")
                 return True
             prove_and_freeze(request, data, server, needs, to_run=True)
-            run_frozen(request, server, Setting())
+            run_frozen(self._ledger, request, server, Setting())
         return True
 
 

@@ -1,4 +1,4 @@
-"""All that rule 3 changes in what release cf55275 printed. Each function edits that release's output."""
+"""All that has changed in what release cf55275 printed. Each function edits that release's output."""
 
 import re
 
@@ -75,9 +75,14 @@ def data(line, released):
         for row in released if isinstance(released, list) else [released]:
             name = f"{row['ledger']}/{row['experiment']}"
             row["claim"] = CLAIMS[name]
+            row["caveats"] = [each for each in row["caveats"] if _is_still_said(name, each)]
             if version := UNINFORMATIVE_TODAY.get(name):
                 row["cautions"].insert(0, {"kind": "rule-version", "text": _caution(version)})
     return released
+
+
+def _is_still_said(name, caveat):
+    return "No isolation check" not in caveat or CLAIMS[name].startswith("S ")
 
 
 def without_candidates(today):
@@ -111,16 +116,17 @@ def _drop_if_null(owner, key):
 
 def text(line, released):
     match line.split():
-        case ["show", *_]:
-            return _shown(released)
-        case ["audit", name, *_] if name != "--all":
-            return re.sub(r"\A(\S+): .*\n", lambda top: f"{top[0]}The claim: {CLAIMS[top[1]]}\n", released)
-        case ["report", "judged", _, "--markdown"]:
-            return released.replace("**: ", f"**: {CLAIMS['texts/judged']}\n\nThe author asked: ", 1)
+        case ["audit", *words]:
+            released = re.sub(r"(?m)^ *No isolation check.*\n", "", released)
+            if words[0] != "--all":
+                return re.sub(
+                    r"\A(\S+): .*\n", lambda top: f"{top[0]}The claim: {CLAIMS[top[1]]}\n", released
+                )
         case ["export", "calls", *_]:
             header, _, rows = released.partition("\r\n")
             return f'{header},"currency"\r\n' + rows.replace("\r\n", ',""\r\n')
         case ["list"]:
+            released = re.sub(r"(?m) *no isolation check$|no isolation check; ", "", released)
             for name in UNINFORMATIVE_TODAY:
                 released = re.sub(rf"(?m)^{name} .*cautions: ", r"\g<0>rule-version, ", released)
         case ["verify", path] if path.startswith("reports/"):
@@ -128,11 +134,19 @@ def text(line, released):
     return released
 
 
-def _shown(released):
-    name, _, rest = released.partition(": ")
-    if version := UNINFORMATIVE_TODAY.get(name):
-        rest = rest.replace("\nCaution (", f"\nCaution (rule-version): {_caution(version)}\nCaution (", 1)
-    return f"{name} tests the claim: {CLAIMS[name]}\nThe author asked: {rest}"
+def sentences_shown(line, released):
+    """What `show` said in words. Its layout and its tables of figures are another's now."""
+    name = released.partition(": ")[0] if line.startswith("show") else "texts/judged"
+    _, *lines = (" ".join(line.split()) for line in released.split("\n"))
+    is_a_figure = re.compile(r"\S+( [\d,./%e-]+)+$|Arm |Tag Questions|\S+'s calls ")
+    renamed = {"Disagreements": "Disagreements with the record", "No label: it is": "It is"}
+    for line in lines:
+        for old, new in renamed.items():
+            line = line.replace(old, new)
+        if line and not is_a_figure.match(line) and _is_still_said(name, line):
+            yield from re.sub(r" \(recorded as (.*)\)$", r"\nThe ledger records \1", line).split("\n")
+    yield CLAIMS[name]
+    yield from [_caution(UNINFORMATIVE_TODAY[name])] if name in UNINFORMATIVE_TODAY else []
 
 
 def _checked_report(released):

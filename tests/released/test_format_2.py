@@ -16,12 +16,16 @@ READINGS = readings()
 
 
 def assert_reads_as_it_did(command, line, released):
-    done = command(*line.split())
+    is_a_screen = (line.startswith("show") and "--json" not in line) or "--markdown" in line
+    done = command(*line.split(), *["--details"] * (is_a_screen and line.startswith("show")))
     assert (done.status, done.err) == (released["status"], rule_3.error(released["err"]))
     if released["out"].startswith(("{", "[")):
         assert rule_3.without_candidates(done.json()) == rule_3.data(
             line, json.loads(with_decimal_prices(released["out"]))
         )
+    elif is_a_screen and released["out"]:
+        today = " ".join(done.out.split())
+        assert [each for each in rule_3.sentences_shown(line, released["out"]) if each not in today] == []
     else:
         assert done.out.split("\n") == rule_3.text(line, released["out"]).split("\n")
 

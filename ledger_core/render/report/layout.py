@@ -50,7 +50,7 @@ def current() -> Layout:
     return Layout(
         release=release.RELEASE,
         templates=_with_imports(_TEMPLATE),
-        style=markup.source("paper.css") + markup.source("report/report.css"),
+        style="".join(map(markup.source, ("paper.css", "decision.css", "report/report.css"))),
         cautions=list(KINDS),
         format=facts.VERSION,
         wording=facts.WORDING,
@@ -70,6 +70,9 @@ def draw(report: facts.Facts, layout: Layout, sentences: Sentences) -> str:
     report = json.loads(json.dumps(report, ensure_ascii=False))  # A copy, which can hold no live object.
     for each in (report["experiment"], *report["experiment"]["other_pilots"], *report["carried"]):
         each["cautions"] = [caution for caution in each["cautions"] if caution["kind"] in layout.cautions]
+    told = report["experiment"]["decision"]
+    newer = set(KINDS) - set(layout.cautions)
+    told["cautions"] = [caution for caution in told["cautions"] if caution["kind"] not in newer]
     if layout.format == 1:
         values = report_v1.values(report, sentences.say)
     else:

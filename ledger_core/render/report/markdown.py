@@ -1,42 +1,62 @@
-"""A few lines for a pull request."""
+"""The decision, for a pull request."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.render import screen
+from ledger_core.render.decision import decision
 from ledger_core.terminal import clean
 
 # No markup, address, mention, issue number or emoji can be made of these.
-_PLAIN = re.compile(r"(?!.*(?:www\.|gh-\d))[(“]*(?:[^\W_]|[-−+%'’,./])+[.,;:?!)”]*", re.IGNORECASE)
+_PLAIN = re.compile(r"(?!.*(?:www\.|gh-\d))[(“]*(?:[^\W_]|[-−–+%'’,./≥✗?=])+[.,;:?!)”]*", re.IGNORECASE)
 
 
 def markdown(view: ExperimentView) -> str:
-    warnings = [
-        *[f"The ledger records {view.recorded_label}."] * bool(view.recorded_label),
-        *view.caveats,
-        *(each.text for each in view.cautions),
+    return "\n\n".join("\n".join(lines) for lines in _blocks(view) if lines)
+
+
+def _blocks(view: ExperimentView) -> Iterator[list[str]]:
+    told = decision(view)
+    yield [f"**{told['label']}**: {as_markdown(told['claim'])}"]
+    yield [f"**{as_markdown(told['follows'])}**"]
+    if arms := told["table"]:
+        rows = [[row["arm"], row["outcome"], *row["cells"]] for row in arms["rows"]]
+        yield _table(["Arm", "Outcome", *arms["headings"]], rows, names=2)
+        yield [as_markdown(each) for each in (*screen.names(arms), arms["note"]) if each]
+    yield [f"- {as_markdown(each['arms'])}: {as_markdown(each['text'])}" for each in told["obstacles"]]
+    if plot := told["forest"]:
+        yield ["```text", *screen.forest(plot), "```"]
+    if tags := told["categories"]:
+        yield [f"{as_markdown(tags['title'])}:"]
+        rows = [[row["name"], *map(screen.category, row["cells"])] for row in tags["rows"]]
+        yield _table(["", *tags["columns"]], rows)
+    yield [as_markdown(told["bill"])]
+    yield [f"How far to believe it ({told['key']}):"]
+    yield [
+        *(f"- {each['mark']} {each['question']} {as_markdown(each['answer'])}" for each in told["evidence"]),
+        *(f"- **Caution:** {as_markdown(each['text'])}" for each in told["cautions"]),
     ]
-    lines = [
-        f"**{view.label}**: {as_markdown(view.claim)}",
-        "",
-        f"The author asked: {as_markdown(view.plan.question)}",
-        "",
-        f"Result: {as_markdown(view.reason or '')}",
-        "",
-        *(
-            f"- {as_markdown(arm)}: **{label}**. {as_markdown(reason or '')}"
-            for arm, label, reason in view.rivals
-        ),
-        *(f"- **Caution:** {as_markdown(each)}" for each in warnings),
-        *(f"- {line.question} {as_markdown(line.answer)}" for line in view.evidence),
-        "",
-        "These lines prove nothing. To check them, with the report or the ledger as PATH:",
-        "",
+    yield ["<details><summary>The method, and how to check this</summary>"]
+    yield [f"The author asked: {as_markdown(told['question'])}"]
+    yield [f"- {as_markdown(each)}" for each in view.method]
+    yield ["These lines prove nothing. To check them, with the report or the ledger as PATH:"]
+    yield [
         "```sh",
         "science-engine verify PATH --key OWNER_KEY",
         f"science-engine audit {view.name} PATH",
         "```",
     ]
-    return "\n".join(lines)
+    yield ["</details>"]
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
+    def line(cells: Sequence[str]) -> str:
+        """A bar ends a cell even inside code, and a backslash before it would undo its escape."""
+        safe = (as_markdown(cell.replace("|", "¦")) for cell in cells)
+        return f"| {' | '.join(safe)} |"
+
+    return [line(headings), "|" + "---|" * names + "--:|" * (len(headings) - names), *map(line, rows)]
 
 
 def as_markdown(text: str) -> str:

@@ -16,9 +16,7 @@ Kept = dict[str, list[Said]]
 
 _BESIDE_A_LABEL = ("caveats", "cautions.text")
 _OF_THE_EXPERIMENT = (
-    *_BESIDE_A_LABEL,
     *(
-        "claim",
         "reason",
         "disagreements",
         "faults",
@@ -27,7 +25,10 @@ _OF_THE_EXPERIMENT = (
         "rule_sentences",
         "corrections",
     ),
-    *("evidence.question", "evidence.answer", "designs.does", "designs.in_a_word"),
+    *("follows", "uncounted_calls", "decision.claim", "decision.bill", "decision.table.note"),
+    *("decision.obstacles.text", "decision.forest.title", "decision.categories.title"),
+    *("decision.evidence.question", "decision.evidence.answer", "decision.cautions.text"),
+    *("designs.does", "decision.table.rows.in_a_word"),
     *("checks.finding", "checks.thresholds", "predictions.predicted", "predictions.observed"),
     *(f"other_pilots.{path}" for path in (*_BESIDE_A_LABEL, "costs.baseline_in_a_word")),
 )

@@ -1,0 +1,75 @@
+"""The one plain sentence of what follows from a label."""
+
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.rules.versions import TODAY
+from ledger_core.schema.rule import Rule
+from ledger_core.wording.figures import listed
+
+
+def what_follows(view: ExperimentView) -> str | None:
+    """None until there is a label."""
+    if view.label is None:
+        return None
+    if view.label == "NOT EVALUABLE":
+        return f"Decide nothing from this run: {_why_not(view)}."
+    if view.label_today:
+        by = "with every attempt counted" if view.rule_version == TODAY else "by today's rule"
+        return f"Decide nothing from this label: {by}, it would be {view.label_today}."
+    rule = view.plan.rule
+    passed, failed, undecided = (
+        [each.arm for each in view.candidates if each.label == label]
+        for label in ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE")
+    )
+    if view.label == "SUPPORTED":
+        return _go(view, passed)
+    found = [f"{_some(failed, rule)} failed a check"] if failed else []
+    found += [f"the run cannot tell for {listed(undecided)}"] if undecided else []
+    found += [f"{listed(passed)} passed, but the rule needs every part of the claim"] if passed else []
+    return f"{_stay(rule, is_final=view.label == 'NOT SUPPORTED')}: {'; '.join(found)}."
+
+
+def _why_not(view: ExperimentView) -> str:
+    if view.disagreements or not (view.findings and view.findings.faults):
+        return "the audit disagrees with the record"
+    return view.findings.faults[0].removesuffix(".")
+
+
+def _stay(rule: Rule, *, is_final: bool) -> str:
+    baselines = _baselines(rule, rule.candidates)
+    if not baselines:
+        return "Do not go ahead" if is_final else "Do not go ahead yet"
+    return f"Stay with {listed(baselines, 'or')}{'' if is_final else ' for now'}"
+
+
+def _some(arms: list[str], rule: Rule) -> str:
+    return "every candidate" if len(arms) == len(rule.candidates) > 2 else listed(arms)
+
+
+def _go(view: ExperimentView, passed: list[str]) -> str:
+    rule = view.plan.rule
+    baselines = _baselines(rule, passed)
+    compared = {(check.arm, check.baseline) for check in rule.comparisons if check.arm in passed}
+    if not baselines or not compared <= {(check.arm, check.baseline) for check in rule.quality}:
+        return f"{listed(passed)} passed every check, which does not show that its answers are as good."
+    if any(caution.kind == "weak-rule" for caution in view.cautions):
+        return f"{listed(passed)} passed every check, but the rule asks little: read its caution first."
+    if len(passed) == 1:
+        return f"{passed[0]} can replace {listed(baselines)}: it passed every check."
+    if len(compared) < len(passed) * len(baselines):
+        return f"{listed(passed)} can replace their baselines: each passed every check."
+    cheapest = _cheapest(view, passed)
+    return f"{listed(passed, 'or')} can replace {listed(baselines)}: each passed every check{cheapest}."
+
+
+def _cheapest(view: ExperimentView, arms: list[str]) -> str:
+    """Only where the rule asks for a saving in price, and every price is known."""
+    each = {arm: view.arms[arm].per_answer for arm in arms}
+    if not view.plan.rule.measures("price") or any(its.is_understated for its in each.values()):
+        return ""
+    least = min(its.means["price"] for its in each.values())
+    cheapest = [arm for arm in arms if each[arm].means["price"] == least]
+    return f", and {cheapest[0]} cost least" if len(cheapest) == 1 else ""
+
+
+def _baselines(rule: Rule, arms: list[str]) -> list[str]:
+    return list(dict.fromkeys(check.baseline for check in rule.comparisons if check.arm in arms))

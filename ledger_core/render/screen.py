@@ -1,0 +1,60 @@
+"""The decision as lines of plain text."""
+
+from collections.abc import Iterator
+
+from ledger_core.render.decision import Facts
+from ledger_core.terminal import table
+
+_TRACK = 41
+
+
+def screen(told: Facts, standing: str = "") -> Iterator[str]:
+    """`standing` says where an experiment with no label has got to."""
+    yield f"{told['id']}: {told['label'] or 'no label'}"
+    yield f"The claim: {told['claim']}"
+    yield told["follows"] or standing
+    if arms := told["table"]:
+        rows = [[row["arm"], row["outcome"], *row["cells"]] for row in arms["rows"]]
+        yield from ("", *table([["Arm", "Outcome", *arms["headings"]], *rows], str.rjust, names=2))
+        yield from filter(None, [" ".join(names(arms)), arms["note"]])
+    yield from (f"  {each['arms']}: {each['text']}" for each in told["obstacles"])
+    if plot := told["forest"]:
+        yield from ("", *forest(plot))
+    if tags := told["categories"]:
+        rows = [[f"  {row['name']}", *map(category, row["cells"])] for row in tags["rows"]]
+        yield from ("", tags["title"], *table([["", *tags["columns"]], *rows], str.rjust))
+    if told["bill"]:
+        yield from ("", told["bill"])
+    if told["evidence"]:
+        rows = [[f"  {line['mark']} {line['question']}", line["answer"]] for line in told["evidence"]]
+        yield from ("", f"How far to believe it ({told['key']})", *table(rows, str.ljust))
+    yield from (f"Caution ({each['kind']}): {each['text']}" for each in told["cautions"])
+
+
+def names(arms: Facts) -> Iterator[str]:
+    return (f"{row['arm']}: {row['in_a_word']}." for row in arms["rows"] if row["in_a_word"])
+
+
+def forest(plot: Facts) -> Iterator[str]:
+    margins = " and ".join(each["words"] for each in plot["margins"])
+    yield f"{plot['title']}; │ is the margin, {margins}"
+    rows = [[f"  {row['name']}", _track(row, plot["zero"]), row["interval"]] for row in plot["rows"]]
+    yield from table(rows, str.ljust)
+
+
+def category(cell: Facts) -> str:
+    return f"{cell['lead']} ({cell['interval']}){cell['mark']}"
+
+
+def _track(row: Facts, zero: float) -> str:
+    def column(place: float) -> int:
+        return round(place / 100 * (_TRACK - 1))
+
+    track = [" "] * _TRACK
+    track[column(zero)] = "·"
+    for at in range(column(row["lower"]), column(row["upper"]) + 1):
+        track[at] = "─"
+    for at in map(column, row["margins"]):
+        track[at] = "┼" if track[at] == "─" else "│"
+    track[column(row["estimate"])] = "■"
+    return "".join(track)
