@@ -187,7 +187,7 @@ def _cautions(view: ExperimentView) -> Iterator[Facts]:
     if view.recorded_label:
         yield {
             "kind": "record",
-            "text": f"The ledger records {view.recorded_label}, and this audit does not.",
+            "text": f"The ledger records {view.recorded_label}. This audit makes it {view.label}.",
         }
     for arm in view.plan.arms:
         if (arm.kind, arm.cache) == ("generalist", "previous"):

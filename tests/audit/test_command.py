@@ -55,8 +55,9 @@ def test_a_dishonest_author_is_caught(command, tmp_path, name, clean_audit):
 def test_both_labels_are_printed(command, tmp_path):
     forge(tmp_path / "lab", LIES["wrong label"])
     assert "NOT EVALUABLE  recorded as SUPPORTED" in command("list", tmp_path).out
-    shown = command("show", "pilot", tmp_path).out
-    assert "NOT EVALUABLE (recorded as SUPPORTED)" in shown
+    shown = command("show", "pilot", tmp_path, "--details").out
+    assert shown.startswith("lab/pilot: NOT EVALUABLE\n") and "The ledger records SUPPORTED." in shown
+    assert "Decide nothing from this run: the audit disagrees with the record." in shown
     assert "Passed" not in shown
 
 

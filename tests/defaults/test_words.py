@@ -20,16 +20,16 @@ def test_the_claim_comes_first_everywhere_and_the_authors_question_second(lab):
         call.text = "0" if call.arm == "new" and call.number <= 16 else call.text
 
     ran = lab.run(bend, numbers=range(1, 201), rule={"quality": QUALITY, "floor": FLOOR})
-    assert f"SUPPORTED: {CLAIM}" in ran.out and QUESTION not in ran.out
+    assert f"SUPPORTED\nThe claim: {CLAIM}" in ran.out and QUESTION not in ran.out
     assert lab.show()["claim"] == read_experiment("study").claim == CLAIM
     assert CLAIM in lab.command("audit", "study").out
 
     lab.command("report", "study", "--html", "study.html")
     report = html.unescape((lab.folder / "study.html").read_text(encoding="utf-8"))
-    assert re.search(r"<h1[^>]*>(.*)</h1>", report)[1] == CLAIM
+    assert re.search(r"SUPPORTED</span>\s+<span[^>]*>The claim:</span> (.*)</p>", report)[1] == CLAIM
     markdown = lab.command("report", "study", "--markdown").out
     assert markdown.startswith(f"**SUPPORTED**: {CLAIM}")
-    for text in (lab.command("show", "study").out, markdown, report):
+    for text in (lab.command("show", "study", "--details").out, markdown, report):
         assert text.index(CLAIM) < text.index(f"The author asked: {QUESTION}")
 
 

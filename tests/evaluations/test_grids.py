@@ -38,7 +38,7 @@ def test_a_migration_runs_as_it_is_written(lab):
     )
     # 195 tokens in and 5 out, twelve times.
     assert (shown["arms"]["mid-short"]["price"], shown["plan"]["currency"]) == ("0.00756", "USD")
-    assert "Price (USD)" in told and cautions_of(shown)["prices"].count("cost 3 USD in and 9 out") == 1
+    assert "USD per 1,000" in told and cautions_of(shown)["prices"].count("cost 3 USD in and 9 out") == 1
 
 
 def test_each_candidate_gets_its_own_outcome_and_reason(lab, monkeypatch):

@@ -180,7 +180,7 @@ def test_a_tier_of_service_and_a_fee_are_charged_at_their_rates(lab):
 
     assert [each["price"] for each in shown["arms"].values()] == ["0.01144", "0.24892"]
     assert (check_of(shown, "cost")["doubt"], shown["label"]) == (None, "NOT SUPPORTED")
-    assert "Price (EUR)" in lab.command("show", "study").out
+    assert "EUR per 1,000" in lab.command("show", "study").out
     assert lab.command("report", "study", "--html", "r.html").status == 0
     assert "Price (EUR)" in Path("r.html").read_text()
 

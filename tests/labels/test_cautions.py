@@ -31,28 +31,26 @@ def test_a_clean_run_has_a_headline_five_lines_and_no_caution(ledger, conclude, 
     Model().compare((experiment := frozen(ledger)).run())
     done = conclude(experiment)
     assert (done["label"], done["cautions"]) == ("SUPPORTED", {})
-    lines = command("show", "trial", ledger.folder).out.splitlines()
-    assert [" ".join(line.split()) for line in lines[:13]] == [
-        "lab/trial tests the claim: "
+    shown = " ".join(command("show", "trial", ledger.folder, "--details").out.split())
+    assert shown.startswith(
+        "lab/trial: SUPPORTED The claim: "
         "lean scores at most 15 points below base and takes at most 0.8 times base's tokens, "
-        "leaving out questions dearer than any seen (fewer than 1 in 6).",
-        "The author asked: Is lean cheaper than base?",
-        "",
-        "SUPPORTED",
+        "leaving out questions dearer than any seen (fewer than 1 in 6). "
+        "lean can replace base: it passed every check."
+    )
+    assert (
+        "○ Did the plan come first? the author's clock says so "
+        "○ Was this the only attempt? attempt 1 of 1 on this ledger "
+        "○ Is every call here? nothing shows it "
+        "○ Did the named model say this? nothing shows it "
+        "● Does the label follow? all recomputed from raw replies, "
+        "though the agents' own code made answers of them "
+        "The author asked: Is lean cheaper than base? Why this label "
         # The ends are 0.4 * 0.05 ** (1 / 20) and 0.4 + 0.05 ** (-1 / 20) - 1.
         "Every check of the rule passed. On 20 questions, lean scored 100.0% and base 100.0%, against a "
-        "claim of at most 15 points worse; lean took 0.40 times base's tokens; the interval is 0.34 to 0.56.",
-        "No isolation check: nothing ties a difference to its supposed cause.",
-        "",
-        "Did the plan come first? the author's clock says so",
-        "Was this the only attempt? attempt 1 of 1 on this ledger",
-        "Is every call here? nothing shows it",
-        "Did the named model say this? nothing shows it",
-        "Does the label follow? all recomputed from raw replies, "
-        "though the agents' own code made answers of them",
-        "",
-    ]
-    assert command("list", ledger.folder).out.endswith("SUPPORTED  no isolation check\n")
+        "claim of at most 15 points worse; lean took 0.40 times base's tokens; the interval is 0.34 to 0.56."
+    ) in shown
+    assert command("list", ledger.folder).out.endswith("SUPPORTED\n")
     assert list(ledger_core.experiments_frame(ledger.folder)["cautions"]) == [""]
 
 

@@ -10,6 +10,8 @@ from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import SHIPPED
 from ledger_core.recording.plans import readings_of
+from ledger_core.render.decision import decision
+from ledger_core.render.screen import screen
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
@@ -49,6 +51,11 @@ def test_it_is_unchanged_and_the_readme_has_its_length_and_key(library, name):
     assert root_hash == ROOT_HASHES[name] and verification.size == int(length)
     assert verification.sealed == (name == "reference")
     assert f"| `{name}` | {int(length):,} | `{verification.owner}` |" in README
+
+
+def test_the_manuals_screen_is_what_show_prints(library):
+    shown = "\n".join(line.rstrip() for line in screen(decision(library.find("pilot-012"))))
+    assert shown in (ROOT / "docs/decision.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", PILOTS)

@@ -21,7 +21,7 @@ def hostile_ledger(events):
         background=f"background {HOSTILE}",
         model={"name": model},
         arms=[{**arm, "description": f"arm {HOSTILE}"} for arm in plan_values()["arms"]],
-        rule=rule_values(no_isolation_check=f"caveat {HOSTILE}"),
+        rule=rule_values(quality=[], floor=[], no_quality_check=f"caveat {HOSTILE}"),
         predictions={"figure": "label", "label": "SUPPORTED", "note": f"prediction {HOSTILE}"},
     )
     said = f"2\n\n    indented\u2028\u0085 \u202e\x1b reply {HOSTILE}"

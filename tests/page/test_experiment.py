@@ -12,7 +12,7 @@ from tests.support.forgery import MARKER, forge
 def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
     page = Drawn(monkeypatch, pilots, "reference/pilot-010")
     view = library.find("pilot-010")
-    receipts = page.between("The five receipts", "Every question")
+    receipts = page.between("Preregistration", "Downloads")
     for words in ("Preregistration", "Freeze", "Journal", "Analysis", "Audit", *view.report.not_checked):
         assert words in receipts
     assert view.freeze.frozen.plan_sha256 in receipts
@@ -42,7 +42,7 @@ def test_private_texts_are_nowhere_until_they_are_disclosed(tmp_path, monkeypatc
     forge(tmp_path / "lab", publish_texts=False)
     front, own = Drawn(monkeypatch, tmp_path), Drawn(monkeypatch, tmp_path, "lab/pilot")
     for page in (front, own):
-        assert "SUPPORTED Every check" in page.text
+        assert "S passed every check" in page.text
         assert MARKER not in page.exact + str(page.tags)
     assert "could not regrade" in own.text
     assert "texts are private" in own.text
@@ -56,8 +56,8 @@ def test_hostile_text_stays_text(tmp_path, monkeypatch):
     hostile_ledger(tmp_path)
     front, own, lost = (Drawn(monkeypatch, tmp_path, name) for name in (None, NAME, HOSTILE))
     for page, places in (
-        (front, ("headline", "question", "m", "arm", "caveat", "withdrawal")),
-        (own, ("question", "background", "prediction", "note", "frozen", "asked", "reply")),
+        (front, ("headline", "question", "caveat", "withdrawal")),
+        (own, ("question", "m", "arm", "background", "prediction", "note", "frozen", "asked", "reply")),
         (lost, ("no experiment",)),
     ):
         for place in places:

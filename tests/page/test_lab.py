@@ -9,6 +9,7 @@ from ledger_core.page.app import Watch
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
+from ledger_core.render.advice import what_follows
 from ledger_core.render.choices import NO_LABEL, disagreeing, families, matching
 from tests.page.drawn import ROOT, Drawn
 from tests.support.ledgers import finished_experiment, rule_values, small_plan
@@ -22,7 +23,7 @@ def views(lab):
 def test_scores_samples_and_a_rule_with_no_cost(lab, monkeypatch):
     page = Drawn(monkeypatch, lab, "south/judged")
     for words in (
-        "careful must beat plain by over 5 points",
+        "careful scores over 5 points above plain",
         "The lines add up each question’s 2 samples. The rule has no check on tokens",
         "Mean score 77.5% 90.0% 40.0%",
         "What is 102 + 102? plain 40.0% careful 90.0% rude 40.0%",
@@ -62,7 +63,7 @@ def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
     result = next(result for check, result in view.checks if check == view.plan.rule.crossing[0])
     assert result.figure == (time["crossing"] and str(time["crossing"]))
     assert "Seconds in calls" in Drawn(monkeypatch, tmp_path, "trial").between(
-        "Time, question by", "The rule,"
+        "Time, question by", "Every question"
     )
 
 
@@ -72,7 +73,7 @@ def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_cautions_stand_beside_the_label(lab, views, monkeypatch, address):
     view = views["priced"]
-    beside = Drawn(monkeypatch, lab, **address).text.partition(view.reason)[2][:900]
+    beside = Drawn(monkeypatch, lab, **address).text.partition(what_follows(view))[2][:2500]
     assert [caution.kind for caution in view.cautions] == ["attempts", "weak-rule", "prices"]
     assert all(caution.text in beside for caution in view.cautions)
 

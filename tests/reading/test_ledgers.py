@@ -217,7 +217,7 @@ def test_sums_past_any_events_limit_do_not_crash_a_reader(command, tmp_path):
         author.freeze([], [(text, expected, []) for text, expected in sums()])
         author.start()
         author.fail(author.start_call("base", 1, {}, model=plan.model.name), "lost")
-    assert f"{2**54 - 2:,}" in command("show", "trial", tmp_path).out
+    assert f"{2**54 - 2:,}" in command("show", "trial", tmp_path, "--details").out
 
 
 def begin_and_leave(folder, questions, **changes):

@@ -28,7 +28,7 @@ def test_show_and_list(command, tmp_path):
         "crossing",
         "isolation",
     ]
-    text = command("show", "pilot", tmp_path).out
+    text = command("show", "pilot", tmp_path, "--details").out
     assert all(check["sentence"] in text for check in shown["checks"])
     assert "0.00114" in text  # G: 522 tokens read at 2 a million, 24 generated at 4
     [row] = command("list", tmp_path, "--json").json()
@@ -39,7 +39,7 @@ def test_show_and_list(command, tmp_path):
 
 
 def test_a_label_always_comes_with_its_caveats(command, tmp_path):
-    plan = small_plan(rule=rule_values(no_isolation_check="Just because"))
+    plan = small_plan(rule=rule_values(quality=[], floor=[], no_quality_check="Just because"))
     finished_experiment(tmp_path / "lab", plan, sums(12), audit=False)
     for words in (
         ["audit", "trial", "--sign"],
@@ -49,15 +49,15 @@ def test_a_label_always_comes_with_its_caveats(command, tmp_path):
         ["export", "experiments"],
     ):
         out = command(*words, tmp_path).out
-        assert "SUPPORTED" in out and "no isolation check" in out.lower()
+        assert "SUPPORTED" in out and "no quality check" in out.lower()
 
 
 def test_a_ledgers_text_cannot_redraw_the_terminal_or_add_a_line(command, tmp_path):
     with Ledger(tmp_path / "lab") as ledger:
         ledger.preregister(small_plan(question="[red]Is it?\x1b[2J\nSUPPORTED", report_by="2001-01-01"))
-    out = command("show", "trial", tmp_path).out
-    assert out.split("\n")[1:3] == ["The author asked: [red]Is it?\\x1b[2J SUPPORTED", ""]
-    assert "No label: it is preregistered; overdue since 2001-01-01." in out
+    out = command("show", "trial", tmp_path, "--details").out
+    assert "The author asked: [red]Is it?\\x1b[2J SUPPORTED" in out.split("\n")
+    assert out.startswith("lab/trial: no label\n") and "It is preregistered; overdue since 2001-01-01." in out
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "+1", "-1", "@A1", "\t=1", "\r=1", " =1", "\n=1", "＝1"])

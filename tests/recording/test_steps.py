@@ -29,7 +29,7 @@ def test_the_five_steps_reach_an_audited_label(ledger):
     verdict = experiment.conclude()
     assert (experiment.stage, verdict.label, verdict.disagreements) == ("audited", "SUPPORTED", [])
     assert "lean took 0.43 times base's tokens" in str(verdict)
-    assert "No isolation check" in str(verdict)
+    assert "No isolation check" not in str(verdict)
 
 
 def test_steps_out_of_order_are_refused_and_write_nothing(ledger):

@@ -75,7 +75,10 @@ def data(line, released):
         for row in released if isinstance(released, list) else [released]:
             name = f"{row['ledger']}/{row['experiment']}"
             row["claim"] = CLAIMS[name]
-            row["caveats"] = [each for each in row["caveats"] if _is_still_said(name, each)]
+            if isinstance(caveats := row["caveats"], list):
+                row["caveats"] = [each for each in caveats if _is_still_said(name, each)]
+            else:
+                row["caveats"] = re.sub(" ?No isolation check.*", "", caveats)
             if version := UNINFORMATIVE_TODAY.get(name):
                 row["cautions"].insert(0, {"kind": "rule-version", "text": _caution(version)})
     return released
@@ -126,7 +129,7 @@ def text(line, released):
             header, _, rows = released.partition("\r\n")
             return f'{header},"currency"\r\n' + rows.replace("\r\n", ',""\r\n')
         case ["list"]:
-            released = re.sub(r"(?m) *no isolation check$|no isolation check; ", "", released)
+            released = re.sub(r"(?m);? *no isolation check$|no isolation check; ", "", released)
             for name in UNINFORMATIVE_TODAY:
                 released = re.sub(rf"(?m)^{name} .*cautions: ", r"\g<0>rule-version, ", released)
         case ["verify", path] if path.startswith("reports/"):
@@ -137,6 +140,7 @@ def text(line, released):
 def sentences_shown(line, released):
     """What `show` said in words. Its layout and its tables of figures are another's now."""
     name = released.partition(": ")[0] if line.startswith("show") else "texts/judged"
+    released = re.sub(r"(?m)^(- |Result: )", "", released)  # Markdown's.
     _, *lines = (" ".join(line.split()) for line in released.split("\n"))
     is_a_figure = re.compile(r"\S+( [\d,./%e-]+)+$|Arm |Tag Questions|\S+'s calls ")
     renamed = {"Disagreements": "Disagreements with the record", "No label: it is": "It is"}

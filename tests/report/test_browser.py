@@ -37,10 +37,12 @@ def test_pilot_011_on_a_desktop_and_a_phone(command, opened, expect, tmp_path):
     backgrounds = set()
     for width, scheme in ((1100, "light"), (360, "dark")):
         tab = opened(file, width, color_scheme=scheme, java_script_enabled=False)
-        expect(tab.get_by_role("heading", level=1)).to_have_text(told["claim"])
-        expect(tab.locator("h1 + p")).to_have_text(f"The author asked: {told['question']}")
-        expect(tab.get_by_text("Opening this file proves nothing").first).to_be_in_viewport()
-        expect(tab.locator(".verdict .label")).to_have_text(told["label"])
+        expect(tab.locator(".claim")).to_have_text(f"{told['label']} The claim: {told['claim']}")
+        expect(tab.get_by_role("heading", level=1)).to_have_text(
+            "Stay with G-whole for now: the run cannot tell for S."
+        )
+        assert tab.evaluate("document.documentElement.scrollWidth") == width
+        tab.get_by_text("The method", exact=True).click()
         expect(tab.locator(".evidence dd")).to_have_text([line["answer"] for line in told["evidence"]])
         totals = [arm["processed_tokens"] for arm in told["arms"].values()]
         expect(tab.locator("tr.total td")).to_have_text([f"{total:,}" for total in totals])
@@ -55,29 +57,31 @@ def test_pilot_011_on_a_desktop_and_a_phone(command, opened, expect, tmp_path):
             [n / max(totals) for n in sorted(totals)], abs=0.001
         )
         assert tab.evaluate("document.documentElement.scrollWidth") == width
+        tab.get_by_role("link", name="checking").click()
+        expect(tab.locator("#check")).to_be_in_viewport()
         assert tab.locator("pre.command").evaluate_all(
-            "all => all.every(pre => pre.scrollWidth <= pre.clientWidth)"
+            "all => all.every(pre => 0 < pre.scrollWidth && pre.scrollWidth <= pre.clientWidth)"
         )
-        tab.get_by_role("link", name="How to run it").click()
-        expect(tab.get_by_role("heading", name="Check this file")).to_be_in_viewport()
         backgrounds.add(tab.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
 
 
-def test_it_prints_dark_on_white_with_nothing_folded_away(opened, report):
+def test_it_prints_dark_on_white_the_decision_and_whatever_is_unfolded(opened, report):
     tab = opened(report, color_scheme="dark")
-    plan = tab.locator("details", has_text="The plan").locator("pre")
+    assert tab.pdf(format="A4").count(b"/Type /Page\n") == 1
+    tab.get_by_text("The five receipts").click()
+    plan = tab.locator("details:not(.fold)", has_text="The plan").locator("pre")
     assert not plan.evaluate("pre => pre.checkVisibility()")
     tab.emulate_media(media="print")
     assert plan.evaluate("pre => pre.checkVisibility() && pre.scrollHeight <= pre.clientHeight")
     assert tab.evaluate("getComputedStyle(document.body).color") == "rgb(31, 33, 36)"
-    assert 2 <= tab.pdf(format="A4").count(b"/Type /Page\n") <= 6
 
 
 def test_users_text_stays_text(command, opened, expect, tmp_path):
     hostile_ledger(tmp_path / "events")
     assert command("report", "trial", tmp_path / "events", "--html", tmp_path / "out.html").status == 0
     tab = opened(tmp_path / "out.html", 360)
-    expect(tab.locator("h1 + p")).to_have_text(f"The author asked: question {HOSTILE}")
+    tab.locator(".fold").evaluate_all("all => all.forEach(fold => fold.open = true)")
+    expect(tab.locator(".fold .note").first).to_have_text(f"The author asked: question {HOSTILE}")
     expect(tab.locator("img, [onmouseover], a[href*=trap]")).to_have_count(0)
     assert tab.evaluate("[window.trapped, document.documentElement.scrollWidth]") == [None, 360]

@@ -9,12 +9,12 @@ from jinja2 import Environment
 from jinja2.environment import TemplateModule
 from jinja2.runtime import LoopContext, Macro
 
-from ledger_core import release, wording
-from ledger_core.reading import experiment
+from ledger_core import release
 from ledger_core.render import facts, report_v1
 from ledger_core.render.report import layout
 from ledger_core.render.report.checking import open_report
 from ledger_core.render.report.sentences import Sentences
+from ledger_core.wording.rule import RuleWording
 from tests.released.fixtures import FORMAT_2
 from tests.report.files import edited, members, repacked
 from tests.report.keep import KEPT
@@ -136,9 +136,9 @@ def test_no_report_can_claim_another_format_or_wording(command, report, forged, 
 
 
 def test_once_the_wording_has_changed_the_reader_is_told_of_both(command, forged, monkeypatch):
-    caveats = wording.caveats
+    reason = RuleWording.reason
     monkeypatch.setattr(facts, "WORDING", 2)
-    monkeypatch.setattr(experiment, "caveats", lambda plan: [f"{each} Mind it." for each in caveats(plan)])
+    monkeypatch.setattr(RuleWording, "reason", lambda *given: f"{reason(*given)} Mind it.")
     done = command("verify", SENT)
     assert done.status == 0 and "older wording" in done.out and "Mind it." in done.out
     assert (

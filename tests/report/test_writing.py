@@ -36,14 +36,14 @@ def carried(file):
 def test_it_reads_like_a_paper_with_the_figures_of_show(command, events, report):
     text, told = Shown(report).text, command("show", "trial", events, "--json").json()
     order = [
-        "Opening this file proves nothing. This does the checking: science-engine verify FILE",
-        "Is lean cheaper than base? SUPPORTED",
-        told["reason"],
+        f"SUPPORTED The claim: {told['claim']}",
         *(f"{line['question']} {line['answer']}" for line in told["evidence"]),
+        "Opening this file proves nothing: science-engine verify FILE does the checking",
+        "The author asked: Is lean cheaper than base?",
+        "The rule, and what it found",
+        told["reason"],
         "question by question",
         f"Processed tokens {40 * 105:,} {40 * 45:,}",
-        "The rule, and what it found",
-        "Predictions",
         "on 1 of the 40 questions",
         "2. What is 2 + 2? Expected: 4 base right4 lean wrongno idea",
         "The five receipts",
@@ -117,7 +117,8 @@ def test_private_texts_stay_out_though_they_are_at_hand(command, tmp_path, file)
     done = command("report", "trial", tmp_path, "--html", file, "--markdown")
     everything = b"".join([file.read_bytes(), *members(file).values(), done.out.encode()])
     assert b"zqxj" not in everything and b"no idea" not in everything
-    assert "1. Private Expected: Private" in Shown(file).text
+    assert "only the grades are shown" in Shown(file).text and "Private" not in Shown(file).text
+    assert "Question base lean 1 ✓ ✗" in Shown(file).text
     assert command("verify", file).status == 0
 
 
@@ -142,7 +143,7 @@ def test_a_label_that_the_audit_overturns_is_shown_as_overturned(command, tmp_pa
     name = forge(tmp_path / "lab", LIES["wrong label"]).plan.name
     done = command("report", name, tmp_path, "--html", file, "--markdown")
     assert done.out.startswith("**NOT EVALUABLE**") and "The ledger records SUPPORTED." in done.out
-    assert "? NOT EVALUABLE The audit disagrees with the record." in Shown(file).text
+    assert "Decide nothing from this run: the audit disagrees with the record." in Shown(file).text
     assert (command("verify", file).status, command("audit", name, file).status) == (0, 1)
 
 
@@ -169,7 +170,7 @@ def test_users_text_stays_text(command, tmp_path, file):
     assert not any("onmouseover" in each for _, each in shown.tags)
     assert command("verify", file).status == 0
 
-    inline = [each for block in MarkdownIt().parse(done.out) for each in block.children or ()]
+    inline = [each for block in MarkdownIt().enable("table").parse(done.out) for each in block.children or ()]
     assert {each.type for each in inline} == {"text", "code_inline", "strong_open", "strong_close"}
     assert f"question {HOSTILE}" in "".join(each.content for each in inline)
 

@@ -1,8 +1,10 @@
 import json
+from fractions import Fraction
 
 import pytest
 
 from ledger_core import BadInput, Ledger, Refused, VllmMonitor, read_experiment, read_plan
+from ledger_core.wording.figures import three_figures
 from runner.cli.run import DEMO_PLAN
 from tests.support.simulated_vllm import MODEL
 from tests.support.specialists import ARMS, CONTRACT, ROOT, WHOLE_CACHE, events, runner, write_plan
@@ -44,8 +46,8 @@ def test_every_kind_of_arm_runs_and_equals_the_servers_counters(run, ledger, vll
     shown = capsys.readouterr().out
     for reading, before, after in zip(readings[1:], processed, processed[1:], strict=False):
         assert totals[reading["arm"]]["processed_tokens"] == after - before
-        assert f" {after - before:,} " in shown
-    assert f"trial: UNINFORMATIVE: {read_experiment('trial').claim}\nThe cost check did not pass" in shown
+        assert f" {three_figures(Fraction(after - before, 8))} " in shown
+    assert f"trial: UNINFORMATIVE\nThe claim: {read_experiment('trial').claim}\nStay with G for now" in shown
     assert len(events(ledger, "text.recorded")) == 1 + 3  # the contract and each file, once
 
 
@@ -86,7 +88,7 @@ def test_the_steps_can_be_days_apart_and_the_run_happens_once(run, tmp_path, led
 @pytest.mark.slow
 def test_a_run_that_has_ended_is_only_concluded(run, vllm, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("runner.drive.conclude", lambda experiment: None)
+        patch.setattr("runner.drive.conclude", lambda *_: None)
         run()
     vllm.stop()
     assert stage() == "ended"

@@ -39,6 +39,7 @@ def _blocks(view: ExperimentView) -> Iterator[list[str]]:
     ]
     yield ["<details><summary>The method, and how to check this</summary>"]
     yield [f"The author asked: {as_markdown(told['question'])}"]
+    yield [as_markdown(view.reason or "")]
     yield [f"- {as_markdown(each)}" for each in view.method]
     yield ["These lines prove nothing. To check them, with the report or the ledger as PATH:"]
     yield [
