@@ -58,8 +58,13 @@ def out_of_range(plan: Plan) -> Iterator[str]:
 def plan_toml(plan: Plan, *, with_list_prices: bool = True) -> str:
     """TOML that `read_plan` reads back as this plan. Without its list prices, it takes that day's."""
     values = plan.model_dump(exclude_defaults=True)
+    # A report of format 1 brings a plan of version 2.
+    signed = plan.as_signed() if isinstance(plan, Plan) else plan.model_dump()
     # Their defaults depend on other keys, so leaving them out could change the plan.
-    values["server"], values["publish_texts"] = plan.server.model_dump(), plan.publish_texts
+    values["server"], values["publish_texts"] = signed["server"], plan.publish_texts
+    for written, prediction in zip(values.get("predictions", []), signed["predictions"], strict=True):
+        if "measure" not in prediction:
+            del written["measure"]
     if plan.data is not None:
         values["data"] = {key: value for key, value in plan.data if value not in (None, [])}
         values["data"]["columns"] = plan.data.columns.model_dump(exclude_none=True)

@@ -68,6 +68,10 @@ def readings_of(written: Plan, recorded: Plan, version: int) -> Iterator[Plan]:
         for check, then in zip(rule["quality"], recorded.rule.quality, strict=False):
             check["method"] = then.method
         values["faults"]["worst_case"] = recorded.faults.worst_case
+        if written.data and recorded.data:
+            values["data"] = (
+                recorded.data.model_dump(include={"questions", "two_file_share"}) | values["data"]
+            )
     if version == 1:
         values["faults"]["timeouts"] = written.faults.timeouts or 0
     with suppress(ValidationError):

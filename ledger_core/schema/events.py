@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ledger_core.schema.fields import Count, Digest, Name, Positive, Prose, Record, Text, unless_empty
 from ledger_core.schema.findings import Findings, RuleVersion
-from ledger_core.schema.plan import MOST_QUESTIONS, Plan
+from ledger_core.schema.plan import MOST_QUESTIONS, SignedPlan
 from ledger_core.schema.v2 import events as v2
 
 MOST_TOKENS_IN_A_CALL = v2.MOST_TOKENS_IN_A_CALL
@@ -70,17 +70,17 @@ class Uses(Record):
 
 class Preregistered(v2.Preregistered):
     TYPE = "experiment.preregistered/3"
-    plan: Plan
+    plan: SignedPlan
 
 
 class Amended(v2.Amended):
     TYPE = "experiment.amended/3"
-    plan: Plan
+    plan: SignedPlan
 
 
 class RehearsalStarted(v2.RehearsalStarted):
     TYPE = "rehearsal.started/3"
-    plan: Plan
+    plan: SignedPlan
 
     @property
     def is_a_trial(self) -> bool:

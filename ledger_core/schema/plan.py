@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from ledger_core.schema.fields import OneOrMore, Positive, Prose, Record, Text, unless_empty
+from ledger_core.schema.fields import OneOrMore, Positive, Prose, Record, Share, Text, unless_empty
 from ledger_core.schema.prices import Price
 from ledger_core.schema.rule import Measure, Prediction, Rule
+from ledger_core.schema.v1.plan import QuestionCount
 from ledger_core.schema.v2 import plan as v2
 
 MOST_QUESTIONS = v2.MOST_QUESTIONS
 MOST_ARMS = 32
+USUAL_QUESTIONS = 40
+USUAL_TWO_FILE_SHARE = 0.25
 CachePolicy = v2.CachePolicy
 Wire = v2.Wire
 Agents = v2.Agents
@@ -55,10 +58,23 @@ class Columns(Record):
 
 
 class OwnData(v2.OwnData):
+    questions: QuestionCount | None = unless_empty(None)  # type: ignore[assignment]
+    two_file_share: Share | None = unless_empty(None)  # type: ignore[assignment]
+    """These two say how questions are drawn from `files`. Earlier versions stated them in every plan."""
     columns: Columns = Field(default_factory=Columns)
     template: Prose | None = unless_empty(None)
     ignore: OneOrMore[Column] = Field(default=[], exclude=True)
     """Columns that the model is not to see. Like the paths, their names are in no event."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _draws_only_from_files(cls, values: Any) -> Any:
+        drawn = {"questions": USUAL_QUESTIONS, "two_file_share": USUAL_TWO_FILE_SHARE}
+        if not isinstance(values, dict):
+            return values
+        if values.get("questions_file") is not None:  # Not refused: earlier releases wrote all three.
+            return {key: value for key, value in values.items() if key not in drawn}
+        return values if values.get("files") is None else drawn | values
 
 
 class Faults(v2.Faults):
@@ -104,6 +120,28 @@ class Plan(v2.Plan):
     def usual_measure(self) -> Measure:
         return _usual_measure(self.agents, self.prices)
 
+    def as_signed(self) -> dict[str, Any]:
+        """Every key, but for the defaults that could have no effect in this plan."""
+        values = self.model_dump()
+
+        def drop(table: dict[str, Any], key: str, default: object) -> None:
+            if table[key] == default:
+                del table[key]
+
+        if not self.server.salts:  # Only a salt gives an arm a cache of its own.
+            for arm in values["arms"]:
+                drop(arm, "cache", "everything")
+        if not self.server.counters:
+            drop(values["server"], "shared", False)
+        if self.server.kind != "other":
+            drop(values["server"], "wire", "openai")
+        if all(arm.kind != "own" for arm in self.arms):  # No other arm journals a call by hand.
+            drop(values["faults"], "retries", Faults().retries)
+        for prediction in values["predictions"]:
+            if prediction["figure"] in ("accuracy", "label"):
+                drop(prediction, "measure", self.usual_measure)
+        return values
+
     @model_validator(mode="before")
     @classmethod
     def _fills_in_the_measure(cls, values: Any) -> Any:
@@ -148,6 +186,17 @@ class Plan(v2.Plan):
                 yield f"prices: two prices for {model or 'every model'}"
         if priced and None not in priced:
             yield from (f"prices: none for {model}" for model in self.models if model not in priced)
+
+
+class EarlierPlan(Plan):
+    """One of version 1 or 2, which signed every default."""
+
+    def as_signed(self) -> dict[str, Any]:
+        return self.model_dump()
+
+
+SignedPlan = Annotated[Plan, PlainSerializer(Plan.as_signed)]
+"""As an event of today's version holds it."""
 
 
 def _usual_measure(agents: object, prices: object) -> Measure:

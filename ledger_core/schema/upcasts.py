@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger_core.schema import events as e
 from ledger_core.schema.findings import Findings
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.plan import EarlierPlan, Plan
 from ledger_core.schema.v2 import events as v2
 from ledger_core.schema.v2 import plan as v2_plan
 from ledger_core.schema.v2 import upcasts as to_v2
@@ -15,7 +15,7 @@ FIRST_WIRE = to_v2.FIRST_WIRE
 
 
 def plan(old: v2_plan.Plan) -> Plan:
-    return Plan.model_validate(old.model_dump())
+    return EarlierPlan.model_validate(old.model_dump())
 
 
 def preregistered(old: v2.Preregistered) -> e.Preregistered:

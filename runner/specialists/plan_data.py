@@ -36,6 +36,7 @@ class PlanData:
                     plan.data.ignore,
                 )
             else:
+                assert plan.data.questions and plan.data.two_file_share  # `files` brings their defaults.
                 seed = recorded_seed if plan.data.seed is None else plan.data.seed
                 self.ready = self._own.drawn(plan.data.questions, plan.data.two_file_share, seed)
         elif plan.corpus is not None and plan.corpus.rows:

@@ -79,7 +79,7 @@ def test_each_line_has_the_form_that_the_ledger_has_signed(tmp_path, forger, cau
 
 
 def test_a_version_3_event_cannot_be_an_older_line(tmp_path):
-    forger = Forger(format=1).add(Preregistered.TYPE, {"plan": small_plan().model_dump()}, experiment="trial")
+    forger = Forger(format=1).add(Preregistered.TYPE, {"plan": small_plan().as_signed()}, experiment="trial")
     with pytest.raises(VerificationFailed, match="needs a salted line"):
         LedgerReader(forger.write(tmp_path), Lifecycle()).advance()
 

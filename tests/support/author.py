@@ -75,9 +75,10 @@ class Author:
 
     def freeze(self, files, questions, clusters=(), *, earlier=0, served=()):
         """`questions` are (text, expected, positions of files). `served` are the trial's (asked, served)."""
-        plan = self.plan.model_dump()
+        plan = self.plan.as_signed()
         if self.rule_version == 2:
-            plan = _in_version_2(e.Preregistered)(plan=_less_version_3(plan)).plan.model_dump()
+            plan = _less_version_3(self.plan.model_dump())
+            plan = _in_version_2(e.Preregistered)(plan=plan).plan.model_dump()
         self.sign(e.Preregistered, plan=plan)
         data = {
             "files": [
