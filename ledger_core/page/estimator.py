@@ -1,5 +1,6 @@
 """The estimator's section. Its widgets rerun this section alone, and keep their values in the address."""
 
+import secrets
 from itertools import count
 from typing import NamedTuple
 
@@ -13,15 +14,19 @@ from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.inputs import formats
 from ledger_core.page.drawing import asset, draw
 from ledger_core.page.widgets import IN_ADDRESS, hidden_unless
 from ledger_core.reading.calibration import calibration_of, calibration_runs, why_no_calibration
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.chart import spec, strokes
-from ledger_core.schema.plan import MOST_QUESTIONS, Plan
+from ledger_core.schema.plan import MOST_QUESTIONS, USUAL_QUESTIONS, USUAL_TWO_FILE_SHARE
+from ledger_core.wording.figures import three_figures
 
 LARGEST_WINDOW = 100_000_000
+USUAL_FILES, USUAL_ROWS, USUAL_WINDOW = 8, 40, 2048
+"""The address leaves out a value that is its widget's default, so no default may follow the calibration."""
 OWN_FILES = "my-files.txt"
 FIRST_SEED = 1000
 """Clear of the small seeds that people choose, so that a ready plan repeats no experiment by chance."""
@@ -64,11 +69,15 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
         return
     question = result.pays_off_from(result.rival)
     crossing = ("S", result.rival, question) if question else None
-    st.vega_lite_chart(
-        spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
-    )
-    draw("estimator.result", result, strokes(ESTIMATED_ARMS))
-    _offer_plan(shown, result, view.plan, OWN_FILES if pasted else None, shape.prices)
+    with st.container(key="estimate"):
+        st.vega_lite_chart(
+            spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
+        )
+        prices = {
+            name: three_figures(arm.price) for name, arm in result.arms.items() if arm.price is not None
+        }
+        draw("estimator.result", result, strokes(ESTIMATED_ARMS), prices)
+        _offer_plan(shown, result, OWN_FILES if pasted else None, shape.prices)
 
 
 @st.cache_resource(max_entries=20, show_spinner=False)
@@ -84,7 +93,7 @@ def _estimate(run: str, _calibration: Calibration, shape: Shape) -> Estimate:
 def _pasted_sizes() -> list[FileSize] | None:
     """None while the text has a mistake, which only the browser can name."""
     box = st.components.v2.component("pasted_files", html=asset("paste.html"), js=asset("paste.js"))
-    limits = {"mostBytes": MOST_BYTES, "mostFiles": MOST_FILES}
+    limits = {"mostBytes": MOST_BYTES, "mostFiles": MOST_FILES, "mostLines": formats.MOST_ROWS}
     sizes = box(key="pasted", data=limits, default={"sizes": []}, on_sizes_change=lambda: None).get("sizes")
     draw("estimator.privacy", MOST_BYTES // 1_000_000, MOST_FILES)
     match sizes:
@@ -101,12 +110,18 @@ def _shape(calibration: Calibration, pasted: list[FileSize] | None) -> Shape:
     def number(label: str, key: str, most: int, start: int, disabled: bool = False) -> int:
         return next(cells).number_input(label, 1, most, start, key=key, bind=IN_ADDRESS, disabled=disabled)
 
-    files = number("Files", "files", MOST_FILES, len(calibration.files), disabled=pasted != [])
-    rows = number("Rows in a file", "rows", MOST_ROWS, calibration.usual_rows, disabled=pasted != [])
-    questions = number("Questions", "questions", MOST_QUESTIONS, 40)
-    window = number("Window, in tokens", "window", LARGEST_WINDOW, calibration.window)
+    files = number("Files", "files", MOST_FILES, USUAL_FILES, disabled=pasted != [])
+    rows = number("Rows in a file", "rows", MOST_ROWS, USUAL_ROWS, disabled=pasted != [])
+    questions = number("Questions", "questions", MOST_QUESTIONS, USUAL_QUESTIONS)
+    window = number("Window, in tokens", "window", LARGEST_WINDOW, USUAL_WINDOW)
     share = next(cells).slider(
-        "Questions on two files", 0, 100, 25, format="%d%%", key="two_files", bind=IN_ADDRESS
+        "Questions on two files",
+        0,
+        100,
+        round(100 * USUAL_TWO_FILE_SHARE),
+        format="%d%%",
+        key="two_files",
+        bind=IN_ADDRESS,
     )
     with st.container():
         prices = _prices()
@@ -129,16 +144,22 @@ def _prices() -> Prices | None:
     return Prices(fresh, cached, output)
 
 
-def _offer_plan(
-    shown: ShownLedgers, result: Estimate, like: Plan, own_files: str | None, prices: Prices | None
-) -> None:
+def _offer_plan(shown: ShownLedgers, result: Estimate, own_files: str | None, prices: Prices | None) -> None:
     if not own_files and sum(file.rows for file in result.files) > MOST_ROWS:
         draw("estimator.too_large", MOST_ROWS)
         return
     taken = {view.name for view in shown.experiments}
     number = next(number for number in count(1) if f"estimate-{number}" not in taken)
-    plan = ready_plan(result, like, f"estimate-{number}", FIRST_SEED + number, own_files, prices)
+    plan = ready_plan(result, f"estimate-{number}", FIRST_SEED + number, own_files, prices)
     text = tomli_w.dumps(plan)
     draw("estimator.plan", plan, text, result.window)
-    st.download_button("The plan (TOML)", text, f"{plan['name']}.toml", on_click="ignore")
+    _download_button("The plan (TOML)", f"{plan['name']}.toml", text)
     draw("estimator.command", plan, shown.place_for_a_run())
+
+
+def _download_button(label: str, name: str, text: str) -> None:
+    """Streamlit's own gives the file that it was drawn with, and so misses a number that was just typed."""
+    if st.button(label):
+        st.session_state["plan_to_save"] = {"click": secrets.token_hex(8), "name": name, "text": text}
+    save = st.components.v2.component("save_file", js=asset("save.js"))
+    save(key="hidden_save", data=st.session_state.get("plan_to_save"))

@@ -14,6 +14,8 @@ const VALUE = /^(value|price|cost|amount|quantity|qty|count|score|description|de
 const NUMBER = /^[-+−(]?[$€£¥₹]? ?[-.]?[0-9]/;
 const DIGIT = /\p{Nd}/u;
 const MISSING = /^(|n\/?a|nan|-?inf|null|none|nil|unknown|missing|tb[acd]|free|[-–—?]+|#.*)$/s;
+const PYTHON_SPACE = /[\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+/;
+const MOST_QUOTED = 80;
 const PAUSE_MS = 350;
 const KEPT = "science-engine pasted files";
 
@@ -21,6 +23,7 @@ class Mistake extends Error {}
 
 const utf8Length = (text) => new TextEncoder().encode(text).length;
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const quoted = (text) => `“${text.length > MOST_QUOTED ? `${text.slice(0, MOST_QUOTED)}…` : text}”`;
 
 function trim(text) {
   let [start, end] = [0, text.length];
@@ -37,7 +40,7 @@ function separatorOf(lines) {
 }
 
 function refuse(line, message) {
-  throw new Mistake(`Line ${line.number}: ${message}`);
+  throw new Mistake(`Line ${line.number}: ${message}\nThe line reads ${quoted(line.text)}`);
 }
 
 function cellsOf(line, separator = separatorOf([line]) ?? ",") {
@@ -45,8 +48,8 @@ function cellsOf(line, separator = separatorOf([line]) ?? ",") {
   const pattern = CELL[separator];
   for (let position = 0; position <= line.text.length; position = pattern.lastIndex + 1) {
     pattern.lastIndex = position;
-    const [whole, indent, quoted] = pattern.exec(line.text);
-    cells.push(quoted === undefined ? whole : indent + quoted.replaceAll('""', '"'));
+    const [whole, indent, inQuotes] = pattern.exec(line.text);
+    cells.push(inQuotes === undefined ? whole : indent + inQuotes.replaceAll('""', '"'));
   }
   while (cells.length > 1 && !trim(cells.at(-1))) cells.pop();
   return cells;
@@ -83,11 +86,25 @@ function columnsOf(head, line, written, rows) {
     if (NAME.test(head[1]) || VALUE.test(head[0])) return [1, 0];
     if (!rows.every(([first, second = ""]) => NUMBER.test(first) && !NUMBER.test(second))) return [0, 1];
   }
-  const listed = written.map((cell) => `“${cell}”`).join(", ");
+  const listed = written.map(quoted).join(", ");
   refuse(line, `it is not clear which columns hold the names and the values. Head them “name” and “value”. The columns are ${listed}.`);
 }
 
-function readBlock([first, ...rest]) {
+function requireDistinct(firstSeen, here) {
+  const key = here.name.normalize("NFC").split(PYTHON_SPACE).filter(Boolean).join(" ");
+  if (!firstSeen.has(key)) firstSeen.set(key, here);
+  const other = firstSeen.get(key);
+  const subject = `the name ${quoted(here.name)}`;
+  if (other.file !== here.file) {
+    const files = `${quoted(here.file.name)} and also in ${quoted(other.file.name)} (line ${other.line.number})`;
+    refuse(here.line, `${subject} is in ${files}. A name must lead to one file: rename one of them. If this row is a header, write it as “name, value”.`);
+  }
+  if (other.value !== here.value) {
+    refuse(here.line, `${subject} has another value on line ${other.line.number}, so no answer could be graded.`);
+  }
+}
+
+function readBlock([first, ...rest], firstSeen) {
   const [name, ...beside] = cellsOf({ ...first, indent: 0 });
   if (beside.length) {
     refuse(first, "a block must start with its file's name, and this is a row. Add a name above it, or put a name that holds a comma in quotes.");
@@ -96,7 +113,8 @@ function readBlock([first, ...rest]) {
   const margin = rest.reduce((least, line) => Math.min(least, line.indent), Infinity);
   const lines = rest.map((line) => ({ ...line, indent: line.indent - margin }));
   let rows = lines.map((line) => cellsOf(line, shared).map(trim));
-  const head = (rows[0] ?? []).map((cell) => cell.toLowerCase());
+  const top = rows[0] ?? [];
+  const head = top.map((cell) => cell.toLowerCase());
   const columns = isHeader(head, rows.slice(1)) ? columnsOf(head, lines.shift(), rows.shift(), rows) : null;
   if (!columns || (head.length === 2 && columns[0] === 0)) {
     rows = lines.map((line) => nameAndValue(line, shared));
@@ -106,20 +124,24 @@ function readBlock([first, ...rest]) {
     rows = rows.map((row) => columns.map((column) => row[column] ?? ""));
   }
   if (!rows.length) refuse(first, "this file has no rows. Put “name, value” rows right under its name.");
+  const file = { name: trim(name), rows, ...(columns && { headings: columns.map((column) => top[column]) }) };
   rows.forEach(([rowName, value], index) => {
     if (!rowName || !value) refuse(lines[index], `this row has no ${value ? "name" : "value"}. Write it as “name, value”.`);
+    requireDistinct(firstSeen, { file, line: lines[index], name: rowName, value });
   });
-  return { name: trim(name), rows };
+  return file;
 }
 
-export function readPasted(text, { mostBytes, mostFiles }) {
+export function readPasted(text, { mostBytes, mostFiles, mostLines }) {
   if (utf8Length(text) > mostBytes) throw new Mistake(`The text is over the limit of ${mostBytes / 1e6} MB.`);
   const blocks = [[]];
   text.split(/\r\n|\r|\n/).forEach((line, index) => {
     if (BLANK.test(line)) blocks.push([]);
     else blocks.at(-1).push({ number: index + 1, text: trim(line), indent: line.search(/[^\t]/) });
   });
-  const files = blocks.filter((block) => block.length).map(readBlock);
+  if (blocks.flat().length > mostLines) throw new Mistake(`The text is over the limit of ${counted(mostLines, "row")}.`);
+  const firstSeen = new Map();
+  const files = blocks.filter((block) => block.length).map((block) => readBlock(block, firstSeen));
   if (files.length > mostFiles) {
     throw new Mistake(`The text holds ${counted(files.length, "file")}, and the limit is ${mostFiles.toLocaleString("en")}.`);
   }
@@ -127,6 +149,13 @@ export function readPasted(text, { mostBytes, mostFiles }) {
 }
 
 export const sizeOf = ({ rows }) => [rows.length, utf8Length(rows.map((row) => row.join(", ")).join("\n"))];
+
+function howItWasRead({ name, rows, headings }) {
+  const header = headings ? `a header, with names under ${quoted(headings[0])} and values under ${quoted(headings[1])}` : "no header";
+  const item = document.createElement("li");
+  item.textContent = `${quoted(name)}: ${counted(rows.length, "row")}; ${header}; the first is ${rows[0].map(quoted).join(" = ")}`;
+  return item;
+}
 
 // The tab's own storage brings the text back after Back or a reload, and is never sent anywhere.
 function keep(text) {
@@ -149,13 +178,18 @@ function kept() {
 export default function ({ parentElement, data, setStateValue }) {
   const box = parentElement.querySelector("textarea");
   const status = parentElement.querySelector("output");
+  const list = parentElement.querySelector("ul");
   let timer;
 
   function count() {
+    clearTimeout(timer);
     keep(box.value);
+    list.replaceChildren();
     let sizes = "mistake";
     try {
-      sizes = readPasted(box.value, data).map(sizeOf);
+      const files = readPasted(box.value, data);
+      list.append(...files.map(howItWasRead));
+      sizes = files.map(sizeOf);
       const [rows, bytes] = [0, 1].map((part) => sizes.reduce((sum, size) => sum + size[part], 0));
       const found = [counted(sizes.length, "file"), counted(rows, "row"), counted(bytes, "byte")];
       status.textContent = sizes.length ? `Counted here: ${found.join(", ")}.` : "";
@@ -173,6 +207,7 @@ export default function ({ parentElement, data, setStateValue }) {
     clearTimeout(timer);
     timer = setTimeout(count, PAUSE_MS);
   };
+  box.onchange = count; // At once on leaving the box, ahead of a click on the plan.
   if (!box.dataset.restored) {
     box.dataset.restored = "yes";
     box.value = kept();

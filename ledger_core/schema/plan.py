@@ -58,8 +58,8 @@ class Columns(Record):
 
 
 class OwnData(v2.OwnData):
-    questions: QuestionCount | None = unless_empty(None)  # type: ignore[assignment]
-    two_file_share: Share | None = unless_empty(None)  # type: ignore[assignment]
+    questions: QuestionCount | None = unless_empty(None)
+    two_file_share: Share | None = unless_empty(None)
     """These two say how questions are drawn from `files`. Earlier versions stated them in every plan."""
     columns: Columns = Field(default_factory=Columns)
     template: Prose | None = unless_empty(None)

@@ -43,3 +43,12 @@ JudgeUrl = Annotated[
     str | None,
     typer.Option("--judge-server", metavar="URL", help="For a judge on another server than the arms."),
 ]
+TwoFileShare = Annotated[float, typer.Option(help="The share of the questions that need two files.")]
+PricesOption = Annotated[
+    tuple[float, float, float] | None,
+    typer.Option(help="For a million tokens.", metavar="INPUT CACHED OUTPUT"),
+]
+CalibrationOption = Annotated[
+    str | None,
+    typer.Option(help="The run to take the costs from.", metavar="EXPERIMENT", show_default="pilot-010"),
+]

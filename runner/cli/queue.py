@@ -1,36 +1,58 @@
 """`submit`, `work` and `cancel`."""
 
 import secrets
+import shlex
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ledger_core import BadInput, Dataset, Estimate, Ledger, Refused, estimate, find_calibration
+from ledger_core import (
+    BadInput,
+    Calibration,
+    Dataset,
+    Ledger,
+    Plan,
+    Prices,
+    Refused,
+    estimate,
+    find_calibration,
+)
 from ledger_core.designs.specialists.pasted import what_was_read
-from ledger_core.schema.plan import MOST_QUESTIONS
+from ledger_core.schema.plan import MOST_QUESTIONS, USUAL_QUESTIONS, USUAL_TWO_FILE_SHARE
 from ledger_core.terminal import say
-from runner.cli.options import AttestationFile, LedgerFolder, ServerUrl
+from runner.cli.options import (
+    EVENTS,
+    AttestationFile,
+    CalibrationOption,
+    LedgerFolder,
+    PricesOption,
+    ServerUrl,
+    TwoFileShare,
+)
 from runner.cli.repeat import citing_twins
-from runner.queue.submission import model_setting, require_fit, standard_plan, what_is_asked
+from runner.queue.plan_files import is_a_plan_file, read_request
+from runner.queue.submission import DEFAULT_MODEL, model_setting, plan_for_files, require_fit, what_is_asked
 from runner.queue.worker import Worker
 from runner.specialists.own_data import OwnFiles
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct@31b70e2e869a7173562077fd711b654946d38674"
-DEFAULT_QUESTIONS = 40
-TWO_FILE_SHARE = "0.25"
-
 
 def submit(
+    context: typer.Context,
     files: Annotated[
         Path,
-        typer.Argument(metavar="FILE_OR_FOLDER", help="Pasted-format text, a table, or a folder of tables."),
+        typer.Argument(
+            metavar="PLAN_OR_FILES",
+            help="A plan, named *.toml; or pasted-format text, a table, or a folder of tables.",
+        ),
     ],
     folder: LedgerFolder = None,
     questions: Annotated[
         str, typer.Option(metavar="N_OR_FILE", help="How many to draw, or a table of your own with answers.")
-    ] = str(DEFAULT_QUESTIONS),
+    ] = str(USUAL_QUESTIONS),
+    two_file_share: TwoFileShare = USUAL_TWO_FILE_SHARE,
     model: Annotated[
         str, typer.Option(metavar="NAME@REVISION", help="The model to run it on.")
     ] = DEFAULT_MODEL,
@@ -38,6 +60,11 @@ def submit(
         Literal["vllm", "embedded"], typer.Option(help="The kind of server to run it on.")
     ] = "vllm",
     window: Annotated[int, typer.Option(min=1, help="The most tokens that one agent may hold.")] = 2048,
+    prices: PricesOption = None,
+    calibration: CalibrationOption = None,
+    calibration_path: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="The ledgers in which to look for that run.")
+    ] = EVENTS,
     name: Annotated[
         str | None, typer.Option(help="The experiment's public name.", show_default="random")
     ] = None,
@@ -46,40 +73,43 @@ def submit(
         typer.Option("--publish-texts", help="Put your files, questions and replies in the ledger's folder."),
     ] = False,
 ) -> None:
-    """Estimate a run on your own files, preregister it with that prediction, and queue it."""
-    own = OwnFiles(files)
+    """Preregister a plan and queue it. Given files, it makes a plan that predicts their estimate."""
+    given = _options_given(context)
+    if is_a_plan_file(files):
+        if given:
+            raise BadInput(
+                f"{', '.join(given)}: a plan is queued as written. Give only --ledger, and edit {files}."
+            )
+        return _enqueue(folder, *read_request(files))
+    own, priced = OwnFiles(files), Prices(*prices) if prices else None
     say(*what_was_read(files, own.files))
-    data = (
-        own.drawn(_count(questions), TWO_FILE_SHARE, None)
-        if questions.isdecimal()
-        else own.asked(Path(questions))
-    )
+    if questions.isdecimal():
+        data = own.drawn(_count(questions), _share(two_file_share), None)
+    elif "--two-file-share" in given:
+        raise BadInput(
+            f"--two-file-share: is for questions that are drawn, and these are read from {questions}"
+        )
+    else:
+        data = own.asked(Path(questions))
     settings = {
         "name": name or f"request-{secrets.token_hex(4)}",
         "model": model_setting(model),
-        "server": {"kind": kind},
         "publish_texts": publish_texts,
     }
-    expected, lines = _estimate(folder, own, data, window)
-    plan = standard_plan(settings, window, own, data, expected)
+    if {"--calibration", "--calibration-path"} & {*given}:
+        costs: Calibration | None = find_calibration(calibration_path, calibration)
+    else:
+        costs = _any_calibration([EVENTS, *filter(None, [folder])])
+    sizes, stream = [file.size for file in own.files], [question.files for question in data.questions]
+    expected = estimate(costs, sizes, stream, window=window, prices=priced) if costs else None
+    plan = plan_for_files(settings, own, data, expected, kind=kind, window=window, prices=priced)
     require_fit(plan, own, data, expected)
-    say(*what_is_asked(plan, data, questions), "", *lines)
-    if expected and expected.calibration.model != plan.model.name:
-        say(f"The run is on another model, {plan.model.name}, whose counts may differ.")
-    with Ledger(folder) as ledger:
-        plan = citing_twins(ledger, plan, data)
-        ledger.preregister(plan, data).enqueue()
-        repeats = "".join(f" It repeats {citation.experiment}." for citation in plan.repeats)
-        say("", f"Queued {plan.name} in {ledger.folder}, at place {len(ledger.queue())}.{repeats}")
-        say(
-            "Its texts are public."
-            if publish_texts
-            else "Its texts are private: they are in the store alone."
-        )
-        say(
-            f"A worker for {plan.model.name} ({kind}) will take it: "
-            f"science-engine work --ledger {ledger.folder}"
-        )
+    say(*what_is_asked(plan, data, questions))
+    if expected:
+        say("", *expected.lines())
+        if expected.calibration.model != plan.model.name:
+            say(f"The run is on another model, {plan.model.name}, whose counts may differ.")
+    _enqueue(folder, plan, data)
 
 
 def work(
@@ -127,18 +157,37 @@ def _count(questions: str) -> int:
     return int(questions)
 
 
-def _estimate(
-    folder: Path | None, own: OwnFiles, data: Dataset, window: int
-) -> tuple[Estimate | None, list[str]]:
-    """Calibrated on a ledger under `events`, or on the shipped one; failing those, on the queue's own."""
-    reason = ""
-    for path in (Path("events"), *([folder] if folder else [])):
+def _share(two_file_share: float) -> str:
+    if not 0 <= two_file_share <= 1:
+        raise BadInput("--two-file-share: must be between 0 and 1 (write 25% as 0.25)")
+    return str(two_file_share)
+
+
+def _options_given(context: typer.Context) -> list[str]:
+    """Of those that shape the plan."""
+    sources = {key: context.get_parameter_source(key) for key in context.params.keys() - {"files", "folder"}}
+    given = (key for key, source in sources.items() if source and source.name == "COMMANDLINE")
+    return sorted(f"--{key.replace('_', '-')}" for key in given)
+
+
+def _any_calibration(paths: Sequence[Path]) -> Calibration | None:
+    for path in paths:
         try:
-            calibration = find_calibration(path)
+            return find_calibration(path)
         except Refused as refusal:
             reason = str(refusal)
-            continue
-        sizes, stream = [file.size for file in own.files], [question.files for question in data.questions]
-        expected = estimate(calibration, sizes, stream, window=window)
-        return expected, expected.lines()
-    return None, [reason, "So this request predicts nothing."]
+    say(reason, "So this request predicts nothing.")
+    return None
+
+
+def _enqueue(folder: Path | None, plan: Plan, data: Dataset) -> None:
+    with Ledger(folder) as ledger:
+        plan = plan if plan.repeats else citing_twins(ledger, plan, data)
+        ledger.preregister(plan, data).enqueue()
+        repeats = "".join(f" It repeats {citation.experiment}." for citation in plan.repeats)
+        say("", f"Queued {plan.name} in {ledger.folder}, at place {len(ledger.queue())}.{repeats}")
+        say(f"Its texts are {'public' if plan.publish_texts else 'private: they are in the store alone'}.")
+        say(
+            f"A worker for {plan.model.name} ({plan.server.kind}) will take it: "
+            f"science-engine work --ledger {shlex.quote(str(ledger.folder))}"
+        )

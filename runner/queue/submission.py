@@ -1,44 +1,45 @@
-"""The plan for a submitted request: four arms, the standard rule, and the estimate as its prediction."""
+"""The plan for a request on the user's files: the standard one, with the estimate as its prediction."""
 
+import heapq
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from ledger_core import BadInput, Dataset, Estimate, Plan, Refused, read_plan
-from ledger_core.designs.specialists.estimator.plans import (
-    ARMS,
-    FEWER_TOKENS,
-    QUESTION,
-    predictions,
-    standard_rule,
-)
-from ledger_core.designs.specialists.prompts import agents_of, contract_of
+from ledger_core import BadInput, Dataset, Estimate, Plan, Prices, Question, Refused, read_plan
+from ledger_core.designs.specialists.estimator.plans import standard_plan, window_to_run
+from ledger_core.designs.specialists.questions import asking_for
 from ledger_core.inputs.formats import listed
+from ledger_core.rules.graders.reasoning import after_reasoning
+from ledger_core.rules.graders.scripts import visible
+from runner.queue.windows import calls_of, likely_tokens, require_window
 from runner.specialists.own_data import OwnFiles
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct@31b70e2e869a7173562077fd711b654946d38674"
 FEWEST_REPLY_TOKENS = 32
-_TEMPLATE_TOKENS_IN_A_TURN = 5
 _WORDING_TOKENS = 6
 
 
-def standard_plan(
-    settings: dict[str, Any], window: int, own: OwnFiles, data: Dataset, estimate: Estimate | None
+def plan_for_files(
+    settings: dict[str, Any],
+    own: OwnFiles,
+    data: Dataset,
+    estimate: Estimate | None,
+    *,
+    kind: str,
+    window: int,
+    prices: Prices | None,
 ) -> Plan:
-    """`settings` are the plan's keys that the user chose."""
+    """`settings` are the plan's name, its model, and any other key that the user chose."""
     two_file = sum(len(question.files) == 2 for question in data.questions)
     return read_plan(
         {
             **settings,
-            "question": QUESTION.format(FEWER_TOKENS),
+            **standard_plan(estimate, kind, prices, window, _reply_tokens(own, data)),
             "grader": "numbers" if _suits_numbers(own, data) else "contains",
-            "agents": {"window": window, "reply_tokens": _reply_tokens(own, data)},
             "data": {
                 "questions": len(data.questions),
                 "two_file_share": round(two_file / len(data.questions), 4),
             },
-            "arms": ARMS,
-            "rule": standard_rule(),
-            "predictions": [] if estimate is None else predictions(estimate),
         }
     )
 
@@ -53,29 +54,20 @@ def model_setting(text: str) -> dict[str, str]:
 
 
 def require_fit(plan: Plan, own: OwnFiles, data: Dataset, estimate: Estimate | None) -> None:
-    """By estimate, since the model may be on another machine. The worker then counts exactly."""
-    agents, turns = agents_of(plan), contract_of(plan).turns
-    sizes = [_rough_tokens(file.content) for file in data.files]
-    if estimate is not None:
-        sizes = [file.tokens or size for file, size in zip(estimate.files, sizes, strict=True)]
-    frame = (
-        sum(_rough_tokens(turn["content"]) + _TEMPLATE_TOKENS_IN_A_TURN for turn in turns)
-        + agents.reply_tokens
-    )
+    calls = calls_of(plan, data, likely_tokens, estimate)
+    require_window(plan, calls, own.place_of, "about", "Split the rows over more files, or raise --window.")
 
-    def require(tokens: int, what: str) -> None:
-        if frame + tokens > agents.window:
-            raise Refused(
-                f"{what} about {frame + tokens:,} tokens with the contract and a reply, and the window is "
-                f"{agents.window:,}. Split the rows over more files, or raise --window."
-            )
 
-    for position, size in enumerate(sizes):
-        require(size, f"{own.place_of(position)} needs")
-    for number, question in enumerate(data.questions, 1):
-        places = " and ".join(map(own.place_of, question.files))
-        tokens = _rough_tokens(question.text) + sum(sizes[position] for position in question.files)
-        require(tokens, f"question {number} reads {places}, which needs")
+def window_for_any_draw(own: OwnFiles, estimate: Estimate, prices: Prices | None) -> int:
+    """One that `submit` takes, whichever questions it draws. Raises a LedgerError if none would do."""
+    data = _hardest_draw(own, estimate)
+    settings = {"name": "request", "model": model_setting(DEFAULT_MODEL)}
+    plan = plan_for_files(settings, own, data, estimate, kind="vllm", window=estimate.window, prices=prices)
+    _require_gradable(own)
+    reply = _reply_tokens(own, data)
+    # Another draw's names may be longer, but they too fit in a reply.
+    longest = max(call.tokens for call in calls_of(plan, data, likely_tokens, estimate)) + reply
+    return max(window_to_run(estimate, reply), longest)
 
 
 def what_is_asked(plan: Plan, data: Dataset, source: str) -> list[str]:
@@ -92,8 +84,20 @@ def what_is_asked(plan: Plan, data: Dataset, source: str) -> list[str]:
     return [f"Questions: {len(data.questions):,}, {origin}.", *sample, f"Grader: {plan.grader}, since {why}."]
 
 
-def _rough_tokens(text: str) -> int:
-    return len(re.findall(r"[A-Za-z]{1,8}|\S|\n", text))
+def _hardest_draw(own: OwnFiles, estimate: Estimate) -> Dataset:
+    """One question that asks for the longest rows, and reads the largest files."""
+    count = 2 if estimate.two_file_questions else 1
+    rows = heapq.nlargest(count, (row for file in own.rows for row in file), key=_most_tokens)
+    files = heapq.nlargest(count, range(len(own.rows)), key=lambda each: estimate.files[each].tokens or 0)
+    names, values = zip(*rows, strict=True)
+    return own.with_questions([Question(asking_for(names), "\n".join(values), tuple(files))])
+
+
+def _require_gradable(own: OwnFiles) -> None:
+    for file in own.files:
+        for _, value, line in file.rows:
+            if not visible(after_reasoning(value) or "").strip():
+                raise Refused(f"{file.source}, line {line}: a grader would see nothing of this value")
 
 
 def _suits_numbers(own: OwnFiles, data: Dataset) -> bool:

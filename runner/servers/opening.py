@@ -52,6 +52,11 @@ def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> Abs
             f'{plan.name} names server.kind = "embedded", and a run never moves to another server: '
             'leave out --server and --attestation, or write a plan with kind = "vllm"'
         )
+    require_embeddable(plan)
+    return closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))
+
+
+def require_embeddable(plan: Plan) -> None:
     judges = [plan.judge.model] if plan.judge and not plan.judge.wire else []
     if others := {*plan.models, *judges} - {plan.model.name}:
         raise BadInput(
@@ -63,4 +68,3 @@ def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> Abs
                 f"arm {arm.name} is a generalist with the whole cache, but the embedded server keeps only a "
                 'slot\'s last prompt: use server.kind = "vllm", or give the arm cache = "previous"'
             )
-    return closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ledger_core import BadInput, Dataset, PastedFile, Question, read_files
-from ledger_core.designs.specialists.catalogue import Catalogue, Entry, plain
+from ledger_core import BadInput, Dataset, Question, read_files
+from ledger_core.designs.specialists.catalogue import Catalogue, Entry
+from ledger_core.designs.specialists.pasted import require_distinct_names
 from ledger_core.designs.specialists.questions import Row, data_file, draw_questions
 from ledger_core.inputs.questions import placed_questions
 
@@ -18,7 +19,7 @@ SEEDS = 2**53
 class OwnFiles:
     def __init__(self, path: Path) -> None:
         self.files = read_files(path)
-        _require_distinct_names(self.files)
+        require_distinct_names(self.files)
         self.rows = [[Row(row.name, row.value) for row in file.rows] for file in self.files]
         self._data_files = [
             data_file(file.name, rows) for file, rows in zip(self.files, self.rows, strict=True)
@@ -35,11 +36,14 @@ class OwnFiles:
         ignore: Sequence[str | int] = (),
     ) -> Dataset:
         questions = placed_questions(questions_file, columns, ignore=ignore)
-        return Dataset([self._routed(question, place) for place, question in questions], self._data_files)
+        return self.with_questions([self._routed(question, place) for place, question in questions])
 
     def drawn(self, count: int, two_file_share: str, seed: int | None) -> Dataset:
         seed = secrets.randbelow(SEEDS) if seed is None else seed
-        return Dataset(draw_questions(self.rows, count, two_file_share, seed), self._data_files, seed)
+        return self.with_questions(draw_questions(self.rows, count, two_file_share, seed), seed)
+
+    def with_questions(self, questions: Sequence[Question], seed: int | None = None) -> Dataset:
+        return Dataset(questions, self._data_files, seed)
 
     def place_of(self, position: int) -> str:
         file = self.files[position]
@@ -60,20 +64,3 @@ class OwnFiles:
                 "put the real names in double quotes."
             )
         return replace(question, files=positions)
-
-
-def _require_distinct_names(files: Sequence[PastedFile]) -> None:
-    first_seen: dict[str, tuple[PastedFile, int, str]] = {}
-    for file in files:
-        for row in file.rows:
-            name = plain(row.name)
-            other, line, value = first_seen.setdefault(name, (file, row.line, row.value))
-            here = f'{file.source}, line {row.line}: the name "{row.name}"'
-            if other is not file:
-                raise BadInput(
-                    f'{here} is in "{file.name}" and also in "{other.name}" ({other.source}, line {line}). '
-                    "A name must lead to one file: rename one of them. "
-                    "If this row is a header, write it as `name, value`."
-                )
-            if value != row.value:
-                raise BadInput(f"{here} has another value on line {line}, so no answer could be graded")

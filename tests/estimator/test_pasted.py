@@ -3,7 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize, read_files, read_pasted
+from ledger_core.designs.specialists.pasted import (
+    MOST_BYTES,
+    MOST_FILES,
+    FileSize,
+    read_files,
+    read_pasted,
+    require_distinct_names,
+)
 from ledger_core.errors import BadInput
 
 CASES = json.loads((Path(__file__).parent / "pasted_cases.json").read_text())
@@ -16,10 +23,14 @@ def plain(files):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
 def test_shared_case(case):
     if "files" in case:
-        assert plain(read_pasted(case["text"])) == case["files"]
+        require_distinct_names(files := read_pasted(case["text"]))
+        assert [file.headings and list(file.headings) for file in files] == [
+            file.get("headings") for file in case["files"]
+        ]
+        assert plain(files) == [{"name": file["name"], "rows": file["rows"]} for file in case["files"]]
     else:
         with pytest.raises(BadInput, match=f"line {case['line']}: .*{case['says']}"):
-            read_pasted(case["text"])
+            require_distinct_names(read_pasted(case["text"]))
 
 
 def test_size_is_of_the_rows_as_an_agent_reads_them():

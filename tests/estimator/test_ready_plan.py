@@ -19,7 +19,7 @@ def test_the_window_that_it_asks_for_is_enough_and_not_much_more(pilot, files, r
     again = estimate(*shape, two_file_share=share, window=result.window_needed)
     assert not [warning for warning in again.warnings if "not fit" in warning]
 
-    plan = read_plan(ready_plan(result, pilot.plan, "trial", 7, None, None))
+    plan = read_plan(ready_plan(result, "trial", 7, None, None))
     data = generate(plan.corpus, len)
     assert [file.rows for file in data.files] == [rows] * files
     assert sum(len(question.files) == 2 for question in data.questions) == result.two_file_questions
@@ -41,7 +41,7 @@ def test_with_prices_the_verdict_and_the_plan_are_about_money(pilot):
 
     free_cache = estimate(calibration, files, prices=Prices(1, 0, 1))
     assert free_cache.pays_off_from("G") == tokens.break_even["G"]
-    plan = read_plan(ready_plan(priced, pilot.plan, "trial", 7, None, Prices(1, 0.00001, 1)))
+    plan = read_plan(ready_plan(priced, "trial", 7, None, Prices(1, 0.00001, 1)))
     assert (plan.rule.cost[0].measure, plan.prices[0].cached_input) == ("price", "0.00001")
 
 

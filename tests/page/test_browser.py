@@ -96,8 +96,8 @@ def test_pasted_text_never_leaves_the_browser(site, library, tab, expect):
     expect(tab.get_by_text("Line 2: this row has no value")).to_be_visible()
     box.fill(text)
     expect(tab.get_by_text("3 files with 111 rows in all")).to_be_visible()
-    expect(tab.locator("tr.total").last).to_have_text(
-        re.compile(r"\s*".join(f"{arm.processed_tokens:,}" for arm in expected.arms.values()))
+    expect(tab.locator(".estimate .processed")).to_have_text(
+        [f"{arm.processed_tokens:,}" for arm in expected.arms.values()]
     )
     tab.get_by_text("Add prices").click()
     expect(tab.get_by_text("Give all three prices")).to_be_visible()

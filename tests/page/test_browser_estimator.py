@@ -2,21 +2,24 @@
 
 import re
 import shutil
+import threading
 import time
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
-from ledger_core import Prices, estimate
+from ledger_core import Prices, estimate, read_experiment, read_plan
 from ledger_core.reading.calibration import calibration_of
-from ledger_core.reading.ledgers import LedgerSet
-from ledger_core.wording.figures import money
+from ledger_core.wording.figures import three_figures
 from tests.page.browsing import choose, download, enter, science_engine, served
 from tests.support.pilots import look_up
 from tests.support.simulated_vllm import SimulatedVllm
 
 pytestmark = pytest.mark.real
 
+VERBS = ("submit", "work")
 PASTE = (
     "fruit\nItem\tPrice\nred apple\t120\nripe pear\t75\n\ntools\nItem\tPrice\nclaw hammer\t310\nfine saw\t95"
 )
@@ -52,12 +55,64 @@ def test_a_mistake_in_the_paste_is_shown_and_no_estimate(site, tab, expect):
     estimated = tab.get_by_text("Estimated, not measured")
     expect(estimated).to_be_visible()
     tab.get_by_label("Paste your files").fill(f"{PASTE}\nloose nail")
-    expect(tab.get_by_text("Line 10: this row has no value")).to_be_visible()
+    expect(tab.get_by_text("Line 10: this row has no value")).to_contain_text("The line reads “loose nail”")
     expect(tab.get_by_role("alert")).to_contain_text("Nothing can be estimated")
     expect(estimated).to_have_count(0)
     expect(tab.get_by_role("button", name="The plan")).to_have_count(0)
-    tab.get_by_label("Paste your files").fill(PASTE)
+    tab.get_by_label("Paste your files").fill(f"{PASTE}\nripe pear\t3")
+    expect(tab.get_by_text("Line 10: the name “ripe pear” is in “tools” and also in “fruit”")).to_be_visible()
+    expect(estimated).to_have_count(0)
+    tab.get_by_label("Paste your files").fill(f"{PASTE}\n\n<b>trees</b>\noak, tall")
     expect(estimated).to_be_visible()
+    header = "a header, with names under “Item” and values under “Price”"
+    expect(tab.get_by_label("How each file was read").get_by_role("listitem")).to_have_text(
+        [
+            f"“fruit”: 2 rows; {header}; the first is “red apple” = “120”",
+            f"“tools”: 2 rows; {header}; the first is “claw hammer” = “310”",
+            "“<b>trees</b>”: 1 row; no header; the first is “oak” = “tall”",
+        ]
+    )
+
+
+def test_an_address_gives_the_figures_of_the_screen_that_made_it(site, tab, expect):
+    tab.goto(site)
+    for calibration in ("reference/pilot-011", "reference/pilot-010"):
+        choose(tab, "Take the costs from", calibration)
+        expect(tab.get_by_text(f"The costs are those of {calibration}")).to_be_visible()
+        before = tab.locator(".paper", has_text="Estimated, not measured").text_content()
+        tab.reload()
+        assert tab.locator(".paper", has_text="Estimated, not measured").text_content() == before
+
+
+def test_the_plan_holds_what_was_typed_just_before_the_click(site, tab, expect):
+    def offered():
+        return tomllib.loads(download(tab, "The plan").path().read_text())
+
+    tab.goto(site)
+    assert offered()["corpus"]["questions"] == 40
+    tab.get_by_label("Questions", exact=True).fill("3000")
+    assert offered()["corpus"]["questions"] == 3000
+    tab.get_by_label("Paste your files").fill(PASTE)
+    assert offered()["data"]["files"] == "my-files.txt"
+
+
+def test_old_figures_dim_until_the_new_ones_come(site, tab, expect):
+    tab.goto(f"{site}/?files=1000")
+    figures = tab.get_by_test_id("stElementContainer").filter(has_text="Estimated, not measured")
+    expect(figures).to_have_css("opacity", "1")
+    enter(tab, "Questions", 40_000)
+    expect(figures).to_have_css("opacity", "0.3")
+    expect(figures).to_contain_text("40,000 questions")
+    expect(figures).to_have_css("opacity", "1")
+
+
+@pytest.mark.parametrize("shape", ["", "&files=1000&rows=500000&questions=9000"])
+def test_a_phone_shows_every_digit(site, tab, expect, shape):
+    tab.set_viewport_size({"width": 390, "height": 800})
+    tab.goto(f"{site}/?prices=true&input=3&cached_input=0.3&output=15{shape}")
+    expect(tab.locator(".estimate tbody td")).to_have_count(20)
+    cut = "cells => cells.filter(c => c.scrollWidth > c.clientWidth || c.getBoundingClientRect().right > 371)"
+    assert tab.eval_on_selector_all(".estimate td", cut) == []
 
 
 def test_with_prices_the_chart_and_the_verdict_are_in_money(site, library, tab, expect):
@@ -69,31 +124,44 @@ def test_with_prices_the_chart_and_the_verdict_are_in_money(site, library, tab, 
     for label in ("Input", "Cached input", "Output"):
         enter(tab, label, 1)
     expect(tab.get_by_text("Against G (")).to_contain_text(
-        f"never pay off within 40 questions, at these prices: S costs {money(arms['S'].price)} and G "
+        f"never pay off within 40 questions, at these prices: S costs {three_figures(arms['S'].price)} and G "
     )
     chart = tab.locator(".vega-embed").last
     expect(chart).to_contain_text("Price")
     expect(chart).not_to_contain_text("stays under")
 
 
-def test_the_plan_and_its_command_make_a_run_that_the_page_shows(pilots, tmp_path, tab, expect):
+def test_the_plan_is_queued_run_by_a_worker_and_seen_live(pilots, tmp_path, tab, expect):
     def run_what_is_offered(name):
         plan = download(tab, "The plan")
-        plan.save_as(tmp_path / plan.suggested_filename)
-        command = tab.locator("pre.command", has_text="science-engine run").inner_text()
-        with SimulatedVllm(answer=look_up, block_size=32) as vllm:
-            science_engine(command, "--server", vllm.url, cwd=tmp_path)
-        view = LedgerSet(tmp_path / "my events").refresh().find(f"mine/{name}")
-        assert view.label != "NOT EVALUABLE"
-        expect(tab.locator(".experiments li", has_text=name).locator(".status")).to_contain_text(view.label)
+        plan.save_as(file := tmp_path / plan.suggested_filename)
+        submit, work = (tab.locator("pre.command", has_text=f"engine {verb}").inner_text() for verb in VERBS)
+        assert f"Queued {name} in my events/mine" in science_engine(submit, cwd=tmp_path)
+        row, was_seen = tab.locator(".experiments li", has_text=name), threading.Event()
+        expect(tab.locator(".queue")).to_contain_text(name)
+        with SimulatedVllm(answer=look_up, block_size=32) as vllm, ThreadPoolExecutor() as pool:
+            vllm.before_call(25, lambda: was_seen.wait(100))
+            worker = pool.submit(science_engine, work, "--server", vllm.url, "--once", cwd=tmp_path)
+            expect(row).to_contain_text("answers so far")
+            was_seen.set()
+            worker.result()
+        view = read_experiment(f"mine/{name}", tmp_path / "my events", private=True)
+        assert view.label != "NOT EVALUABLE" and view.plan.model_dump() == read_plan(file).model_dump()
+        assert [(check.baseline, check.measure) for check in view.plan.rule.cost] == [
+            ("G-whole", "price"),
+            ("G-rows", "price"),
+        ]
+        assert view.plan.prices[0].rates[:2] == ("3", "0.3")
+        expect(row).to_contain_text(view.label)
         return view
 
     shutil.copytree(pilots / "reference", tmp_path / "my events/reference")
     with served("my events", tmp_path) as url:
-        tab.goto(f"{url}/?files=3&rows=70&questions=8&window=512")
+        prices = "prices=true&input=3&cached_input=0.3&output=15"
+        tab.goto(f"{url}/?files=3&rows=70&questions=8&window=512&{prices}")
         expect(tab.get_by_text("Its window is raised")).to_be_visible()
         view = run_what_is_offered("estimate-1")
-        assert ([file.rows for file in view.data.files], view.questions) == ([70] * 3, 8)
+        assert ([file.rows for file in view.data.files], len(view.data.questions)) == ([70] * 3, 8)
 
         tab.get_by_label("Paste your files").fill(PASTE)
         expect(tab.get_by_text("with your pasted text beside it as my-files.txt")).to_be_visible()

@@ -43,7 +43,7 @@ def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monke
         "Tokens held in cache " + " ".join(f"{arm.held_tokens:,}" for arm in arms),
         "Every experiment so far",
         "This is an estimate, not a run",
-        "science-engine run estimate-1.toml",
+        "science-engine submit estimate-1.toml",
         "How to read the labels",
         library.ledgers[0].verification.owner,
         " ".join(library.ledgers[0].verification.checkpoint.split()),
@@ -67,9 +67,10 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
         page.app.number_input(key=key).set_value(value)
     for key in ("input", "cached_input", "output"):
         page.app.number_input(key=key).set_value(1_000_000.0)
-    arms = estimate(calibration, [calibration.usual_file(300)] * 24, 5).arms.values()
+    arms = estimate(calibration, [calibration.usual_file(300)] * 24, 5).arms
     shown = page.again().between("Estimated, not measured", "How to read")
-    assert "Processed tokens " + " ".join(f"{arm.processed_tokens:,}" for arm in arms) in shown
+    assert all(f" {name} {arm.processed_tokens:,} " in shown for name, arm in arms.items())
+    assert f"--ledger {pilots.name}/mine" in shown and str(pilots) not in shown
     for words in (
         "Price",
         "never pay off",

@@ -11,6 +11,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from ledger_core.designs.specialists.catalogue import plain
 from ledger_core.designs.specialists.columns import columns_of, is_header, recognise, with_its_header
 from ledger_core.errors import BadInput
 from ledger_core.inputs import formats, tables
@@ -94,6 +95,23 @@ def read_files(path: str | Path) -> list[PastedFile]:
     if suffix in tables.SUFFIXES and not (suffix in tables.DELIMITED and _is_pasted(path)):
         return [_table(path)]
     return read_pasted(tables.plain_text(path, MOST_BYTES), str(path))
+
+
+def require_distinct_names(files: Sequence[PastedFile]) -> None:
+    first_seen: dict[str, tuple[PastedFile, int, str]] = {}
+    for file in files:
+        for row in file.rows:
+            name = plain(row.name)
+            other, line, value = first_seen.setdefault(name, (file, row.line, row.value))
+            here = f'{file.source}, line {row.line}: the name "{row.name}"'
+            if other is not file:
+                raise BadInput(
+                    f'{here} is in "{file.name}" and also in "{other.name}" ({other.source}, line {line}). '
+                    "A name must lead to one file: rename one of them. "
+                    "If this row is a header, write it as `name, value`."
+                )
+            if value != row.value:
+                raise BadInput(f"{here} has another value on line {line}, so no answer could be graded")
 
 
 def what_was_read(path: Path, files: Sequence[PastedFile]) -> list[str]:
@@ -232,7 +250,8 @@ def _file(name: str, table: Table, name_line: int) -> PastedFile:
         row = Row(cells[0], cells[1], written.number)
         if not (row.name and row.value):
             missing = "name" if row.value else "value"
-            raise table.mistake(written, f"this row has no {missing}. Write it as `name, value`.")
+            holds = f"It holds {listed(filter(None, written.cells))}."
+            raise table.mistake(written, f"this row has no {missing}. Write it as `name, value`. {holds}")
         if re.search("[\r\n]", row.name + row.value):
             raise table.mistake(written, "a cell holds a line break. A row must stay on one line.")
         rows.append(row)

@@ -44,6 +44,8 @@ class Calibration:
     stream: tuple[tuple[int, ...], ...]
     file_costs: FileCosts
     prompt_costs: PromptCosts
+    plan: Plan
+    """The run's."""
 
     @property
     def usual_rows(self) -> int:
@@ -101,6 +103,7 @@ def calibrate(
         stream=tuple(map(tuple, stream)),
         file_costs=_file_costs(files),
         prompt_costs=_agreeing_with_reuse(costs, [*general, *special], files),
+        plan=plan,
     )
 
 

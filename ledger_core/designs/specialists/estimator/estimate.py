@@ -21,7 +21,7 @@ from ledger_core.rules.costs import crossing
 from ledger_core.schema.contract import Stream
 from ledger_core.schema.plan import MOST_QUESTIONS
 from ledger_core.schema.rule import Measure
-from ledger_core.wording.figures import counted, money
+from ledger_core.wording.figures import counted, three_figures
 
 BASELINES = ("G", "G-whole", "G-rows")
 UNLIKE_ROWS = 1.3
@@ -113,8 +113,8 @@ class Estimate:
         if ours.price is None or theirs.price is None:
             return f"{opening}, in processed tokens: S {tokens}."
         return (
-            f"{opening}, at these prices: S costs {money(ours.price)} and {name} {money(theirs.price)}. "
-            f"Leaving cached input aside, S {tokens}."
+            f"{opening}, at these prices: S costs {three_figures(ours.price)} "
+            f"and {name} {three_figures(theirs.price)}. Leaving cached input aside, S {tokens}."
         )
 
     def lines(self) -> list[str]:
@@ -125,7 +125,7 @@ class Estimate:
         )
         table = [f"{'Arm':<8}{'Processed':>13}{'Loading':>11}{'Held in cache':>15}"]
         for name, arm in self.arms.items():
-            price = "" if arm.price is None else f"  price {money(arm.price)}"
+            price = "" if arm.price is None else f"  price {three_figures(arm.price)}"
             table.append(
                 f"{name:<8}{arm.processed_tokens:>13,}{arm.loading_tokens:>11,}{arm.held_tokens:>15,}{price}"
             )
