@@ -61,8 +61,8 @@ def full(view: ExperimentView) -> dict[str, Any]:
             }
             for prediction, result in view.predictions
         ],
-        "plan": view.plan.model_dump(),
-        "history": [{**asdict(version), "plan": version.plan.model_dump()} for version in view.history],
+        "plan": view.plan.as_signed(),
+        "history": [{**asdict(version), "plan": version.plan.as_signed()} for version in view.history],
         "notes": [_when(note) | {"text": note.data.note} for note in view.notes],
         "withdrawal": view.withdrawal and _when(view.withdrawal) | {"text": view.withdrawal.data.reason},
         "links": [asdict(link) for link in view.links],
