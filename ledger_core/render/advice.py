@@ -23,7 +23,7 @@ def what_follows(view: ExperimentView) -> str | None:
     if view.label == "SUPPORTED":
         return _go(view, passed)
     found = [f"{_some(failed, rule)} failed a check"] if failed else []
-    found += [f"the run cannot tell for {listed(undecided)}"] if undecided else []
+    found += [f"the run cannot tell whether {listed(undecided, 'or')} would pass"] if undecided else []
     found += [f"{listed(passed)} passed, but the rule needs every part of the claim"] if passed else []
     return f"{_stay(rule, is_final=view.label == 'NOT SUPPORTED')}: {'; '.join(found)}."
 

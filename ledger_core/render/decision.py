@@ -82,7 +82,7 @@ def _key_to_the_table(view: ExperimentView) -> str:
 def _outcomes(view: ExperimentView) -> dict[str, str]:
     rule = view.plan.rule
     return {
-        **dict.fromkeys(view.arms, "not tested"),
+        **dict.fromkeys(view.arms, "for comparison"),
         **{check.arm: "control" for check in rule.isolation},
         **{check.baseline: "baseline" for check in rule.comparisons},
         **{each.arm: each.label or "candidate" for each in view.candidates},
@@ -102,7 +102,7 @@ def _columns(view: ExperimentView) -> Iterator[Column]:
     for measure in _counts_of_tokens(view):
         yield f"{MEASURES[measure].capitalize()} each", _mean_of(measure)
     yield "Median time", _measured(lambda arm: arm.per_answer.median_seconds, " s")
-    yield "95th pct", _measured(lambda arm: arm.per_answer.slow_seconds, " s")
+    yield "95th percentile", _measured(lambda arm: arm.per_answer.slow_seconds, " s")
 
 
 def _counts_of_tokens(view: ExperimentView) -> list[Measure]:
@@ -174,7 +174,7 @@ def _bill(view: ExperimentView) -> Iterator[str]:
         f"{three_figures(bill.parts[who])} for {name}" for who, name in _PAYERS.items() if bill.parts.get(who)
     ]
     if not plan.prices:
-        yield f"{total}, in {counted(bill.calls, 'call')}. The plan gives no prices."
+        yield f"{total}, cached or not, in {counted(bill.calls, 'call')}. The plan gives no prices."
     else:
         yield f"{total}: {listed(parts)}." if len(parts) > 1 else f"{total}."
     if bill.uncounted:

@@ -68,7 +68,7 @@ def forest(view: ExperimentView) -> Facts | None:
         for check, result in scored
     ]
     return {
-        "title": f"Points against {_baseline(checks)}, with {_levels(view, checks)}% intervals",
+        "title": f"Quality alone, in points against {_baseline(checks)}, with {_levels(view, checks)}% intervals",
         "rows": rows,
         "zero": place(Fraction(0)),
         "margins": [{"at": place(bar), "words": _whole_points(bar)} for bar in bars],
@@ -116,7 +116,7 @@ def categories(view: ExperimentView) -> Facts | None:
     which = (
         f"The {len(shown)} weakest of {len(tagged):,} categories"
         if len(shown) < len(tagged)
-        else "By category"
+        else "By category (tag)"
     )
     marks = {each["mark"].strip() for line in cells for each in line}
     key = "".join(f"; {mark} is {meaning}" for mark, meaning in _KEY.items() if mark in marks)

@@ -19,7 +19,7 @@ from ledger_core.wording.figures import (
 from ledger_core.wording.rule import RuleWording
 
 _MOST_TAGS_NAMED = 3
-_TOO = {"price": "too dear", "time": "too slow"}
+_TOO = {"price": "too costly", "time": "too slow"}
 _DOUBTS = {
     "unrecorded": "some calls went round the recorder",
     "unbounded": "a call was lost",
@@ -90,24 +90,38 @@ def _loss(upper_end: str, margin: str) -> str:
 
 
 def _cost(check: rule.CostCheck, result: CheckResult) -> str:
-    theirs = f"times {check.baseline}'s {MEASURES[check.measure]}"
+    if result.figure is None:
+        return f"no saving is shown, as {check.baseline}'s {MEASURES[check.measure]} came to zero"
+    ratio = rounded(_least(result), 2, map(Fraction, (check.pass_at_most, check.fail_above)))
+    took = f"{_at_least(result)}{ratio} times {check.baseline}'s {MEASURES[check.measure]}"
+    if result.outcome == "fail":
+        return f"{_too(check.measure)}, at {took}"
+    if _least(result) > Fraction(check.pass_at_most):
+        return f"{took}, where the rule asks for {check.pass_at_most} or less"
+    return f"{took}, which the run cannot show to be surely {check.pass_at_most} or less"
+
+
+def _mean(check: rule.LimitCheck, result: CheckResult, currency: str | None) -> str:
+    """A price is for as many answers as in the table."""
+    times, per = (1000, "per 1,000") if check.measure == "price" else (1, "an answer")
+    limit, unit = (Decimal(check.at_most) * times).normalize(), _unit(check, currency)
     if result.outcome != "fail":
-        return f"may take over {check.pass_at_most} {theirs}"
-    ratio = rounded(_least(result), 2, [Fraction(check.fail_above)])
-    return f"{_too(check.measure)}, at {_at_least(result)}{ratio} {theirs}"
+        return f"may average more than {limit:,f} {unit} {per}"
+    mean = _at_least(result) + three_figures(_least(result) * times, [Fraction(limit)])
+    return f"{_too(check.measure)}, at {mean} {unit} {per} against a limit of {limit:,f}"
+
+
+def _unit(check: rule.LimitCheck, currency: str | None) -> str:
+    return "seconds" if check.measure == "time" else unit_of(check.measure, currency)
 
 
 def _limit(check: rule.LimitCheck, result: CheckResult, currency: str | None) -> str:
-    unit = "seconds" if check.measure == "time" else unit_of(check.measure, currency)
-    limit = f"{Decimal(check.at_most):,f} {unit}"
     if check.percentile is None:
-        if result.outcome != "fail":
-            return f"may average over {limit} an answer"
-        mean = three_figures(_least(result), [Fraction(check.at_most)])
-        return f"{_too(check.measure)}, at {_at_least(result)}{mean} {unit} an answer against {limit}"
+        return _mean(check, result, currency)
+    limit = f"{Decimal(check.at_most):,f} {_unit(check, currency)}"
     allowed = 100 - Decimal(check.percentile)
     if result.outcome != "fail":
-        return f"may take over {limit} on more than {allowed}% of answers"
+        return f"may exceed {limit} on more than {allowed}% of answers"
     share = rounded(100 * _least(result), 0, [Fraction(allowed)])
     return f"{_too(check.measure)}, with {_at_least(result)}{share}% of answers over {limit}"
 

@@ -40,7 +40,7 @@ def test_a_migration_reads_the_same_everywhere_and_fits(lab, monkeypatch):
         f"{LONG} SUPPORTED 96.2% 0.0 0.210",
         "mid: too slow, with 25% of answers over 0.5 seconds.",
         "cheap: at least 16 points worse than big; at least 77 points worse on “legal”.",
-        "Points against big, with 96.7% intervals",
+        "Quality alone, in points against big, with 96.7% intervals",
         "−32 to −17",
         "legal (n=40) 0.0 (−9.7 to +9.7) −98 (−100 to −77) ✗",
         "with 160 questions. The whole bill was 0.440 USD: 0.437 for the arms and 0.00273 for the trial.",
@@ -79,13 +79,13 @@ def wrong(name, numbers):
         (
             wrong("new", range(5)),
             RULE,
-            "Stay with old for now: the run cannot tell for new.",
+            "Stay with old for now: the run cannot tell whether new would pass.",
             "new: may be over 15 points worse than old.",
         ),
         (
             wrong("old", range(30)),
             RULE,
-            "Stay with old for now: the run cannot tell for new.",
+            "Stay with old for now: the run cannot tell whether new would pass.",
             "new: old itself scored under the floor of 50%.",
         ),
         (
@@ -93,6 +93,18 @@ def wrong(name, numbers):
             RULE,
             "Stay with old: new failed a check.",
             "new: too many tokens, at 3.00 times old's tokens.",
+        ),
+        (
+            lambda call: setattr(call, "prompt", 175 if call.arm == "new" else 195),
+            RULE,
+            "Stay with old for now: the run cannot tell whether new would pass.",
+            "new: 0.90 times old's tokens, where the rule asks for 0.8 or less.",
+        ),
+        (
+            None,
+            RULE | {"limit": {"arm": "new", "measure": "tokens", "at_most": 50}},
+            "Stay with old: new failed a check.",
+            "new: too many tokens, at 100 tokens an answer against a limit of 50.",
         ),
         (
             None,
@@ -109,7 +121,7 @@ def wrong(name, numbers):
         (
             None,
             {"quality": PAIR | {"claim": "better"}},
-            "Stay with old for now: the run cannot tell for new.",
+            "Stay with old for now: the run cannot tell whether new would pass.",
             "new: may be no better than old.",
         ),
     ],
@@ -164,7 +176,7 @@ def test_a_judge_with_no_price_makes_the_bill_a_floor(lab):
 def test_without_prices_the_bill_is_in_tokens(lab):
     ran = lab.run(numbers=range(1, 11))
     assert lab.show()["spent"] is None
-    assert "The whole bill was 3,300 tokens, in 22 calls. The plan gives no prices." in ran.out
+    assert "The whole bill was 3,300 tokens, cached or not, in 22 calls. The plan gives no prices." in ran.out
 
 
 def test_an_assumed_charge_does_not_read_as_measured(lab):

@@ -39,7 +39,7 @@ def test_pilot_011_on_a_desktop_and_a_phone(command, opened, expect, tmp_path):
         tab = opened(file, width, color_scheme=scheme, java_script_enabled=False)
         expect(tab.locator(".claim")).to_have_text(f"{told['label']} The claim: {told['claim']}")
         expect(tab.get_by_role("heading", level=1)).to_have_text(
-            "Stay with G-whole for now: the run cannot tell for S."
+            "Stay with G-whole for now: the run cannot tell whether S would pass."
         )
         assert tab.evaluate("document.documentElement.scrollWidth") == width
         tab.get_by_text("The method", exact=True).click()

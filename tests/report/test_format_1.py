@@ -18,6 +18,7 @@ from ledger_core.wording.rule import RuleWording
 from tests.released.fixtures import FORMAT_2
 from tests.report.files import edited, members, repacked
 from tests.report.keep import KEPT
+from tests.support.ledgers import finished_experiment
 
 SENT = KEPT / "0.2.0.html"
 SENTENCE = ("The quality check did not pass", "The quality check did pass")
@@ -133,6 +134,13 @@ def test_no_report_can_claim_another_format_or_wording(command, report, forged, 
         ):
             done = command("verify", repacked(file, forged, {"report.json": json.dumps(manifest | changes)}))
             assert done.status == 2 and "does not know its layout" in done.err
+
+
+def test_a_new_experiment_cannot_be_shown_in_the_old_layout(command, tmp_path, forged):
+    finished_experiment(tmp_path / "lab")
+    assert command("report", "trial", tmp_path / "lab", "--html", forged).status == 0
+    done = command("verify", repacked(forged, forged, {"report.json": json.dumps(manifest_of(SENT))}))
+    assert done.status == 1 and "newer than any that a report of format 1 could hold" in done.err
 
 
 def test_once_the_wording_has_changed_the_reader_is_told_of_both(command, forged, monkeypatch):

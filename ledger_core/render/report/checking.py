@@ -20,6 +20,7 @@ from ledger_core.render.report import container
 from ledger_core.render.report.container import ReportFailed
 from ledger_core.render.report.layout import Manifest, draw, is_known
 from ledger_core.render.report.sentences import Sentences
+from ledger_core.schema.plan import EarlierPlan
 
 _CONTEXT_BYTES = 50
 
@@ -90,6 +91,8 @@ def _check(file: Path, scratch: Path, progress: OnProgress | None) -> CheckedRep
     view = next((each for each in carried.experiments if each.id == manifest.experiment), None)
     if view is None or view.label is None:
         raise ReportFailed(f"its ledgers hold no audited experiment {manifest.experiment[:200]!a}")
+    if layout.format == 1 and not isinstance(view.plan, EarlierPlan):
+        raise ReportFailed("its experiment is newer than any that a report of format 1 could hold")
     hashed = next(ledger.hashed for ledger in carried.ledgers if ledger.name == view.ledger)
     if hidden := next((seq for seq in hashed if seq in view.span_of_run), None):
         raise ReportFailed(f"event {hidden} lies within the run and is only a hash, which could hide a call")
