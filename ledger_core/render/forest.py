@@ -67,8 +67,9 @@ def forest(view: ExperimentView) -> Facts | None:
         }
         for check, result in scored
     ]
+    levels = _levels(view, checks)
     return {
-        "title": f"Quality alone, in points against {_baseline(checks)}, with {_levels(view, checks)}% intervals",
+        "title": f"Quality alone, in points against {_baseline(checks)}, with {levels}% intervals",
         "rows": rows,
         "zero": place(Fraction(0)),
         "margins": [{"at": place(bar), "words": _whole_points(bar)} for bar in bars],
