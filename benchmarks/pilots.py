@@ -5,54 +5,16 @@ Usage: python -m benchmarks.pilots    (needs no model)
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ledger_core import paired_interval
-from ledger_core.designs.specialists.reuse import Caching, Reuse
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.hindsight import as_one_agent
 from ledger_core.reading.ledgers import LedgerSet
-from ledger_core.rules.costs import ChargedCall
 from ledger_core.terminal import say, table
-from ledger_core.wire.registry import format_of_reply
 
 LEDGER = Path(__file__).parents[1] / "events" / "reference"
-CACHE = Caching(block_size=32, keeps="everything")
 RATES = (1, 0.1, 4)
 """For input, cached and output tokens."""
-HASH, NEWLINE = 19, 198
-"""SmolLM2's tokens for the ends of a marker, the line that holds G to one slot."""
-
-
-class Call(NamedTuple):
-    charged: ChargedCall
-    prompt: list[int]
-
-
-def calls_of(pilot: ExperimentView, arm: str) -> Iterator[Call]:
-    for call in pilot.calls:
-        if call.arm == arm:
-            raw = pilot.text(call.end_seq, "reply") or ""
-            prompt = format_of_reply(raw).reply(raw).prompt_ids
-            if prompt is None:
-                raise ValueError(f"the call at event {call.seq} has no token ids")
-            yield Call(call, without_markers(prompt))
-
-
-def without_markers(prompt: list[int]) -> list[int]:
-    while HASH in prompt:
-        start = prompt.index(HASH)
-        prompt = prompt[:start] + prompt[prompt.index(NEWLINE, start) + 1 :]
-    return prompt
-
-
-def as_one_agent(pilot: ExperimentView, arm: str) -> int:
-    """The arm's processed tokens with one cache that keeps everything, no loading, and the same replies."""
-    cache = Reuse("everything", CACHE)
-    return sum(
-        len(prompt) - cache.expect("shared", prompt) + call.completion_tokens
-        for call, prompt in calls_of(pilot, arm)
-        if call.purpose != "load"
-    )
 
 
 def price(pilot: ExperimentView, arm: str) -> float:

@@ -1,99 +1,91 @@
 """The front page."""
 
+import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import get_args
 
 import streamlit as st
 
 from ledger_core.errors import LedgerError
-from ledger_core.page.drawing import draw, draw_costs_and_arms
+from ledger_core.page.drawing import draw
 from ledger_core.page.estimator import estimator_section
-from ledger_core.page.widgets import IN_ADDRESS, PAGE, as_filter, one_of, one_page
+from ledger_core.page.widgets import PAGE, as_filter, hidden_unless, one_of, one_page, top_of_list
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
-from ledger_core.render import facts
-from ledger_core.render.choices import NO_LABEL, default_featured, families, headline, matching, newest_first
-from ledger_core.schema.fields import Label
+from ledger_core.render import facts, front
+from ledger_core.render.choices import Search, options
 
 EXPERIMENTS_ON_A_PAGE = 25
 MOST_WITHOUT_A_SEARCH = 5
+QUEUE_PAGE = "queue_page"
 
 
 def front_page(shown: ShownLedgers) -> None:
-    draw("front.opening", headline(shown))
+    now = datetime.now(UTC)
+    draw("front.opening", front.opening(shown.ledgers))
     draw("loading.troubles", shown)
-    # Containers keep what follows in its place as experiments arrive, and with it a visitor's pasted text.
-    featured, listed = st.container(), st.container()
-    if shown.experiments:
-        with featured:
-            _featured(shown)
-        with listed:
-            _every_experiment(shown)
+    # A container keeps what follows in its place as experiments arrive, and with it a visitor's pasted text.
+    with st.container():
+        if shown.experiments:
+            draw("front.overview", front.overview(shown.ledgers, now))
+            with st.container():
+                _featured(shown, now)
+            _every_experiment(shown, now)
+            _queue(shown.experiments, now)
     estimator_section(shown)
     draw("front.labels")
     draw("trust.receipts", shown.ledgers)
 
 
-def _featured(shown: ShownLedgers) -> None:
-    views = {view.id: view for view in newest_first(shown.experiments)}
-    try:
-        featured = default_featured(shown)
-        default = views.setdefault(featured.id, featured).id
-    except LedgerError as error:
-        draw("parts.notice", "SCIENCE_ENGINE_FEATURED names no experiment that can be shown", error)
-        default = next(iter(views))
-    draw("parts.section", "Featured experiment")
-    chosen = None
-    if len(views) > 1:
-        chosen = one_of("Feature another experiment", list(views), key="featured", bind=IN_ADDRESS, width=320)
-    view = views[chosen or default]
-    told = facts.experiment(view, shown.experiments, datetime.now(UTC))
-    draw("front.featured", told)
-    draw("results.verdict", told)
-    draw("front.way_in", told)
-    draw_costs_and_arms(view, told)
+def _featured(shown: ShownLedgers, now: datetime) -> None:
+    in_address = st.query_params.get("featured")
+    if named := in_address or os.environ.get("SCIENCE_ENGINE_FEATURED"):
+        try:
+            draw("front.featured", "Featured experiment", facts.listed(shown.find(named), now))
+        except LedgerError as error:
+            where = "The address" if in_address else "SCIENCE_ENGINE_FEATURED"
+            draw("parts.notice", f"{where} features no experiment that can be shown", error)
+    elif latest := front.latest_result(shown.ledgers):
+        draw("front.featured", "The latest result", facts.listed(latest, now))
 
 
-def _every_experiment(shown: ShownLedgers) -> None:
+def _every_experiment(shown: ShownLedgers, now: datetime) -> None:
     experiments = shown.experiments
+    is_asked_for = top_of_list(PAGE, Search._fields)
     draw("parts.section", "Every experiment so far")
-    words, label, model = "", None, None
-    with st.container():
-        if len(experiments) > MOST_WITHOUT_A_SEARCH:
-            words, label, model = _search(experiments)
-    found = matching(experiments, words, label, model)
-    listed = [family for family in families(experiments) if any(view.id in found for view in family)]
-    with st.container():
-        on_page = one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE)
-    draw("front.experiments", [_rows(family) for family in on_page], found, len(experiments))
-    queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
-    if queue:
-        queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
-        draw("front.queue_heading")
-        draw("front.queue", _rows(one_page(queue, EXPERIMENTS_ON_A_PAGE, "queue_page")))
+    with hidden_unless(is_asked_for or len(experiments) > MOST_WITHOUT_A_SEARCH, "search"):
+        search = _search(experiments, now)
+    found = search.among(experiments, now)
+    draw("front.found", search._asdict(), len(found), len(experiments))
+    listed = [family for family in front.in_order(shown.ledgers) if any(view.id in found for view in family)]
+    with one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE) as on_page:
+        draw("front.experiments", [front.rows(family, now) for family in on_page], found)
 
 
-def _rows(views: Sequence[ExperimentView]) -> list[facts.Facts]:
-    return [facts.listed(view, datetime.now(UTC)) for view in views]
-
-
-def _search(experiments: list[ExperimentView]) -> tuple[str, str | None, str | None]:
-    by_words, by_label, by_model = st.columns(3)
+def _search(experiments: Sequence[ExperimentView], now: datetime) -> Search:
+    known = options(experiments, now)
+    by_words, by_model = st.columns(2)
+    by_label, by_stage, by_ledger = st.columns(3)
     words = by_words.text_input(
         "Find an experiment",
         type="search",
         live=True,
-        placeholder="Name or question",
+        placeholder="Name, question, label or stage",
         label_visibility="collapsed",
         **as_filter("find"),
     )
-    with by_label:
-        label = one_of("Any label", [*get_args(Label), NO_LABEL], **as_filter("label"))
-    with by_model:
-        model = one_of(
-            "Any model",
-            sorted({name for view in experiments for name in view.plan.models}),
-            **as_filter("model"),
-        )
-    return words, label, model
+    chosen = {}
+    for key, cell in {"label": by_label, "stage": by_stage, "ledger": by_ledger, "model": by_model}.items():
+        with cell:
+            chosen[key] = one_of(key, known[key])
+    return Search(words, **chosen)
+
+
+def _queue(experiments: Sequence[ExperimentView], now: datetime) -> None:
+    queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
+    if queue:
+        queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
+        top_of_list(QUEUE_PAGE)
+        draw("front.queue_heading")
+        with one_page(queue, EXPERIMENTS_ON_A_PAGE, QUEUE_PAGE) as on_page:
+            draw("front.queue", front.rows(on_page, now))

@@ -1,5 +1,6 @@
 """An experiment's questions, each down to its calls: as a list, or one at an address of its own."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -8,10 +9,10 @@ import streamlit as st
 
 from ledger_core.errors import BadInput
 from ledger_core.page.drawing import draw, show
-from ledger_core.page.widgets import PAGE, as_filter, one_of, one_page
+from ledger_core.page.widgets import PAGE, one_of, one_page, switch, top_of_list
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
-from ledger_core.render.choices import disagreeing
+from ledger_core.render.choices import QuestionFilter
 from ledger_core.render.markup import render
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.wire.documents import json_object
@@ -33,24 +34,21 @@ class Exchange(NamedTuple):
 
 @st.fragment
 def every_question(view: ExperimentView) -> None:
+    top_of_list(PAGE, QuestionFilter._fields)
     draw("questions.heading", view)
-    tags = view.data.tags if view.data else []
-    known = sorted({tag for its_tags in tags for tag in its_tags})
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        only_disagreeing = st.toggle("Only where the arms disagree", **as_filter("disagree"))
-        tag = one_of("Any tag", known, width=240, **as_filter("tag")) if known else None
-    found = disagreeing(view) if only_disagreeing else range(1, view.questions + 1)
-    if tag is not None:
-        found = [number for number in found if tag in tags[number - 1]]
-    with st.container():
-        if only_disagreeing or tag is not None:
-            draw("questions.found", view, len(found), only_disagreeing)
-        numbers = one_page(found, QUESTIONS_ON_A_PAGE, PAGE)
-    with st.container(gap=None):
+    tags = sorted({tag for its_tags in (view.data.tags if view.data else []) for tag in its_tags})
+    by_scores, by_tag = st.columns(2, vertical_alignment="center")
+    with by_scores:
+        only_disagreeing = switch("Only where the arms disagree", "disagree")
+    with by_tag:
+        wanted = QuestionFilter(only_disagreeing, one_of("tag", tags))
+    found = wanted.among(view)
+    draw("questions.found", view, len(found), wanted)
+    with one_page(found, QUESTIONS_ON_A_PAGE, PAGE) as numbers:
         if len(found) == view.questions and 1 in numbers and any(not call.question for call in view.calls):
-            _show(view, None, "questions.loading")
+            _show(view, None, "questions.loading", wanted)
         for number in numbers:
-            _show(view, number, "questions.listed")
+            _show(view, number, "questions.listed", wanted)
 
 
 def question_page(view: ExperimentView, wanted: str) -> None:
@@ -59,22 +57,30 @@ def question_page(view: ExperimentView, wanted: str) -> None:
         raise BadInput(f"{view.id} has no question {wanted}: give its number, from 1")
     if not 1 <= int(wanted) <= view.questions:
         raise BadInput(f"{view.id} has no question {int(wanted)}")
-    _show(view, int(wanted), "questions.alone")
+    address, number = st.query_params, int(wanted)
+    came_from = QuestionFilter(address.get("disagree", "").lower() == "true", address.get("tag") or None)
+    _show(view, number, "questions.alone", came_from)
+    found = came_from.among(view)
+    previous = max((each for each in found if each < number), default=None)
+    following = min((each for each in found if each > number), default=None)
+    page = 1 + max(0, min(bisect_left(found, number), len(found) - 1)) // QUESTIONS_ON_A_PAGE
+    draw("questions.onward", view, came_from, len(found), previous, following, page)
 
 
-def _show(view: ExperimentView, number: int | None, macro: str) -> None:
+def _show(view: ExperimentView, number: int | None, macro: str, wanted: QuestionFilter) -> None:
     """One question, or with no number the loading."""
     calls = [call for call in view.calls if call.question == number]
     answers = [answer for arm in view.arms.values() for answer in arm.answers if answer.question == number]
 
     def drawn() -> str:
         exchanges = [_exchange(view, call) for call in calls[:CALLS_ON_A_PAGE]]
-        return render(macro, view, number and facts.question(view, number), exchanges, len(calls))
+        return render(macro, view, number and facts.question(view, number), exchanges, len(calls), wanted)
 
     if seqs := [*(call.end_seq or call.seq for call in calls), *(answer.seq for answer in answers)]:
         # A line's hash stands for every line before it, so a rewritten ledger is drawn afresh.
         last, disclosures = view.fetch(max(seqs)).hash, view.texts.disclosures
-        show(_kept(repr((view.id, number, macro, last, calls, answers, view.ended, disclosures)), drawn))
+        identity = repr((view.id, number, macro, wanted, last, calls, answers, view.ended, disclosures))
+        show(_kept(identity, drawn))
     else:
         show(drawn())
 

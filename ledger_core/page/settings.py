@@ -8,6 +8,8 @@ STREAMLIT: dict[str, str | bool | float] = {
     # Turns off the browser's cache of messages. A request lists what the browser holds, and the reply refers
     # to that; but an earlier run that ends in between evicts it, and the miss closes the connection for good.
     "global.minCachedMessageSize": 1e15,
+    # A list's two pagers set each other, and a pager always has a default.
+    "global.disableWidgetStateDuplicationWarning": True,
     "browser.gatherUsageStats": False,
     "server.address": "127.0.0.1",
     "server.showEmailPrompt": False,

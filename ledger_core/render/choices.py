@@ -1,39 +1,74 @@
 """Which experiments and questions a reader is shown, and in what order."""
 
-import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from fractions import Fraction
+from typing import NamedTuple
+from urllib.parse import urlencode
 
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.shipped import SHIPPED, ShownLedgers
+from ledger_core.schema.fields import Label
 
-OUR_HEADLINE = "Does splitting the reading across agents save tokens?"
-PLAIN_HEADLINE = "What did these experiments find?"
+LABELS: tuple[Label, ...] = ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE", "NOT EVALUABLE")
 NO_LABEL = "No label yet"
+OPEN, OVERDUE = "open", "overdue"
+_TERM = re.compile(r"not[ _-](?:supported|evaluable)\b|not [se]\w*$|\S+")
+"""A word; or a label of two, which at the end may be half typed."""
 
 
-def headline(shown: ShownLedgers) -> str:
-    stated = (
-        ledger.verification.headline
-        for ledger in sorted(shown.own.ledgers or shown.ledgers, key=lambda ledger: ledger.name in SHIPPED)
-        if ledger.verification
-    )
-    own = shown.own.experiments
-    is_ours = not own or any(arm.kind == "specialists" for view in own for arm in view.plan.arms)
-    fallback = OUR_HEADLINE if is_ours else PLAIN_HEADLINE
-    return os.environ.get("SCIENCE_ENGINE_HEADLINE") or next(filter(None, stated), fallback)
+class Search(NamedTuple):
+    """Narrows the list of experiments. Its fields are the parameters of the address."""
+
+    find: str = ""
+    label: str | None = None
+    stage: str | None = None
+    ledger: str | None = None
+    model: str | None = None
+
+    def among(self, experiments: Sequence[ExperimentView], now: datetime) -> set[str]:
+        """The ids of those that match."""
+        return {
+            view.id
+            for view in experiments
+            if (self.label is None or self.label.casefold() == (view.label or NO_LABEL).casefold())
+            and (self.stage is None or self.stage.casefold() in _stages(view, now))
+            and self.ledger in (None, view.ledger)
+            and self.model in (None, *view.plan.models)
+            and self._has_words(view, now)
+        }
+
+    def _has_words(self, view: ExperimentView, now: datetime) -> bool:
+        """A label or a stage matches only from its start, since NOT SUPPORTED is not SUPPORTED."""
+        if not (terms := _TERM.findall(" ".join(self.find.casefold().split()))):
+            return True
+        text = " ".join([view.id, view.claim, view.plan.question, *view.plan.models]).casefold()
+        states = [(view.label or "").casefold(), view.stage, *_stages(view, now)]
+        return all(
+            any(state.startswith(re.sub(r"\b[_-]", " ", term)) for state in states)
+            or all(word in text for word in term.split())
+            for term in terms
+        )
 
 
-def default_featured(shown: ShownLedgers) -> ExperimentView:
-    """Raises BadInput if the setting names no experiment."""
-    if named := os.environ.get("SCIENCE_ENGINE_FEATURED"):
-        return shown.find(named)
+def options(experiments: Sequence[ExperimentView], now: datetime) -> dict[str, list[str]]:
+    """For each of a search's fields but its words."""
+    stages = {stage for view in experiments for stage in _stages(view, now)}
+    return {
+        "label": [*LABELS, NO_LABEL],
+        "stage": sorted(stages, key=lambda stage: (stage != OPEN, stage)),
+        "ledger": sorted({view.ledger for view in experiments}),
+        "model": sorted({name for view in experiments for name in view.plan.models}),
+    }
 
-    def rank(view: ExperimentView) -> tuple[object, ...]:
-        return view.label is not None, view.ledger not in SHIPPED, bool(view.arms), _last_step(view)
 
-    return max(shown.experiments, key=rank)
+def is_open(view: ExperimentView) -> bool:
+    return view.label is None and view.stage != "withdrawn"
+
+
+def _stages(view: ExperimentView, now: datetime) -> list[str]:
+    return [view.state(now), *[OPEN] * is_open(view), *[OVERDUE] * view.is_overdue(now.date())]
 
 
 def newest_first(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
@@ -62,24 +97,6 @@ def _is_repeat(view: ExperimentView) -> bool:
     return any(link.relation == "repeats" and link.target for link in view.links)
 
 
-def matching(
-    experiments: Sequence[ExperimentView], words: str, label: str | None, model: str | None
-) -> set[str]:
-    """The ids of those that have every word in their id, claim, question, label or models."""
-
-    def has_words(view: ExperimentView) -> bool:
-        text = " ".join(
-            [view.id, view.claim, view.plan.question, view.label or "", *view.plan.models]
-        ).casefold()
-        return all(word in text for word in words.casefold().split())
-
-    return {
-        view.id
-        for view in experiments
-        if label in (None, view.label or NO_LABEL) and model in (None, *view.plan.models) and has_words(view)
-    }
-
-
 def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
     """The tests of specialists that a chain of citations, in either direction, joins to this experiment."""
     by_id = {each.id: each for each in experiments}
@@ -96,6 +113,27 @@ def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) ->
         and each.id != view.id
         and any((arm.kind, arm.cache) == ("specialists", "everything") for arm in each.plan.arms)
     ]
+
+
+class QuestionFilter(NamedTuple):
+    """Narrows an experiment's list of questions. Its fields are the parameters of the address."""
+
+    disagree: bool = False
+    tag: str | None = None
+
+    def among(self, view: ExperimentView) -> Sequence[int]:
+        found = disagreeing(view) if self.disagree else range(1, view.questions + 1)
+        if self.tag is None:
+            return found
+        tags = view.data.tags if view.data else []
+        return [number for number in found if tags and self.tag in tags[number - 1]]
+
+    @property
+    def query(self) -> str:
+        """To add to an address, so that a link keeps the filter."""
+        given = {"disagree": self.disagree and "true", "tag": self.tag}
+        query = urlencode({key: value for key, value in given.items() if value}, errors="replace")
+        return query and f"&{query}"
 
 
 def disagreeing(view: ExperimentView) -> list[int]:

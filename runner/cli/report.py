@@ -50,6 +50,12 @@ def report(
         if html and with_texts:
             _require_outside(html, [EVENTS, *(each for _, each in _in_and_beside(folder))])
         draft = stack.enter_context(drafted(view, _in_and_beside(folder)))
+        for failure in draft.unsearched:
+            say(
+                f"Not searched for other attempts, since it fails verification: {failure}. "
+                "What can be read of it shows no sign of one.",
+                error=True,
+            )
         lines = as_markdown(draft.view).split("\n")
         if html is not None:
             lookup = stored_texts(ledgers.folder_of(view), stack) if carried is None else carried.get

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from benchmarks.pilots import LEDGER, as_one_agent, calls_of, report
+from benchmarks.pilots import LEDGER, report
+from ledger_core.reading.hindsight import as_one_agent, calls_of
 from ledger_core.reading.ledgers import LedgerSet
 
 pytestmark = pytest.mark.slow

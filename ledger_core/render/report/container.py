@@ -10,7 +10,7 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -46,15 +46,17 @@ class Unpacked(NamedTuple):
     texts: dict[str, PrivateText]
 
 
-def copy_ledgers(folders: Mapping[str, Path], into: Path) -> None:
-    for name, folder in folders.items():
-        if not _MEMBER.fullmatch(f"ledgers/{name}/{CHECKPOINT}"):
-            raise BadInput(f"{folder}: a report cannot carry a ledger with \\ or : in its name; rename it")
-        require_merged(folder)
-        for file in signed_files(folder):
-            (copy := into / name / file).parent.mkdir(parents=True, exist_ok=True)
-            with open_file(folder, file) as source, copy.open("xb") as target:
-                shutil.copyfileobj(source, target)
+def copy_ledger(folder: Path, into: Path) -> None:
+    require_merged(folder)
+    for file in signed_files(folder):
+        (copy := into / file).parent.mkdir(parents=True, exist_ok=True)
+        with open_file(folder, file) as source, copy.open("xb") as target:
+            shutil.copyfileobj(source, target)
+
+
+def require_fit_name(ledger: str) -> None:
+    if not _MEMBER.fullmatch(f"ledgers/{ledger}/{CHECKPOINT}"):
+        raise BadInput(f"{ledger}: a report cannot carry a ledger with \\ or : in its name; rename it")
 
 
 def withhold(copy: Path, shown: str | None) -> bool:

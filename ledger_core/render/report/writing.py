@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ledger_core.audit.private import openable
-from ledger_core.chain.folder import VerificationFailed, forks_of
-from ledger_core.errors import Refused
+from ledger_core.chain.folder import forks_of
+from ledger_core.errors import LedgerError, Refused
+from ledger_core.reading.broken import sign_of_an_attempt
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import Carried, LedgerSet
 from ledger_core.reading.withheld import why_not_alone
@@ -57,19 +58,32 @@ def drafted(view: ExperimentView, folders: Folders) -> Iterator["Draft"]:
     named = dict(folders)
     named = {fork.name: fork for fork in forks_of(named[view.ledger])} | named
     with TemporaryDirectory(prefix="science-engine-") as scratch:
-        try:
-            container.copy_ledgers(named, Path(scratch))
-        except VerificationFailed as failure:
-            raise Refused(f"{_BROKEN}: {failure}") from None
-        copies = LedgerSet(scratch, carried={} if view.unseen else None).refresh()
-        for ledger in copies.ledgers:
-            if ledger.failure:
-                cause = str(ledger.failure).replace(str(ledger.folder), str(named[ledger.name]))
-                raise Refused(f"{_BROKEN}: {cause}")
+        copies = LedgerSet(scratch, carried={} if view.unseen else None)
+        failures = _verified_copies(named, copies)
+        for name, failure in failures.items():
+            if sign := sign_of_an_attempt(view, name, named[name]):
+                raise Refused(f"{_BROKEN}: {failure}. It may, since {sign}")
         view = copies.find(view.id)
         if view.label is None:
             raise Refused(f"{view.id} is {view.stage}: a report needs an experiment that has been audited")
-        yield Draft(copies, view)
+        yield Draft(copies, view, list(failures.values()))
+
+
+def _verified_copies(named: dict[str, Path], copies: LedgerSet) -> dict[str, str]:
+    """Leaves in `copies` each ledger that verifies, and returns why each other fails."""
+    failures = {}
+    for name, folder in named.items():
+        try:
+            container.copy_ledger(folder, copies.path / name)
+        except LedgerError as failure:
+            failures[name] = str(failure)
+    for copy in copies.refresh().ledgers:
+        if copy.failure:
+            failures.setdefault(copy.name, str(copy.failure).replace(str(copy.folder), str(named[copy.name])))
+    for name in failures:
+        shutil.rmtree(copies.path / name, ignore_errors=True)
+    copies.refresh()
+    return failures
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,8 @@ class Draft:
     copies: LedgerSet
     view: ExperimentView
     """With every attempt in sight, and no private text."""
+    unsearched: list[str]
+    """Why each ledger fails that was left out, since nothing in it suggests an attempt."""
 
     def write(self, texts: Carried, *, whole: bool = False) -> WrittenReport:
         """Once only, since it cuts the copies down to what the file carries."""
@@ -116,7 +132,9 @@ class Draft:
             is_related = ledger.is_in_part or any(each.id in related for each in ledger.experiments)
             if ledger.origin != origin and not is_related:
                 shutil.rmtree(ledger.folder)
-            elif not whole:
+                continue
+            container.require_fit_name(ledger.name)
+            if not whole:
                 shown = view.name if ledger.name == view.ledger else None
                 is_changed |= container.withhold(ledger.folder, shown)
         return is_changed

@@ -1,0 +1,90 @@
+"""What the front page says of a set of ledgers, as plain facts for `templates/front.html`."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from fractions import Fraction
+
+from ledger_core.reading.bill import Bill, Payer, total_in_words
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView
+from ledger_core.render import facts
+from ledger_core.render.choices import LABELS, families, is_open, newest_first
+from ledger_core.render.facts import Facts
+from ledger_core.render.pilots import is_ours, pilots
+
+PLAIN_HEADLINE = "What did these experiments find?"
+
+
+def opening(ledgers: Sequence[LedgerView]) -> Facts:
+    ours = pilots(ledgers)
+    stated = (ledger.verification.headline for ledger in ledgers if ledger.verification)
+    fallback = ours["question"] if ours else PLAIN_HEADLINE
+    headline = os.environ.get("SCIENCE_ENGINE_HEADLINE") or next(filter(None, stated), fallback)
+    return {"headline": headline, "pilots": ours}
+
+
+def overview(ledgers: Sequence[LedgerView], now: datetime) -> Facts:
+    """What was learnt, what is open, and what it cost."""
+    experiments = [view for ledger in ledgers for view in ledger.experiments]
+    labels = Counter(view.label for view in experiments)
+    return {
+        "labels": {label: labels[label] for label in LABELS if labels[label]},
+        "open": dict(Counter(view.state(now) for view in experiments if is_open(view)).most_common()),
+        "overdue": sum(view.is_overdue(now.date()) for view in experiments),
+        "withdrawn": sum(view.stage == "withdrawn" for view in experiments),
+        "ledgers": [
+            {
+                "name": ledger.name,
+                "experiments": len(ledger.experiments),
+                "open": sum(map(is_open, ledger.experiments)),
+                "costs": list(_totals(ledger.experiments)),
+            }
+            for ledger in sorted(ledgers, key=is_ours)
+            if ledger.experiments
+        ],
+    }
+
+
+def in_order(ledgers: Sequence[LedgerView]) -> list[list[ExperimentView]]:
+    """Each original with its repeats: the reader's own before the project's, and then the newest first."""
+    ours = {ledger.name for ledger in ledgers if is_ours(ledger)}
+    found = families([view for ledger in ledgers for view in ledger.experiments])
+    return sorted(found, key=lambda family: all(view.ledger in ours for view in family))
+
+
+def latest_result(ledgers: Sequence[LedgerView]) -> ExperimentView | None:
+    """Of the reader's own, if there are several to choose from: a list of one needs no pointer."""
+    own = [view for ledger in ledgers if not is_ours(ledger) for view in ledger.experiments]
+    return next((view for view in newest_first(own) if view.label), None) if len(own) > 1 else None
+
+
+def rows(views: Sequence[ExperimentView], now: datetime) -> list[Facts]:
+    return [facts.listed(view, now) for view in views]
+
+
+def _totals(experiments: Sequence[ExperimentView]) -> Iterator[Facts]:
+    """One for each currency, then one of tokens. With no currency, only equal prices are surely in one."""
+    by_unit: dict[str | None, list[ExperimentView]] = defaultdict(list)
+    for view in experiments:
+        if view.bill.calls or view.bill.uncounted:
+            plan = view.plan
+            by_unit[(plan.currency or repr(plan.prices)) if plan.prices else None].append(view)
+    for unit, views in sorted(by_unit.items(), key=lambda each: (each[0] is None, each[0])):
+        total = total_in_words(_sum([view.bill for view in views]), views[0].plan)
+        yield {"total": total, "is_priced": unit is not None}
+
+
+def _sum(bills: Sequence[Bill]) -> Bill:
+    parts: dict[Payer, Fraction] = defaultdict(Fraction)
+    for bill in bills:
+        for payer, amount in bill.parts.items():
+            parts[payer] += amount
+    return Bill(
+        calls=sum(bill.calls for bill in bills),
+        tokens=sum(bill.tokens for bill in bills),
+        parts=parts,
+        uncounted=sum(bill.uncounted for bill in bills),
+        unpriced=sum(bill.unpriced for bill in bills),
+    )
