@@ -54,12 +54,12 @@ def _in_sight(shown: ShownLedgers, view: ExperimentView) -> list[LedgerView]:
     ledgers = [each for each in shown.at_hand if (each.name in own) == (view.ledger in own)]
     folders = {each.name: each.folder for each in ledgers}
     unlisted = tuple(fork for fork in forks_of(folders[view.ledger]) if fork.name not in folders)
-    return [*ledgers, *_forks(unlisted).refresh().ledgers]
+    return [*ledgers, *_forks(unlisted, view.id).refresh().ledgers]
 
 
 @st.cache_resource(max_entries=20, show_spinner=False)
-def _forks(folders: tuple[Path, ...]) -> LedgerSet:
-    return LedgerSet(find=lambda _: list(folders))
+def _forks(folders: tuple[Path, ...], only: str) -> LedgerSet:
+    return LedgerSet(only=only, find=lambda _: list(folders))
 
 
 @st.cache_data(ttl=SECONDS_BETWEEN_SEARCHES, max_entries=1000, show_spinner=False)

@@ -10,17 +10,10 @@ from ledger_core.reading.ledger import LedgerView
 
 
 def bearing_on(view: ExperimentView, ledgers: Sequence[LedgerView]) -> list[LedgerView]:
-    """Its own first; then its forks, and all to which attempts, rehearsals and citations lead from it."""
-    by_id = {each.id: each for ledger in ledgers for each in ledger.experiments}
-    reached, waiting = {view.id}, [view]
-    while waiting:
-        near = waiting.pop()
-        attempts, cited = (each.id for each in near.other_attempts), (link.target for link in near.links)
-        for other in {*attempts, *near.rehearsed_in, *cited} - reached:
-            if other in by_id:
-                reached.add(other)
-                waiting.append(by_id[other])
-    origins = {ledger.origin for ledger in ledgers if any(each.id in reached for each in ledger.experiments)}
+    """Its own first; then those with an attempt, a rehearsal or a citation, and the forks of all these."""
+    attempts, cited = (each.id for each in view.other_attempts), (link.target for link in view.links)
+    names = {id.rpartition("/")[0] for id in (view.id, *attempts, *view.rehearsed_in, *cited) if id}
+    origins = {ledger.origin for ledger in ledgers if ledger.name in names and ledger.verification}
     found = [ledger for ledger in ledgers if ledger.origin in origins]
     return sorted(found, key=lambda ledger: ledger.name != view.ledger)
 

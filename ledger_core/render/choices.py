@@ -46,7 +46,7 @@ class Search(NamedTuple):
         text = " ".join([view.id, view.claim, view.plan.question, *view.plan.models]).casefold()
         states = [(view.label or "").casefold(), view.stage, *_stages(view, now)]
         return all(
-            any(state.startswith(re.sub(r"\b[_-]", " ", term)) for state in states)
+            any(state.startswith(re.sub("^not[_-]", "not ", term)) for state in states)
             or all(word in text for word in term.split())
             for term in terms
         )

@@ -16,7 +16,7 @@ ORIGINS = (
     "science-engine/30d8ce2e53a6f2470a182e1ade1ff02be4d508d266e33ef4a063851af167c6cb",
     "science-engine/7502ac87f4f1c614dd8c47772f659b0e36b330e434481009c04e7fab391cbda8",
 )
-"""Of the shipped ledgers. Anyone can give a folder one of their names."""
+"""Of the shipped ledgers, since anyone can give a folder one of their names."""
 _FAIREST = ("pilot-012", "G-rows")
 _HELD_TO_ONE_SLOT = ("pilot-010", "G")
 

@@ -60,5 +60,7 @@ def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path,
     assert shown["stage"] == "audited" and shown["label"] != "NOT EVALUABLE"
     with serving(python, "ledger_core", "page", "--port", cwd=tmp_path) as url, browser.new_page() as tab:
         tab.goto(url)
+        expect(tab.locator(".experiments")).to_contain_text("terse")
+        tab.goto(f"{url}/?experiment=mine/terse")
         expect(tab.locator(".vega-embed").first.locator(".mark-line path")).to_have_count(2)
         expect(tab.locator("body")).to_contain_text("mine/terse")

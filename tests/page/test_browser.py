@@ -28,6 +28,8 @@ MARKER = "zqxjkmarker"
 def test_from_the_front_page_down_to_a_reply(site, library, tab, expect):
     view = library.find("pilot-010")
     tab.goto(f"{site}/?featured=reference/pilot-010")
+    tab.get_by_role("link", name="its receipts, and every call").click()
+    expect(tab).to_have_url(f"{site}/?experiment=reference/pilot-010")
     chart = tab.locator(".vega-embed").first
     expect(chart).to_contain_text(f"from question {view.crossing('S', 'G')}")
     expect(chart.locator(".mark-line path")).to_have_count(3)
@@ -42,8 +44,6 @@ def test_from_the_front_page_down_to_a_reply(site, library, tab, expect):
     ]
     expect(tab.get_by_text("Deploy")).to_have_count(0)
 
-    tab.get_by_role("link", name="its receipts, and every call").click()
-    expect(tab).to_have_url(f"{site}/?experiment=reference/pilot-010")
     first = tab.locator("details.asked", has_text=facts.question(view, 1)["text"])
     first.locator("summary").first.click()
     first.locator("details.call > summary").first.click()
@@ -69,7 +69,7 @@ def test_the_downloads_hold_the_evidence(site, library, tab, tmp_path):
     for label, count in (("Calls", len(view.calls)), ("Answers", 120)):
         assert len(list(csv.DictReader(io.StringIO(download(label).read_text("utf-8-sig"))))) == count
     zipfile.ZipFile(download("Signed ledger")).extractall(tmp_path)
-    assert LedgerSet(tmp_path).refresh().find("reference/pilot-010").label == view.label
+    assert LedgerSet(tmp_path / "pilot-010-ledgers").refresh().find("reference/pilot-010").label == view.label
 
 
 @pytest.mark.parametrize("query", ["", "?experiment=reference/pilot-011"])
@@ -145,10 +145,10 @@ def test_hostile_text_loads_no_image_and_makes_no_link(tmp_path, tab, expect):
 
     hostile_ledger(tmp_path)
     with serving("ledger_core", "page", tmp_path, "--port", cwd=tmp_path) as url:
-        tab.goto(url)
+        tab.goto(f"{url}/?page=1")
         expect(tab.locator("h1")).to_have_text(f"headline {HOSTILE}")
-        tab.get_by_role("combobox").first.click()
-        expect(tab.get_by_role("option", name="trap-folder.png>/gone")).to_be_visible()
+        tab.get_by_role("combobox", name="Any ledger").click()
+        expect(tab.get_by_role("option", name="trap-folder.png>")).to_be_visible()
         assert_only_text()
         tab.keyboard.press("Escape")
 

@@ -11,7 +11,7 @@ from ledger_core import Prices, estimate
 from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.wording.figures import money
-from tests.page.browsing import choose, download, enter, science_engine, served
+from tests.page.browsing import download, enter, science_engine, served
 from tests.support.pilots import look_up
 from tests.support.simulated_vllm import SimulatedVllm
 
@@ -32,8 +32,7 @@ def test_the_choice_the_shape_and_the_paste_outlive_a_reload_and_back(site, tab,
         expect(tab.get_by_role("button", name="Signed ledger")).to_be_visible()
         tab.go_back()
 
-    tab.goto(site)
-    choose(tab, "Feature another", "reference/pilot-010")
+    tab.goto(f"{site}/?featured=reference/pilot-010")
     for label, value in {"Files": 25, "Rows in a file": 250, "Questions": 77}.items():
         enter(tab, label, value)
     for step in (lambda: None, tab.reload, leave_and_return):

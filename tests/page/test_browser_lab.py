@@ -41,7 +41,7 @@ def test_one_of_forty_is_found_by_name_label_or_model_beside_its_original(lab_si
     names, items = tab.locator(".experiments .name a"), tab.locator(".experiments li")
     tab.goto(lab_site)
     expect(names).to_have_count(26)
-    tab.get_by_role("button", name="Page 2").click()
+    tab.get_by_role("button", name="Page 2").first.click()
     expect(names).to_have_count(14)
     second_page = names.all_inner_texts()
     tab.reload()
@@ -76,7 +76,7 @@ def test_disagreements_tags_and_a_link_to_one_question(lab_site, tab, expect):
     expect(numbers).to_have_text(["12", "14"])
     numbers.last.click()
     tab.get_by_role("link", name="Link to question 14").click()
-    expect(tab).to_have_url(f"{lab_site}/?experiment=north/priced&question=14")
+    expect(tab).to_have_url(f"{lab_site}/?experiment=north/priced&question=14&disagree=true&tag=even")
     expect(tab.locator(".asked.alone")).to_contain_text("sum-14")
     sides = tab.locator(".answers section")
     expect(sides.locator(".said")).to_have_text(["28", "no idea"])
@@ -127,7 +127,7 @@ def test_a_long_first_load_shows_progress_and_no_label_and_is_done_once(tmp_path
             expect(visitor.locator(".label")).to_have_count(0)
         (tmp_path / "go").touch()
         for visitor in (tab, other):
-            expect(visitor.locator(".finding .label")).to_have_text("SUPPORTED")
+            expect(visitor.locator(".label").first).to_have_text("SUPPORTED")
             expect(visitor.locator(".checking")).to_have_count(0)
         assert (tmp_path / "starts").read_text() == "start "
         assert tab.evaluate(BANNER) == "none"

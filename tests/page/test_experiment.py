@@ -42,7 +42,7 @@ def test_private_texts_are_nowhere_until_they_are_disclosed(tmp_path, monkeypatc
     forge(tmp_path / "lab", publish_texts=False)
     front, own = Drawn(monkeypatch, tmp_path), Drawn(monkeypatch, tmp_path, "lab/pilot")
     for page in (front, own):
-        assert "SUPPORTED Every check" in page.text
+        assert ("span", {"class": "label supported"}) in page.tags
         assert MARKER not in page.exact + str(page.tags)
     assert "could not regrade" in own.text
     assert "texts are private" in own.text
@@ -56,8 +56,8 @@ def test_hostile_text_stays_text(tmp_path, monkeypatch):
     hostile_ledger(tmp_path)
     front, own, lost = (Drawn(monkeypatch, tmp_path, name) for name in (None, NAME, HOSTILE))
     for page, places in (
-        (front, ("headline", "question", "m", "arm", "caveat", "withdrawal")),
-        (own, ("question", "background", "prediction", "note", "frozen", "asked", "reply")),
+        (front, ("headline", "question", "m", "caveat", "withdrawal")),
+        (own, ("question", "arm", "background", "prediction", "note", "frozen", "asked", "reply")),
         (lost, ("no experiment",)),
     ):
         for place in places:

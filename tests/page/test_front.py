@@ -1,4 +1,3 @@
-import re
 import shutil
 import time
 import tomllib
@@ -14,47 +13,37 @@ from tests.support.forgery import LIES, forge
 from tests.support.ledgers import ENOUGH, answer_with_one_call, finished_experiment, small_plan, sums
 
 
-def featured(page):
-    return page.between("Featured experiment", "The arms, side by side")
+def featured(page, title="Featured experiment"):
+    return page.between(title, "Every experiment so far")
+
+
+def in_order(text, *expected):
+    for words in expected:
+        assert words in text
+        text = text.partition(words)[2]
 
 
 @pytest.mark.slow
-def test_the_front_page_in_order_with_the_ledgers_figures(pilots, library, monkeypatch):
+def test_a_team_that_tests_specialists_gets_its_own_page_even_under_our_names(pilots, library, monkeypatch):
     page = Drawn(monkeypatch, pilots, featured="reference/pilot-010")
-    pilot, sceptic = library.find("pilot-010"), library.find("pilot-011")
-    arms = pilot.arms.values()
-    in_order = [
+    pilot = library.find("pilot-010")
+    in_order(
+        page.text,
         "Science Engine · experiments ledger",
-        "Does splitting the reading across agents save tokens?",
+        "What did these experiments find?",
+        f"reference 2 {sum(view.bill.tokens for view in library.experiments):,} tokens",
+        f"Featured experiment {pilot.label} {pilot.bill.tokens:,} tokens {pilot.claim}",
         pilot.plan.question,
-        f"{pilot.label} {pilot.reason}",
-        "Model simulated/model",
-        "S may trail G by under 15 points",
-        pilot.audits[0].signer.split("+")[1],
-        "not timestamped",
-        "Rehearsals none",
-        "G is held to one slot",
-        f"{sceptic.label} reference/pilot-011 found that S took",
-        f"{float(sceptic.ratio('S', 'G-whole')):.2f} times the processed tokens of G-whole",
-        f"S starts at {pilot.arms['S'].totals.loading_tokens:,}",
-        f"S goes under G at question {pilot.crossing('S', 'G')}, and stays",
-        "Processed tokens " + " ".join(f"{arm.totals.processed_tokens:,}" for arm in arms),
-        "Right, on two files " + " ".join(f"{arm.two_file.correct} of 10" for arm in arms),
-        "Tokens held in cache " + " ".join(f"{arm.held_tokens:,}" for arm in arms),
         "Every experiment so far",
         "This is an estimate, not a run",
         "science-engine run estimate-1.toml",
         "How to read the labels",
         library.ledgers[0].verification.owner,
         " ".join(library.ledgers[0].verification.checkpoint.split()),
-    ]
-    rest = page.text
-    for words in in_order:
-        assert words in rest
-        rest = rest.partition(words)[2]
-
-    page.app.selectbox[0].select("reference/pilot-011")
-    assert sceptic.reason in featured(page.again())
+    )
+    assert "splitting the reading" not in page.text and "after the fact" not in page.text
+    assert "Open reference/pilot-011" in featured(Drawn(monkeypatch, pilots), "The latest result")
+    assert "The address features no experiment" in Drawn(monkeypatch, pilots, featured="nothing").text
 
 
 @pytest.mark.slow
@@ -90,14 +79,12 @@ def test_with_no_ledger_it_says_how_to_make_one_and_estimates_nothing(tmp_path, 
 def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, tmp_path, monkeypatch):
     page = Drawn(monkeypatch, tmp_path / "events")
     assert "There is no ledger" in page.text
-    assert "Open reference/pilot-011" in featured(page)
+    assert "Open reference/pilot-011" in featured(page, "The latest result")
 
     Ledger(tmp_path / "events/lab", headline="Do short prompts pay?").close()
     finished_experiment(tmp_path / "events/lab", questions=sums(ENOUGH), prompts={"base": 40, "lean": 100})
     assert "Do short prompts pay?" in page.again().text
-    assert "NOT SUPPORTED" in featured(page)
-    assert "No isolation check" in featured(page)
-    assert "In tokens, lean never goes under base" in featured(page)
+    assert "1 NOT SUPPORTED" in page.between("What was learnt", "What is open")
     assert "The costs are those of reference/pilot-010" in page.text
     assert "pilot" not in page.between("Every experiment so far", "What would it cost")
 
@@ -108,7 +95,7 @@ def test_the_shipped_ledger_is_shown_only_alone_but_always_calibrates(shipped, t
 
 
 @pytest.mark.slow
-def test_each_shipped_pilot_says_what_the_others_found(shipped, tmp_path, monkeypatch):
+def test_the_shipped_ledgers_are_linked_and_no_other_is_shipped(shipped, tmp_path, monkeypatch):
     def cited(folder, name):
         return {"experiment": name, "ledger": folder.name, "hash": read_experiment(name, folder).hash}
 
@@ -118,10 +105,8 @@ def test_each_shipped_pilot_says_what_the_others_found(shipped, tmp_path, monkey
     forge(shipped.with_name("mine"), name="not-shipped", questions=4, extends=[cited(later, "pilot-013")])
 
     page = Drawn(monkeypatch, tmp_path / "events")
-    assert "Open reference-2/pilot-013" in featured(page) and "not-shipped" not in page.text
-    assert re.findall(r"(\S+) found that", featured(page)) == ["reference-2/pilot-012", "reference/pilot-011"]
-    page.app.selectbox[0].select("reference/pilot-011")
-    assert re.findall(r"/(\S+) found that", featured(page.again())) == ["pilot-013", "pilot-012"]
+    assert "Open reference-2/pilot-013" in page.text and "not-shipped" not in page.text
+    assert "Extends reference/pilot-011" in page.text and "Extended by reference-2/pilot-012" in page.text
     assert read_experiment("reference-2/pilot-012", tmp_path).ledger == "reference-2"
 
 
@@ -180,9 +165,9 @@ def test_a_ledger_that_fails_shows_where_and_no_label_while_the_others_show(tmp_
 
     lines = tmp_path / "changed/000000.jsonl"
     lines.write_bytes(lines.read_bytes().replace(b"save tokens", b"lose tokens", 1))
-    assert "000000.jsonl line 2" in page.again().between("The ledger changed fails verification", "Featured")
+    assert "000000.jsonl line 2" in page.again().between("The ledger changed fails verification", "What was")
     assert ("a", {"href": "?experiment=changed/pilot"}) not in page.tags
-    assert "SUPPORTED Every check" in featured(page)
+    assert "What was learnt 1 SUPPORTED What is open" in page.text
     own_view = Drawn(monkeypatch, tmp_path, "changed/pilot")
     assert "000000.jsonl line 2" in own_view.text
     assert "SUPPORTED" not in own_view.text

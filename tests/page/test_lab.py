@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import wait
+from datetime import UTC, datetime
 
 import pytest
 
@@ -9,7 +10,7 @@ from ledger_core.page.app import Watch
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
-from ledger_core.render.choices import NO_LABEL, disagreeing, families, matching
+from ledger_core.render.choices import NO_LABEL, Search, disagreeing, families
 from tests.page.drawn import ROOT, Drawn
 from tests.support.ledgers import finished_experiment, rule_values, small_plan
 
@@ -87,9 +88,10 @@ def test_the_list_and_its_search(views):
     every = list(views.values())
     listed = [[view.name for view in family] for family in families(every)]
     assert (len(listed), listed.count(["priced", "second-look"])) == (39, 1)
-    assert matching(every, " CAREFUL south", None, None) == {"south/judged"}
-    assert matching(every, "", "SUPPORTED", "small-model") == {"north/priced"}
-    assert len(matching(every, "idea", NO_LABEL, "model-1")) == 9
+    now = datetime.now(UTC)
+    assert Search(" CAREFUL south").among(every, now) == {"south/judged"}
+    assert Search(label="SUPPORTED", model="small-model").among(every, now) == {"north/priced"}
+    assert len(Search("idea", NO_LABEL, model="model-1").among(every, now)) == 9
 
 
 @pytest.mark.slow
