@@ -52,7 +52,7 @@ def test_a_mistake_in_the_paste_is_shown_and_no_estimate(site, tab, expect):
     expect(estimated).to_be_visible()
     tab.get_by_label("Paste your files").fill(f"{PASTE}\nloose nail")
     expect(tab.get_by_text("Line 10: this row has no value")).to_be_visible()
-    expect(tab.get_by_role("alert")).to_contain_text("Nothing can be estimated")
+    expect(tab.get_by_role("alert").filter(has_text="Nothing can be estimated")).to_be_visible()
     expect(estimated).to_have_count(0)
     expect(tab.get_by_role("button", name="The plan")).to_have_count(0)
     tab.get_by_label("Paste your files").fill(PASTE)

@@ -66,7 +66,7 @@ def drafted(view: ExperimentView, folders: Folders) -> Iterator["Draft"]:
         view = copies.find(view.id)
         if view.label is None:
             raise Refused(f"{view.id} is {view.stage}: a report needs an experiment that has been audited")
-        yield Draft(copies, view, list(failures.values()))
+        yield Draft(copies, view, tuple(failures.values()))
 
 
 def _verified_copies(named: dict[str, Path], copies: LedgerSet) -> dict[str, str]:
@@ -91,7 +91,7 @@ class Draft:
     copies: LedgerSet
     view: ExperimentView
     """With every attempt in sight, and no private text."""
-    unsearched: list[str]
+    unsearched: tuple[str, ...] = ()
     """Why each ledger fails that was left out, since nothing in it suggests an attempt."""
 
     def write(self, texts: Carried, *, whole: bool = False) -> WrittenReport:
