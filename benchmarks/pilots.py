@@ -42,7 +42,8 @@ def report(first: ExperimentView, second: ExperimentView) -> Iterator[str]:
         cost, recorded = as_one_agent(pilot, arm), pilot.arms["S"].totals.processed_tokens
         rows.append([pilot.name, f"{arm}'s prompts", f"{cost:,}", f"{recorded:,}", f"{recorded / cost:.2f}"])
     yield from table(rows, str.rjust)
-    yield f"\n{second.name}'s G-whole, as recorded: {second.arms['G-whole'].totals.processed_tokens:,}."
+    yield ""
+    yield f"{second.name}'s G-whole, as recorded: {second.arms['G-whole'].totals.processed_tokens:,}."
     yield f"S over G-whole by price: {price(second, 'S') / price(second, 'G-whole'):.2f}."
     low, high = two_file_interval(second, "S", "G-whole")
     yield f"S less G-whole on two-file questions: {100 * low:+.1f} to {100 * high:+.1f} points (90%)."
@@ -51,7 +52,7 @@ def report(first: ExperimentView, second: ExperimentView) -> Iterator[str]:
 def main() -> None:
     with LedgerSet(LEDGER) as ledgers:
         ledgers.refresh()
-        say("\n".join(report(ledgers.find("pilot-010"), ledgers.find("pilot-011"))))
+        say(*report(ledgers.find("pilot-010"), ledgers.find("pilot-011")))
 
 
 if __name__ == "__main__":
