@@ -26,7 +26,7 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Write one file to read, send and check.")
     ] = None,
     markdown: Annotated[
-        bool, typer.Option("--markdown", help="Print a few lines for a pull request.")
+        bool, typer.Option("--markdown", help="Print the decision, for a pull request.")
     ] = False,
     with_texts: Annotated[
         bool, typer.Option("--with-texts", help="Put this experiment's private texts in the file.")
@@ -37,7 +37,7 @@ def report(
 ) -> None:
     """Write an experiment up as one file, which carries the signed events that check it."""
     if html is None and not markdown:
-        raise BadInput("give --html FILE for the report, or --markdown for a few lines")
+        raise BadInput("give --html FILE for the report, or --markdown for the decision")
     if html is None and (with_texts or whole):
         raise BadInput("--with-texts and --whole say what goes into the file, so give --html FILE")
     if html is not None:
@@ -50,9 +50,18 @@ def report(
         if html and with_texts:
             _require_outside(html, [EVENTS, *(each for _, each in _in_and_beside(folder))])
         draft = stack.enter_context(drafted(view, _in_and_beside(folder)))
-        lines = as_markdown(draft.view).split("\n")
+        for failure in draft.unsearched:
+            say(
+                f"Not searched for other attempts, since it fails verification: {failure}. "
+                "What can be read of it shows no sign of one.",
+                error=True,
+            )
+        lookup = stored_texts(ledgers.folder_of(view), stack) if carried is None else carried.get
+        tags = texts_to_carry(draft.view, lookup, every=False) if markdown else {}
+        lines = as_markdown(draft.reading(tags)).split("\n") if markdown else []
+        if tags:
+            say("The Markdown names the experiment's tags, and holds no other private text.", error=True)
         if html is not None:
-            lookup = stored_texts(ledgers.folder_of(view), stack) if carried is None else carried.get
             written = draft.write(texts_to_carry(draft.view, lookup, every=with_texts), whole=whole)
             html.write_bytes(written.html)
             # With --markdown, standard output is the Markdown alone.

@@ -59,6 +59,13 @@ def test_a_migration_reads_the_same_everywhere_and_fits(lab, monkeypatch):
     assert lab.command("verify", "report.html").status == 0
 
 
+def test_the_markdown_names_private_tags_as_the_report_does_and_says_so(lab, monkeypatch):
+    run_migration(lab, monkeypatch, {"model": ["big", "cheap"]}, questions=24)
+    done = lab.command("report", "migrate", "--markdown")
+    assert "points worse on “legal”" in done.out and "names the experiment's tags" in done.err
+    assert "Be brief" not in done.out and "What is" not in done.out
+
+
 def wrong(name, numbers):
     def bend(call):
         call.text = "0" if call.arm == name and call.number in numbers else call.text

@@ -35,8 +35,7 @@ def test_the_choice_the_shape_and_the_paste_outlive_a_reload_and_back(site, tab,
         expect(tab.get_by_role("button", name="Signed ledger")).to_be_visible()
         tab.go_back()
 
-    tab.goto(site)
-    choose(tab, "Feature another", "reference/pilot-010")
+    tab.goto(f"{site}/?featured=reference/pilot-010")
     for label, value in {"Files": 25, "Rows in a file": 250, "Questions": 77}.items():
         enter(tab, label, value)
     for step in (lambda: None, tab.reload, leave_and_return):
@@ -56,7 +55,7 @@ def test_a_mistake_in_the_paste_is_shown_and_no_estimate(site, tab, expect):
     expect(estimated).to_be_visible()
     tab.get_by_label("Paste your files").fill(f"{PASTE}\nloose nail")
     expect(tab.get_by_text("Line 10: this row has no value")).to_contain_text("The line reads “loose nail”")
-    expect(tab.get_by_role("alert")).to_contain_text("Nothing can be estimated")
+    expect(tab.get_by_role("alert").filter(has_text="Nothing can be estimated")).to_be_visible()
     expect(estimated).to_have_count(0)
     expect(tab.get_by_role("button", name="The plan")).to_have_count(0)
     tab.get_by_label("Paste your files").fill(f"{PASTE}\nripe pear\t3")
