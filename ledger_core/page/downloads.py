@@ -45,7 +45,8 @@ def downloads_section(shown: ShownLedgers, view: ExperimentView) -> None:
     with st.container(horizontal=True):
         for label, (name, content) in offers.items():
             st.download_button(label, content, f"{view.name}-{name}", on_click="ignore")
-    draw("trust.receipts", needed, view)
+    with st.expander("How to check this"):
+        draw("trust.receipts", needed, view)
 
 
 def _in_sight(shown: ShownLedgers, view: ExperimentView) -> list[LedgerView]:
