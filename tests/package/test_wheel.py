@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.page.browsing import unfold
 from tests.support.pages import serving
 
 pytestmark = pytest.mark.real
@@ -62,5 +63,6 @@ def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path,
         tab.goto(url)
         expect(tab.locator(".experiments")).to_contain_text("terse")
         tab.goto(f"{url}/?experiment=mine/terse")
+        unfold(tab, "The method")
         expect(tab.locator(".vega-embed").first.locator(".mark-line path")).to_have_count(2)
         expect(tab.locator("body")).to_contain_text("mine/terse")

@@ -53,6 +53,11 @@ def download(tab, label):
     return started.value
 
 
+def unfold(tab, *titles):
+    for title in titles:
+        tab.get_by_test_id("stExpander").locator("summary", has_text=title).first.click()
+
+
 def enter(tab, label, value):
     box = tab.get_by_label(label, exact=True)
     box.fill(str(value))

@@ -15,7 +15,7 @@ from ledger_core.reading.calibration import calibration_of
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.render import facts
 from ledger_core.render.report.checking import open_report
-from tests.page.browsing import serving
+from tests.page.browsing import serving, unfold
 from tests.page.drawn import ROOT
 from tests.page.hostile import HOSTILE, hostile_ledger
 from tests.support.ledgers import answer_with_one_call, small_plan, sums
@@ -30,6 +30,7 @@ def test_from_the_front_page_down_to_a_reply(site, library, tab, expect):
     tab.goto(f"{site}/?featured=reference/pilot-010")
     tab.get_by_role("link", name="its receipts, and every call").click()
     expect(tab).to_have_url(f"{site}/?experiment=reference/pilot-010")
+    unfold(tab, "The method", "The questions")
     chart = tab.locator(".vega-embed").first
     expect(chart).to_contain_text(f"from question {view.crossing('S', 'G')}")
     expect(chart.locator(".mark-line path")).to_have_count(3)
@@ -77,6 +78,7 @@ def test_nothing_spills_off_a_phone(site, tab, expect, query):
     tab.set_viewport_size({"width": 360, "height": 740})
     tab.goto(f"{site}/{query}")
     expect(tab.locator("section.ledger")).to_be_attached()
+    unfold(tab, *["The method", "The questions", "The five receipts", "How to check"] * bool(query))
     spilt = (
         "papers => papers.filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText)"
     )
@@ -154,6 +156,7 @@ def test_hostile_text_loads_no_image_and_makes_no_link(tmp_path, tab, expect):
 
         tab.get_by_role("link", name="its receipts, and every call").click()
         expect(tab.get_by_role("button", name="Signed ledger")).to_be_visible()
+        unfold(tab, "The questions")
         tab.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
         expect(tab.locator("details.call > pre").last).to_contain_text(f"reply {HOSTILE}")
         assert_only_text()
@@ -172,8 +175,9 @@ def test_a_run_grows_on_screen_and_what_is_open_stays_open(tmp_path, tab, expect
         experiment = ledger.preregister(small_plan())
         experiment.freeze(sums())
         tab.goto(f"{url}/?experiment=lab/trial")
-        finding = tab.locator(".finding")
+        finding = tab.locator(".decision")
         expect(finding).to_contain_text("Frozen, and not yet run")
+        unfold(tab, "The method", "The questions", "The five receipts", "How to check")
         with experiment.run() as run:
             for number in range(1, 5):
                 answer_with_one_call(run, "base", number, prompt=100)
@@ -185,16 +189,12 @@ def test_a_run_grows_on_screen_and_what_is_open_stays_open(tmp_path, tab, expect
                         tab.locator("summary", has_text=summary).first.click()
                     tab.locator("summary", has_text="What is 4 + 4?").click()
         expect(finding).to_contain_text("no label until")
-        expect(finding.locator(".label")).not_to_have_text("running")
+        expect(finding.locator(".claim .label")).not_to_have_text("running")
         verdict = experiment.conclude()
-        expect(finding.locator(".label")).to_have_text(verdict.label)
+        expect(finding.locator(".claim .label")).to_have_text(verdict.label)
         opened = [
-            "The plan",
-            "What it could not check",
-            "1 + 1",
-            "base is asked",
-            "4 + 4",
-            "Checkpoint, over",
+            *("The method", "The questions", "1 + 1", "base is asked", "4 + 4"),
+            *("The five receipts", "The plan", "What it could not check", "How to check", "Checkpoint, over"),
         ]
         expect(tab.locator("details[open] > summary")).to_have_text(
             [re.compile(re.escape(w)) for w in opened]

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from tests.page.browsing import choose, download, science_engine, served, serving
+from tests.page.browsing import choose, download, science_engine, served, serving, unfold
 from tests.support.forgery import forge
 
 pytestmark = pytest.mark.real
@@ -53,7 +53,7 @@ def test_one_of_forty_is_found_by_name_label_or_model_beside_its_original(lab_si
     expect(items.first).to_contain_text("Caution (attempts)")
     expect(items.locator(".label")).to_have_text(["SUPPORTED", "NOT SUPPORTED"])
     names.first.click()
-    expect(tab.locator(".finding")).to_contain_text("Caution (prices)")
+    expect(tab.locator(".decision")).to_contain_text("Caution (prices)")
     tab.go_back()
     expect(names).to_have_text(["priced", "second-look"])
 
@@ -89,9 +89,10 @@ def test_disagreements_tags_and_a_link_to_one_question(lab_site, tab, expect):
 
 def test_a_rule_on_price_is_charted_and_worded_in_money(lab_site, tab, expect):
     tab.goto(f"{lab_site}/?experiment=north/priced")
+    unfold(tab, "The method", "The questions")
     expect(tab.locator(".vega-embed")).to_contain_text("Price")
     expect(tab.locator(".vega-embed")).to_contain_text("lean stays under base")
-    expect(tab.locator("tr.total td")).to_have_text(["0.02400", "0.004800"])
+    expect(tab.locator("tr.total td")).to_have_text(["0.0240", "0.00480"])
     expect(tab.locator(".checks tr", has_text="Crossing")).to_contain_text("Passed")
     expect(tab.locator(".caption")).to_contain_text("In price, lean goes under base at question 1")
     expect(tab.get_by_text("The owner disclosed these texts")).to_be_visible()
@@ -101,6 +102,7 @@ def test_a_rule_on_price_is_charted_and_worded_in_money(lab_site, tab, expect):
 def test_the_steps_to_check_it_fit_a_phone_and_work_as_written(lab_site, tab, expect, tmp_path):
     tab.set_viewport_size(PHONE)
     tab.goto(f"{lab_site}/?experiment=south/judged")
+    unfold(tab, "The method", "The questions", "The five receipts", "How to check")
     commands = tab.locator(".steps pre")
     expect(commands).to_have_count(4)
     tab.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")

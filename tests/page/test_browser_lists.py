@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ledger_core import Ledger
-from tests.page.browsing import choose, served
+from tests.page.browsing import choose, served, unfold
 from tests.support.ledgers import small_plan
 
 pytestmark = pytest.mark.real
@@ -45,6 +45,7 @@ def test_the_lower_pager_turns_to_the_top_of_the_list(lab_site, tab, expect, que
     tab.goto(f"{lab_site}/?{query}")
     expect(tab.locator("section.ledger").first).to_be_attached()
     expect(tab.locator("h1")).to_be_in_viewport()
+    unfold(tab, *["The questions"] * bool(query))
     for page, count in counts.items():
         buttons = tab.get_by_role("button", name=f"Page {page}")
         expect(buttons).to_have_count(2)
