@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +15,8 @@ from ledger_core.chain.event import Event
 from ledger_core.chain.line import checked_event, line_hash
 from ledger_core.errors import BadInput, LedgerError, NeedsNewerRelease
 
+EVENTS = "events"
+"""Where a project keeps its ledgers."""
 CHECKPOINT = "checkpoint"
 NEXT_CHECKPOINT = ".checkpoint.new"
 WITNESSED = "witnessed"
@@ -23,6 +25,7 @@ COSIGNED, SIGSUM = ".cosigned", ".sigsum"
 FILE_BYTES = 8_388_608
 
 _LINES_FILE = re.compile(r"[0-9]{6}\.jsonl")
+_ORIGIN = re.compile(rb"%b[0-9a-f]{64}\s" % ORIGIN_PREFIX.encode())
 _KEPT_SIDE = re.compile(r"-fork-[0-9a-f]{8}$")
 _BATCH_BYTES = 1 << 20
 _BATCH_LINES = 1000
@@ -36,6 +39,10 @@ class VerificationFailed(LedgerError):
 
     def __str__(self) -> str:
         return f"{self.ledger}: {self.file}{f' line {self.line}' if self.line else ''}: {self.cause}"
+
+
+class NoLedgerYet(BadInput):
+    """The folder is there, and holds none."""
 
 
 class Place(NamedTuple):
@@ -53,26 +60,56 @@ def failure_at(folder: Path, file: str, line: int | None, error: LedgerError) ->
 
 
 def find_ledgers(path: Path | str) -> list[Path]:
-    """`path` if it is a ledger's folder, or else the ledgers in it. A broken one counts too."""
+    """`path` if it is a ledger's folder, and the ledgers in it and in its `events`. Broken ones count too."""
     path = Path(path)
     try:
         if not path.is_dir():
             problem = "is a file; give the ledger's folder" if path.exists() else "does not exist"
             raise BadInput(f"no ledger at {path}: it {problem}")
-        inside = sorted(child for child in path.iterdir() if is_ledger(child))
+        parents = dict.fromkeys([path, folder_of_ledgers(path)])
+        inside = [child for parent in parents for child in sorted(parent.iterdir()) if is_ledger(child)]
         found = [path, *inside] if is_ledger(path) else inside
     except OSError as error:
         raise BadInput(f"cannot read {error.filename}: {error.strerror}") from None
     if not found:
-        raise BadInput(f"no ledger at {path}: neither it nor a folder in it has 000000.jsonl or a checkpoint")
+        raise NoLedgerYet(f"no ledger at {path}: neither it nor a folder in it has a ledger's files")
+    by_name: dict[str, Path] = {}
+    for folder in inside:
+        if (first := by_name.setdefault(folder.name, folder)) != folder:
+            raise BadInput(f"{first} and {folder} are two ledgers of one name: give the path of one")
     return found
+
+
+def folder_of_ledgers(path: Path) -> Path:
+    """`events`, if `path` is a project that has one; or else `path`."""
+    events = path / EVENTS
+    return events if events.is_dir() and not is_ledger(events) else path
 
 
 def is_ledger(folder: Path) -> bool:
     return folder.is_dir() and any(
-        _LINES_FILE.fullmatch(entry.name) or (entry.name == CHECKPOINT and not entry.is_dir())
+        _LINES_FILE.fullmatch(entry.name) or (entry.name == CHECKPOINT and _names_a_ledger(entry))
         for entry in folder.iterdir()
     )
+
+
+def _names_a_ledger(checkpoint: Path) -> bool:
+    """Other programs, such as TensorFlow, give files of their own that name."""
+    try:
+        with open_file(checkpoint.parent, checkpoint.name) as file:
+            return bool(_ORIGIN.search(file.read(MAX_CHECKPOINT_BYTES)))
+    except LedgerError:
+        return False
+
+
+def mentions(folder: Path, experiment: str) -> bool:
+    """Whether any line seems to be of this experiment. It checks nothing, so a broken ledger can be asked."""
+    wanted = f'"experiment":"{experiment}"'.encode(errors="replace")
+    for path in folder.glob("*.jsonl"):
+        with suppress(LedgerError), open_file(folder, path.name) as file:
+            if wanted in file.read(FILE_BYTES + MAX_LINE_BYTES):
+                return True
+    return False
 
 
 def is_signed_file(name: str) -> bool:
