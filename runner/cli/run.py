@@ -10,12 +10,14 @@ from typing import Annotated
 import httpx
 import typer
 
-from ledger_core import BadInput, Ledger, Paused, Plan, read_plan
+from ledger_core import BadInput, Endpoint, Ledger, Paused, Plan, questions_of, read_plan
 from ledger_core.terminal import complain, say
 from runner import drive, steps
 from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
 from runner.cli.repeat import citing_twins
+from runner.servers.opening import require_embeddable
 from runner.specialists.plan_data import PlanData
+from runner.specialists.preparation import is_of_specialists
 from runner.steps import Setting
 
 DEMO_PLAN = Path(__file__).parent.parent / "demo.toml"
@@ -24,7 +26,7 @@ DEMO_PLAN = Path(__file__).parent.parent / "demo.toml"
 def demo(folder: LedgerFolder = None) -> None:
     """Run a small experiment on the embedded model: a few minutes on two cores."""
     plan = read_plan(DEMO_PLAN)
-    with _completing_a_pause(Setting()), Ledger(folder) as ledger:
+    with _completing_a_pause(Setting()), _opened(folder, plan, DEMO_PLAN, Setting()) as ledger:
         steps.recover(ledger)
         taken = {experiment.name for experiment in ledger.experiments()}
         names = (plan.name if number == 1 else f"{plan.name}-{number}" for number in count(1))
@@ -54,7 +56,7 @@ def run(
         raise BadInput("--questions is for --rehearse: a run asks the plan's own")
     plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
     drive.require_drivable(plan, setting)
-    with _completing_a_pause(setting), Ledger(folder) as ledger:
+    with _completing_a_pause(setting), _opened(folder, plan, plan_file, setting) as ledger:
         if rehearse:
             drive.rehearse(ledger, plan, plan_file, setting, questions)
             say("That was a rehearsal, on other questions. It has no label, and the ledger counts it.")
@@ -96,9 +98,24 @@ def freeze(
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
     plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
     drive.require_drivable(plan, setting)
-    with Ledger(folder) as ledger:
+    with _opened(folder, plan, plan_file, setting) as ledger:
         drive.freeze(ledger, plan, plan_file, setting)
         say(f"Commit and push {ledger.folder}, so that others can see that the freeze came before the run.")
+
+
+def _opened(folder: Path | None, plan: Plan, file: Path, setting: Setting) -> Ledger:
+    """It makes no ledger for a plan that cannot start."""
+    with suppress(BadInput):
+        return Ledger(folder, create=False)
+    if is_of_specialists(plan):
+        PlanData(plan, file.parent)
+    else:
+        questions_of(plan, file.parent)
+    if plan.server.kind == "embedded":
+        require_embeddable(plan, setting.url, setting.attestation)
+    elif plan.server.kind == "other":
+        Endpoint.of(plan.server.wire, setting.url)
+    return Ledger(folder)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 from ledger_core import BadInput, Counters, IdentityItem, Refused
 from ledger_core.designs.specialists.agent import TEMPLATE_SETTINGS
 from ledger_core.designs.specialists.reuse import reusable, shared_length
+from ledger_core.extras import INSTALL_THE_MODEL
 from ledger_core.inputs.settings import number_setting
 from ledger_core.wire.base import Message
 from runner.servers import locate
@@ -30,8 +31,7 @@ class EmbeddedServer:
             import transformers
         except ImportError as error:
             raise BadInput(
-                f"the embedded server needs {error.name or 'torch and transformers'}: "
-                "in the project's clone, run pip install '.[embedded]'"
+                f"the embedded server needs {error.name or 'torch and transformers'}: {INSTALL_THE_MODEL}"
             ) from None
         cache_bytes = number_setting("SCIENCE_ENGINE_CACHE_GIB", default=2) * 2**30
         self._torch, self._transformers = torch, transformers

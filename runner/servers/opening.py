@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 
 from ledger_core import BadInput, Plan, Refused
+from ledger_core.extras import INSTALL_THE_MODEL, lacks_for_the_embedded_model
 from runner.servers.attestation import Attestation
 from runner.servers.base import Server
 from runner.servers.embedded import EmbeddedServer
@@ -47,6 +48,11 @@ def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> Iterato
 
 
 def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:
+    require_embeddable(plan, url, attestation_path)
+    return closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))
+
+
+def require_embeddable(plan: Plan, url: str | None, attestation_path: Path | None) -> None:
     if url is not None or attestation_path is not None:
         raise BadInput(
             f'{plan.name} names server.kind = "embedded", and a run never moves to another server: '
@@ -63,4 +69,5 @@ def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> Abs
                 f"arm {arm.name} is a generalist with the whole cache, but the embedded server keeps only a "
                 'slot\'s last prompt: use server.kind = "vllm", or give the arm cache = "previous"'
             )
-    return closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))
+    if lacking := lacks_for_the_embedded_model():
+        raise BadInput(f"the embedded server needs {' and '.join(lacking)}: {INSTALL_THE_MODEL}")
