@@ -1,18 +1,21 @@
-"""What the page costs once it has loaded."""
+"""What the page costs to start again, and once it has loaded."""
 
 import os
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from benchmarks.measure import Row, timed
+from benchmarks.measure import Row, interleaved, timed
 from benchmarks.workload import ARMS, EVENTS_IN_AN_ANSWER, answer, ledger_of, running
 from ledger_core import Ledger
+from ledger_core.store.paths import cache_home
 
 ROUNDS = 3
 NEW_ANSWERS = 100 // EVENTS_IN_AN_ANSWER + 1
@@ -25,13 +28,13 @@ def rows(scratch: Path) -> Iterator[Row]:
     # The estimator, which has the sliders, needs a real run to calibrate on.
     shutil.copytree(APP.with_name("events") / "reference", events / "reference")
     os.environ["SCIENCE_ENGINE_EVENTS"] = str(events)
-    AppTest.from_file(APP, default_timeout=600).run()  # So that no round pays for imports.
-    loads, slides, updates = [], [], []
+    first, second = interleaved(ROUNDS, _first_load, _start)
+    yield Row("The page on 100,000 events, a second start", second, "its first load", first, 0.1)
+    slides, updates = [], []
+    page = AppTest.from_file(APP, default_timeout=600)
     with Ledger(folder) as ledger, running(ledger, "growing", ROUNDS * NEW_ANSWERS) as run:
         for turn in range(ROUNDS):
-            st.cache_resource.clear()
-            page = AppTest.from_file(APP, default_timeout=600)
-            loads.append(timed(page.run))
+            page.run()
             slider: Any = page.slider[0]
             slides.append(timed(slider.set_value(slider.value + slider.step).run))
             before = _text(page)
@@ -41,7 +44,27 @@ def rows(scratch: Path) -> Iterator[Row]:
             updates.append(timed(page.run))
             assert not page.exception and _text(page) != before
     for work, times in (("a slider moved", slides), ("100 new events shown", updates)):
-        yield Row(f"The page on 100,000 events, {work}", median(times), "its first load", median(loads), 0.05)
+        yield Row(f"The page on 100,000 events, {work}", median(times), "its first load", first, 0.05)
+
+
+def _first_load() -> float:
+    shutil.rmtree(cache_home(), ignore_errors=True)
+    return _start()
+
+
+def _start() -> float:
+    """In a new process, which holds nothing in memory of an earlier one."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_load).result()
+
+
+def _load() -> float:
+    for module in ("altair", "ledger_core.page.app"):  # Imports are no part of a load.
+        import_module(module)
+    page = AppTest.from_file(APP, default_timeout=600)
+    seconds = timed(page.run)
+    assert not page.exception and "bench/filler" in _text(page) and page.slider
+    return seconds
 
 
 def _text(page: AppTest) -> str:

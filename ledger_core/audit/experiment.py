@@ -1,6 +1,7 @@
 """The audit of one experiment: a fold over its verified events."""
 
 from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -64,11 +65,21 @@ class ExperimentAudit:
             if self._disclosures_seen is not None:
                 self._feed(event.seq, data)
 
+    @property
+    def backlog(self) -> int:
+        """How many events are to be read again: the run's, if it was put off or texts were disclosed."""
+        return len(self._journal) if self._disclosures_seen != self.texts.disclosures else 0
+
+    def catch_up(self) -> Iterator[int]:
+        """Yields the seq of each event of the backlog, once it is audited. Take them all."""
+        for seq in self._journal if self.backlog else ():
+            self._feed(seq, parse(self._fetch(seq)))
+            yield seq
+
     def run(self) -> RunAudit | None:
-        """The run so far. Texts disclosed since it began are read now, by going over its journal again."""
-        if self._journal and self._disclosures_seen != self.texts.disclosures:
-            for seq in self._journal:
-                self._feed(seq, parse(self._fetch(seq)))
+        """The run so far."""
+        for _ in self.catch_up():
+            pass
         return self._run
 
     def report(self) -> Report | None:

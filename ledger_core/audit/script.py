@@ -1,7 +1,6 @@
 """Holds an arm to the calls that its design plans, and each answer to the last one's reply."""
 
 from collections import Counter, defaultdict
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ledger_core.audit.inquiry import Inquiry
@@ -25,7 +24,6 @@ class Script:
     def __init__(self, inquiry: Inquiry) -> None:
         freeze, texts = inquiry.freeze, inquiry.texts
         self._inquiry, self._freeze, self._texts = inquiry, freeze, texts
-        self._file = lru_cache(maxsize=64)(lambda position: texts.read(freeze.data.files[position].content))
         self._planned: dict[tuple[str, int | None], list[PlannedCall]] = defaultdict(list)
         stream = [question.files for question in freeze.data.questions]
         for arm in freeze.plan.arms:
@@ -115,6 +113,9 @@ class Script:
                 self._inquiry.disagree(
                     f"load {arm}", f"{arm} was not charged for loading {missing} of the {files} files."
                 )
+
+    def _file(self, position: int) -> str | None:
+        return self._texts.read(self._freeze.data.files[position].content)
 
     def _has_its_rows(self, arm: str, call: PlannedCall, message: str) -> bool | None:
         """For a call that quotes no file whole, though its question needs some."""

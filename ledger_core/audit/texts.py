@@ -24,17 +24,31 @@ Fetch = Callable[[int], Event]
 """Reads a verified event again, by its seq."""
 AtHand = Callable[[str], str | None]
 """The private text with this digest, if the auditor holds it."""
+_Kept = tuple[Fetch, dict[str, int], dict[str, int]]
 
 
 class Texts:
     def __init__(self, fetch: Fetch, at_hand: AtHand | None = None) -> None:
-        self._text_of = lru_cache(maxsize=128)(lambda seq: str(fetch(seq).data["text"]))
         self._fetch, self._at_hand = fetch, at_hand
+        self._recorded: dict[str, int] = {}
+        self._disclosed: dict[str, int] = {}
+        self._hold_no_text()
+
+    def _hold_no_text(self) -> None:
+        fetch = self._fetch
+        self._text_of = lru_cache(maxsize=128)(lambda seq: str(fetch(seq).data["text"]))
         self._requests: dict[int, str | None] = {}
         """The latest that were put together, since the next is likely to copy from them."""
         self._held, self._lock = 0, threading.Lock()
-        self._recorded: dict[str, int] = {}
-        self._disclosed: dict[str, int] = {}
+
+    def __getstate__(self) -> _Kept:
+        if self._at_hand:
+            raise TypeError("an audit that has read private texts must not be written down")
+        return self._fetch, self._recorded, self._disclosed
+
+    def __setstate__(self, state: _Kept) -> None:
+        (self._fetch, self._recorded, self._disclosed), self._at_hand = state, None
+        self._hold_no_text()
 
     @property
     def disclosures(self) -> int:

@@ -1,1 +1,1 @@
-"""The public page. It draws the ledgers and the estimator's figures, holds no key, and writes nothing."""
+"""The public page. It draws the ledgers and the estimator, holds no key, and writes only its cache."""

@@ -2,12 +2,12 @@
 
 import os
 import threading
-from collections.abc import Hashable
 from concurrent.futures import Future, wait
 from datetime import timedelta
 
 import streamlit as st
 
+from ledger_core.chain.folder import EVENTS
 from ledger_core.errors import LedgerError
 from ledger_core.page.drawing import asset, draw
 from ledger_core.page.experiment import experiment_page
@@ -15,6 +15,7 @@ from ledger_core.page.front import front_page
 from ledger_core.page.questions import question_page
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.markup import source
+from ledger_core.store.cache import Cache
 from ledger_core.wording.figures import elapsed
 
 TITLE = "Science Engine · experiments ledger"
@@ -29,27 +30,30 @@ class Watch:
     def __init__(self, path: str) -> None:
         self.has_loaded = False
         self.progress = (0, 0)
-        """The events checked so far in the ledger being read, and how many it has."""
-        self._shown = ShownLedgers(path)
+        """The events checked so far, and how many the ledgers have."""
+        self._shown = ShownLedgers(path, Cache())
         self._lock = threading.Lock()
-        self._reading: Future[ShownLedgers] | None = None
+        self._readings: dict[str | None, Future[ShownLedgers]] = {}
 
-    def look(self) -> Future[ShownLedgers]:
-        """Starts to read what is new, or joins the reading in progress."""
+    def look(self, wanted: str | None = None) -> Future[ShownLedgers]:
+        """Starts to read what is new, for one experiment or for all; or joins that reading in progress."""
         with self._lock:
-            if self._reading is None or self._reading.done():
-                self._reading = Future()
+            self._readings = {name: each for name, each in self._readings.items() if not each.done()}
+            if wanted not in self._readings:
+                self._readings[wanted] = Future()
                 # Not an executor's thread, which would hold up Ctrl-C until a long ledger was read.
-                threading.Thread(target=self._read, args=[self._reading], daemon=True).start()
-            return self._reading
+                threading.Thread(
+                    target=self._read, args=[self._readings[wanted], wanted], daemon=True
+                ).start()
+            return self._readings[wanted]
 
-    def _read(self, reading: Future[ShownLedgers]) -> None:
+    def _read(self, reading: Future[ShownLedgers], wanted: str | None) -> None:
         try:
-            self._shown.refresh(self._advance)
+            self._shown.refresh(self._advance, wanted)
         except Exception as error:
             reading.set_exception(error)
         else:
-            self.has_loaded = True
+            self.has_loaded, self.progress = True, (0, 0)
             reading.set_result(self._shown)
 
     def _advance(self, done: int, total: int) -> None:
@@ -59,11 +63,11 @@ class Watch:
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
     st.html(f"<style>{asset('shell.css')}{source('paper.css')}{source('lists.css')}</style>")
-    wanted = st.query_params.get("experiment")
+    wanted = st.query_params.get("experiment") or None
     draw("parts.masthead", TITLE, bool(wanted))
     st.components.v2.component("open_details", js=asset("details.js"))(key="hidden_details")
-    watch = _watch(os.environ.get("SCIENCE_ENGINE_EVENTS") or "events")
-    shown = _checked(watch)
+    watch = _watch(os.environ.get("SCIENCE_ENGINE_EVENTS") or EVENTS)
+    shown = _checked(watch, wanted)
     _follow(watch, wanted, _state(shown, wanted))
     try:
         if wanted and "question" in st.query_params:
@@ -73,7 +77,7 @@ def main() -> None:
         else:
             front_page(shown)
     except LedgerError as error:
-        draw("parts.notice", "This cannot be shown", error)
+        draw("parts.notice", "This cannot be shown", shown.told(error))
 
 
 @st.cache_resource(show_spinner=False)
@@ -82,9 +86,9 @@ def _watch(path: str) -> Watch:
     return Watch(path)
 
 
-def _checked(watch: Watch) -> ShownLedgers:
+def _checked(watch: Watch, wanted: str | None) -> ShownLedgers:
     """Until the ledgers are read, it shows progress and nothing that they say."""
-    place, reading = st.empty(), watch.look()
+    place, reading = st.empty(), watch.look(wanted)
     pause = SECONDS_BEFORE_A_PROGRESS_BAR if watch.has_loaded else SECONDS_BETWEEN_BARS
     while not wait([reading], pause).done:
         with place:
@@ -95,16 +99,16 @@ def _checked(watch: Watch) -> ShownLedgers:
 
 
 @st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
-def _follow(watch: Watch, wanted: str | None, drawn: Hashable) -> None:
+def _follow(watch: Watch, wanted: str | None, drawn: object) -> None:
     # Its first call is part of the run that draws the page, which must not start again before it has.
     if st.session_state.get("followed") is drawn:
-        reading = watch.look()
+        reading = watch.look(wanted)
         if not wait([reading], SECONDS_BETWEEN_LOOKS).done or _state(reading.result(), wanted) != drawn:
             st.rerun()
     st.session_state["followed"] = drawn
 
 
-def _state(shown: ShownLedgers, wanted: str | None) -> Hashable:
+def _state(shown: ShownLedgers, wanted: str | None) -> object:
     """Changes whenever the view would."""
     ledgers = tuple(
         (
@@ -117,6 +121,6 @@ def _state(shown: ShownLedgers, wanted: str | None) -> Hashable:
     runs = tuple(
         (len(view.seqs), view.is_overdue(), elapsed(view.silent_for() or timedelta()))
         for view in shown.experiments
-        if wanted in (None, view.id, view.name)
+        if wanted is None or wanted.rpartition("/")[2] == view.name
     )
-    return ledgers, runs
+    return ledgers, runs, shown.own.copies, shown.unreadable

@@ -6,37 +6,43 @@ from ledger_core.designs.specialists.estimator.calibration import Calibration, c
 from ledger_core.designs.specialists.estimator.costs import CallTokens
 from ledger_core.designs.specialists.pasted import FileSize
 from ledger_core.errors import Refused
+from ledger_core.extras import INSTALL_THE_MODEL, lacks_for_the_embedded_model
+from ledger_core.reading.copies import each_experiment_once
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import REFERENCE, ShownLedgers
 
 PILOT = "pilot-010"
 
 
-def calibration_runs(shown: ShownLedgers) -> list[ExperimentView]:
-    """The default first."""
+def calibration_runs(shown: ShownLedgers, only: str | None = None) -> list[ExperimentView]:
+    """The default first. The shipped runs are read now, so that nothing before the estimator waits."""
+    ledgers = (*each_experiment_once(shown.own.ledgers), *shown.reference.read(only).ledgers)
     return sorted(
-        (view for ledger in shown.at_hand for view in ledger.experiments if _unfit(view) is None),
+        (view for ledger in ledgers for view in ledger.experiments if _unfit(view) is None),
         key=lambda view: (view.id == f"{REFERENCE}/{PILOT}", view.name == PILOT, view.ended),
         reverse=True,
     )
 
 
 def why_no_calibration(shown: ShownLedgers) -> str:
-    broken = "".join(f" The ledger {each.name} fails verification." for each in shown.ledgers if each.failure)
+    ledgers = (*shown.own.ledgers, *shown.reference.ledgers)
+    broken = "".join(f" The ledger {each.name} fails verification." for each in ledgers if each.failure)
+    first = f"{INSTALL_THE_MODEL}, and then " if lacks_for_the_embedded_model() else ""
     return (
-        f"There is nothing to estimate from: {shown.own.path} holds no audited run of a generalist "
+        "There is nothing to estimate from: these ledgers hold no audited run of a generalist "
         f"against persistent specialists, and every cost must come from one.{broken} "
-        "To make one: science-engine demo"
+        f"To make one: {first}science-engine demo"
     )
 
 
 def find_calibration(path: Path | str = "events", experiment: str | None = None) -> Calibration:
     """From the named run, or pilot 010, or else the newest that fits. Raises Refused if none does."""
+    shown = ShownLedgers(path)
     if experiment is not None:
-        return calibration_of(ShownLedgers(path, only=experiment).refresh().find(experiment))
-    for only in (PILOT, None):  # The usual case audits one experiment, and not every one.
-        shown = ShownLedgers(path, only=only).refresh()
-        if runs := calibration_runs(shown):
+        return calibration_of(shown.refresh(only=experiment).find(experiment))
+    for only in (PILOT, None):  # The usual case audits the pilots, and not every experiment.
+        shown.own.read(only)
+        if runs := calibration_runs(shown, only):
             return calibration_of(runs[0])
     raise Refused(why_no_calibration(shown))
 

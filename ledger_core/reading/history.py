@@ -2,6 +2,7 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +41,16 @@ class History:
         self._view: ExperimentView | None = None
         self._viewed_as: object = None
 
+    @property
+    def backlog(self) -> int:
+        """How many of its events must be read again before it is shown."""
+        return self._audit.backlog
+
+    def show(self) -> Iterator[int]:
+        """It is audited from now on. Yields the seq of each event of the backlog."""
+        self._is_shown = True
+        return self._audit.catch_up()
+
     def apply(self, event: Event, data: events.EventData) -> None:
         self._seqs.append(event.seq)
         self._last_time = event.time
@@ -63,7 +74,7 @@ class History:
         """`covered` is how many of the ledger's events its checkpoint covers."""
         analysed = self._is_shown and any(each.seq < covered for each in self._all(events.Analysed))
         audited = any(each.seq < covered for each in self._all(events.Audited))
-        state = (len(self._seqs), place, analysed, audited)
+        state = (len(self._seqs), place, analysed, audited, self._is_shown)
         if self._view is None or state != self._viewed_as:
             self._view, self._viewed_as = self._build(progress, place, analysed, audited), state
         return self._view

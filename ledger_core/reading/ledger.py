@@ -1,8 +1,9 @@
 """One ledger as a reader sees it, kept up as it grows."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from ledger_core.audit.texts import AtHand
@@ -18,6 +19,11 @@ from ledger_core.schema.codec import parse
 from ledger_core.store.git import unmerged_files
 from ledger_core.store.reader import LedgerReader
 
+Wanted = Set[str] | None
+"""The experiments to audit, each as EXPERIMENT or LEDGER/EXPERIMENT. None stands for all."""
+
+_EVENTS_BETWEEN_REPORTS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class LedgerView:
@@ -32,6 +38,8 @@ class LedgerView:
     """In a report, the other experiments, by name."""
     hashed: tuple[int, ...] = ()
     """In a report, the seqs of the older lines that are mere hashes."""
+    hash_at: Callable[[int], bytes] | None = None
+    """Of the line with this seq."""
 
     @property
     def origin(self) -> str | None:
@@ -42,9 +50,13 @@ class LedgerView:
     def is_in_part(self) -> bool:
         return bool(self.withheld or self.hashed)
 
+    def shares(self, other: "LedgerView", seq: int) -> bool:
+        """Whether it has this line of the other's, and so every line before it."""
+        return bool(self.hash_at and other.hash_at and self.hash_at(seq) == other.hash_at(seq))
 
-def is_wanted(only: str | None, ledger: str, experiment: str) -> bool:
-    return only in (None, experiment, f"{ledger}/{experiment}")
+
+def is_wanted(wanted: Wanted, ledger: str, experiment: str) -> bool:
+    return wanted is None or experiment in wanted or f"{ledger}/{experiment}" in wanted
 
 
 class _Places:
@@ -55,28 +67,28 @@ class _Places:
         self._numbers = array("q")
         self._hashes = bytearray()
 
+    def __len__(self) -> int:
+        return len(self._numbers) // 3
+
     def add(self, place: Place) -> None:
         self._numbers.extend((int(place.file.partition(".")[0]), place.line, place.offset))
         self._hashes += bytes.fromhex(place.hash)
 
     def fetch(self, seq: int) -> Event:
         file, line, offset = self._numbers[3 * seq : 3 * seq + 3]
-        digest = self._hashes[32 * seq : 32 * seq + 32].hex()
-        return read_event(self._folder, Place(file_name(file), line, offset, digest))
+        return read_event(self._folder, Place(file_name(file), line, offset, self.hash_at(seq).hex()))
+
+    def hash_at(self, seq: int) -> bytes:
+        return bytes(self._hashes[32 * seq : 32 * seq + 32])
 
 
 class Follower:
     """Reads each line of a ledger once. Not thread-safe."""
 
     def __init__(
-        self,
-        folder: Path,
-        only: str | None,
-        at_hand: AtHand | None,
-        witnesses: Sequence[str],
-        is_excerpt: bool,
+        self, folder: Path, at_hand: AtHand | None, witnesses: Sequence[str], is_excerpt: bool
     ) -> None:
-        self._name, self._folder, self._only, self._at_hand = named(folder).name, folder, only, at_hand
+        self._name, self._folder, self._at_hand = named(folder).name, folder, at_hand
         self._files = _stamps(folder)
         self._failed: LedgerView | None = None
         self._lifecycle = Lifecycle()
@@ -85,18 +97,27 @@ class Follower:
         self._histories: dict[str, History] = {}
         self._hashed: list[int] = []
 
-    def go_on(self, progress: OnProgress | None) -> LedgerView | None:
+    @property
+    def has_failed(self) -> bool:
+        return self._failed is not None
+
+    def checked(self, wanted: Wanted = None) -> int:
+        """How many events are verified, and audited too if they are wanted."""
+        return len(self._places) - sum(history.backlog for history in self._chosen(wanted))
+
+    def go_on(self, wanted: Wanted, progress: OnProgress | None) -> LedgerView | None:
         """None if the ledger must be read afresh: it was rewritten or mended, or a new line fails."""
         if self._failed:
             return self._failed if self._files == _stamps(self._folder) else None
         if self._reader.is_stale():
             return None
-        view = self.advance(progress)
+        view = self.advance(wanted, progress)
         return None if view.failure else view
 
-    def advance(self, progress: OnProgress | None) -> LedgerView:
+    def advance(self, wanted: Wanted, progress: OnProgress | None) -> LedgerView:
         try:
-            verification = self._reader.advance(self._take, progress)
+            self._catch_up(wanted, progress)
+            verification = self._reader.advance(partial(self._take, wanted), progress)
             states = self._lifecycle.experiments
             waiting = sorted(
                 (state.queued_seq or 0, name) for name, state in states.items() if state.is_waiting
@@ -110,10 +131,22 @@ class Follower:
             self._failed = LedgerView(self._name, self._folder, None, failure.with_traceback(None))
             self._histories.clear()
             return self._failed
-        withheld, hashed = dict(self._lifecycle.withheld), tuple(self._hashed)
-        return LedgerView(self._name, self._folder, verification, None, experiments, withheld, hashed)
+        withheld, hashed, hash_at = dict(self._lifecycle.withheld), tuple(self._hashed), self._places.hash_at
+        return LedgerView(
+            self._name, self._folder, verification, None, experiments, withheld, hashed, hash_at
+        )
 
-    def _take(self, event: Event, place: Place) -> None:
+    def _chosen(self, wanted: Wanted) -> list[History]:
+        return [history for name, history in self._histories.items() if is_wanted(wanted, self._name, name)]
+
+    def _catch_up(self, wanted: Wanted, progress: OnProgress | None) -> None:
+        """Audits what was only verified when it was read."""
+        backlog = (seq for history in self._chosen(wanted) for seq in history.show())
+        for done, _ in enumerate(backlog, self.checked(wanted) + 1):
+            if progress and done % _EVENTS_BETWEEN_REPORTS == 0:
+                progress(done, len(self._places))
+
+    def _take(self, wanted: Wanted, event: Event, place: Place) -> None:
         self._places.add(place)
         if event.form == "hashed":
             self._hashed.append(event.seq)
@@ -121,7 +154,7 @@ class Follower:
         if name is None or not event.has_data:
             return
         if name not in self._histories:
-            is_shown = is_wanted(self._only, self._name, name)
+            is_shown = is_wanted(wanted, self._name, name)
             self._histories[name] = History(self._name, name, self._places.fetch, self._at_hand, is_shown)
         self._histories[name].apply(event, parse(event))
 

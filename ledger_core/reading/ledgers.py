@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side
+from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, mentions, read_checkpoint
 from ledger_core.chain.texts import PrivateText, hmac_hex
 from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError
@@ -19,7 +19,7 @@ from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
 from ledger_core.reading.cautions import cautions
 from ledger_core.reading.evidence import evidence
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.ledger import Follower, LedgerView, is_wanted
+from ledger_core.reading.ledger import Follower, LedgerView, Wanted, is_wanted
 from ledger_core.reading.withheld import as_carried
 from ledger_core.store.private import Lookup, open_private_texts
 
@@ -47,13 +47,14 @@ class LedgerSet:
         `private` reads the private texts at hand, from stores that `with` closes. Never set it for a page.
         Give `carried` only if `path` was unpacked from a report, whose ledgers may withhold lines.
         """
-        self._only, self._private, self._find, self._stores = only, private, find, ExitStack()
+        self._wanted: Wanted = None if only is None else {only}
+        self._private, self._find, self._stores = private, find, ExitStack()
         self._witnesses = [witness_key(each).text for each in witnesses]
         self.path, self.carried = Path(path), carried
         self.ledgers: tuple[LedgerView, ...] = ()
         self.absence: BadInput | None = None
         """Why there is no ledger, if there is none."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._followers: dict[Path, Follower] = {}
 
     def __enter__(self) -> Self:
@@ -82,8 +83,10 @@ class LedgerSet:
             forks = forks_of(self.path) if folders == [self.path] else []
             for gone in self._followers.keys() - {*folders, *forks}:
                 del self._followers[gone]
-            ledgers = [self._advance(folder, progress) for folder in (*folders, *forks)]
-            self.ledgers = _linked(ledgers, self._only, self.carried is not None)[: len(folders)]
+            ledgers = _linked(
+                self._read([*folders, *forks], progress), self._wanted, self.carried is not None
+            )
+            self.ledgers = tuple(ledger for ledger in ledgers if ledger.folder not in forks)
         return self
 
     def find(self, name: str, *, to_change: bool = False) -> ExperimentView:
@@ -101,13 +104,25 @@ class LedgerSet:
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
+    def _read(self, folders: Sequence[Path], progress: OnProgress | None) -> list[LedgerView]:
+        """Progress is of all the folders together."""
+        sizes = [_stated_size(folder) if progress else 0 for folder in folders]
+        ledgers: list[LedgerView] = []
+        before = 0
+        for place, folder in enumerate(folders, 1):
+            ledgers.append(
+                self._advance(folder, progress and partial(_among, progress, before, sum(sizes[place:])))
+            )
+            before += found.size if (found := ledgers[-1].verification) else 0
+        return ledgers
+
     def _advance(self, folder: Path, progress: OnProgress | None) -> LedgerView:
         # It is put back only once it has read, so that one which was interrupted is not used again.
         follower = self._followers.pop(folder, None)
-        if not follower or not (view := follower.go_on(progress)):
+        if not follower or not (view := follower.go_on(self._wanted, progress)):
             is_excerpt = self.carried is not None
-            follower = Follower(folder, self._only, self._at_hand(folder), self._witnesses, is_excerpt)
-            view = follower.advance(progress)
+            follower = Follower(folder, self._at_hand(folder), self._witnesses, is_excerpt)
+            view = follower.advance(self._wanted, progress)
         self._followers[folder] = follower
         return view
 
@@ -118,9 +133,21 @@ class LedgerSet:
         return lambda digest: found.text if (found := lookup(digest)) else None
 
 
+def _stated_size(folder: Path) -> int:
+    try:
+        return read_checkpoint(folder).size
+    except LedgerError:
+        return 0
+
+
+def _among(progress: OnProgress, before: int, after: int, done: int, total: int) -> None:
+    progress(before + done, before + total + after)
+
+
 def find_in(
-    ledgers: Iterable[LedgerView], name: str, path: Path, *, to_change: bool = False
+    ledgers: Iterable[LedgerView], name: str, path: Path | None = None, *, to_change: bool = False
 ) -> ExperimentView:
+    """`path` is for the message, and a visitor is told none."""
     in_ledger, _, experiment = name.rpartition("/")
     ledgers = [ledger for ledger in ledgers if in_ledger in ("", ledger.name)]
     known = [view for ledger in ledgers for view in ledger.experiments]
@@ -134,20 +161,25 @@ def find_in(
         return found[0]
     if found:
         raise BadInput(f"{name} is in several ledgers: write {' or '.join(view.id for view in found)}")
-    for ledger in ledgers:
-        if ledger.failure:
-            raise ledger.failure.with_traceback(None)
-    raise BadInput(f"no experiment {name} in {path}; `science-engine list {path}` names them")
+    broken = {ledger: ledger.failure for ledger in ledgers if ledger.failure}
+    for ledger, failure in broken.items():
+        if len(broken) == len(ledgers) or mentions(ledger.folder, experiment):
+            raise failure.with_traceback(None)
+    where = f"in {path}; `science-engine list {path}` names them" if path else "in these ledgers"
+    unsearched = "".join(
+        f". The ledger {each.name} fails verification, and was not searched" for each in broken
+    )
+    raise BadInput(f"no experiment {name} {where}{unsearched}")
 
 
-def _linked(ledgers: Sequence[LedgerView], only: str | None, is_carried: bool) -> tuple[LedgerView, ...]:
+def _linked(ledgers: Sequence[LedgerView], wanted: Wanted, is_carried: bool) -> tuple[LedgerView, ...]:
     """Completes each wanted experiment's view with what only all the ledgers can tell."""
     every = [view for ledger in ledgers for view in ledger.experiments]
     links = citations(every)
 
     def completed(ledger: LedgerView) -> Iterator[ExperimentView]:
         for view in ledger.experiments:
-            if ledger.verification and is_wanted(only, view.ledger, view.name):
+            if ledger.verification and is_wanted(wanted, view.ledger, view.name):
                 view = replace(view, links=tuple(links[view.id]), rehearsed_in=rehearsed_in(view, every))
                 view = replace(view, other_attempts=tuple(other_attempts(view, every)))
                 view = as_carried(view, ledgers) if is_carried else view

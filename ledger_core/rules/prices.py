@@ -43,8 +43,11 @@ class Rates:
     """Amounts are scaled, so that sums are exact."""
 
     def __init__(self, plan: Plan) -> None:
-        self._price_of = cache(plan.price_of)
+        self._plan, self._price_of = plan, cache(plan.price_of)
         self._is_hosted = plan.server.kind == "other"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Rates, (self._plan,)
 
     def cost(
         self, model: str, tokens: Tokens, surcharges: Collection[str] = (), uses: Uses | None = None

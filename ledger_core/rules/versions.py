@@ -30,6 +30,14 @@ class Version:
     may_lose_a_counted_call: bool = False
     only_counts_show_work: bool = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A remembered audit must get this very object back, since versions are told apart by identity."""
+        return _numbered, (next(number for number, each in VERSIONS.items() if each is self),)
+
+
+def _numbered(number: RuleVersion) -> Version:
+    return VERSIONS[number]
+
 
 _OF_THE_WHOLE = (ending.Stopped, identity.UnplannedIdentity, identity.ChangedIdentity, cache.NoCacheReport)
 _OF_CALLS = (calls.UnplannedJudge, calls.FalseWarming, calls.AskedAgain, calls.UnplannedModel)

@@ -17,6 +17,15 @@ def home() -> Path:
     return user_config_path("science-engine", appauthor=False)
 
 
+def cache_home() -> Path:
+    """For what only saves time."""
+    from platformdirs import user_cache_path
+
+    if os.environ.get("SCIENCE_ENGINE_HOME"):
+        return home() / "cache"
+    return user_cache_path("science-engine", appauthor=False).resolve()
+
+
 def store_url() -> str | None:
     url = os.environ.get("SCIENCE_ENGINE_STORE", "").strip()
     if url and not url.startswith(("postgresql://", "postgres://")):

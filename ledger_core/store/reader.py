@@ -45,11 +45,28 @@ class _FileRead:
         self.name = name
         self.offset = 0
         self.lines = 0
-        self.digest = hashlib.sha256()
         self.stamp: tuple[int, ...] | None = None
+        self._hash = hashlib.sha256()
+        self._remembered: bytes | None = None
+        """The digest of what an earlier process read, until this one has hashed the same bytes."""
 
-    def has_changed(self, folder: Path) -> bool:
-        if stamp((folder / self.name).stat()) == self.stamp:
+    def __getstate__(self) -> tuple[str, int, int, bytes]:
+        return self.name, self.offset, self.lines, self._digest()
+
+    def __setstate__(self, state: tuple[str, int, int, bytes]) -> None:
+        self.name, self.offset, self.lines, self._remembered = state
+        self.stamp = None
+
+    def add(self, raw: bytes) -> None:
+        self.offset += len(raw)
+        self.lines += 1
+        self._hash.update(raw)
+
+    def has_changed(self, folder: Path, *, may_grow: bool) -> bool:
+        status = (folder / self.name).stat()
+        if status.st_size > self.offset and not may_grow:
+            return True
+        if stamp(status) == self.stamp:
             return False
         with open_file(folder, self.name) as file:
             before = settled_stamp(os.fstat(file.fileno()))
@@ -57,10 +74,13 @@ class _FileRead:
             while left and (block := file.read(min(left, 1 << 20))):
                 digest.update(block)
                 left -= len(block)
-        if digest.digest() != self.digest.digest():
+        if digest.digest() != self._digest():
             return True
-        self.stamp = before
+        self.stamp, self._hash, self._remembered = before, digest, None
         return False
+
+    def _digest(self) -> bytes:
+        return self._remembered or self._hash.digest()
 
 
 class LedgerReader:
@@ -120,7 +140,7 @@ class LedgerReader:
                     self._verifier.check_checkpoint(now)
             for read in self._files:
                 name = read.name
-                if read.has_changed(self.folder):
+                if read.has_changed(self.folder, may_grow=read is self._files[-1]):
                     return name
         except (OSError, LedgerError):
             return name
@@ -180,9 +200,7 @@ class LedgerReader:
             except LedgerError as error:
                 raise failure_at(self.folder, read.name, read.lines + 1, error) from None
             offset = read.offset
-            read.offset += len(raw)
-            read.lines += 1
-            read.digest.update(raw)
+            read.add(raw)
             if on_event:
                 on_event(event, Place(read.name, read.lines, offset, event.hash))
 

@@ -16,7 +16,9 @@ def page(
     from streamlit.web import cli
 
     from ledger_core.page.settings import SCRIPT, STREAMLIT
+    from ledger_core.reading.shipped import require_watchable
 
+    require_watchable(path)
     os.environ["SCIENCE_ENGINE_EVENTS"] = str(path)
     settings = {**STREAMLIT, **({"server.port": port} if port else {})}
     cli.main(["run", str(SCRIPT), *(f"--{name}={value}" for name, value in settings.items())], "streamlit")

@@ -1,5 +1,4 @@
 import re
-import shutil
 import time
 import tomllib
 
@@ -174,7 +173,7 @@ def test_a_forged_label_is_not_evaluable_with_both(tmp_path, monkeypatch, lie):
 @pytest.mark.slow
 def test_a_ledger_that_fails_shows_where_and_no_label_while_the_others_show(tmp_path, monkeypatch):
     forge(tmp_path / "sound")
-    shutil.copytree(tmp_path / "sound", tmp_path / "changed")
+    forge(tmp_path / "changed")
     page = Drawn(monkeypatch, tmp_path)
     assert ("a", {"href": "?experiment=changed/pilot"}) in page.tags
 

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import wait
+from pathlib import Path
 
 import pytest
 
@@ -93,19 +94,21 @@ def test_the_list_and_its_search(views):
 
 
 @pytest.mark.slow
-def test_a_new_run_goes_where_the_page_would_show_it(lab, tmp_path):
+def test_a_new_run_goes_where_the_page_would_show_it(lab, tmp_path, monkeypatch):
     def place(path):
         return ShownLedgers(path).refresh().place_for_a_run()
 
-    assert place(tmp_path) == tmp_path / "mine"
-    assert place(lab / "west") == lab / "west"
+    monkeypatch.chdir(tmp_path)
+    assert place(tmp_path) == Path("mine")
+    monkeypatch.chdir(lab)
+    assert place(lab / "west") == Path("west")
     assert place(ROOT / "events/reference") is None
 
 
 def test_visitors_share_one_reading_and_a_failed_one_is_tried_again(tmp_path, monkeypatch):
     may_end, readings = threading.Event(), []
 
-    def refresh(shown, progress):
+    def refresh(shown, progress, only):
         readings.append(shown)
         may_end.wait()
         if len(readings) == 1:
