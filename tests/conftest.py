@@ -27,6 +27,14 @@ def homes(tmp_path_factory):
     return tmp_path_factory.mktemp("homes")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def home_between_tests(homes):
+    """A page that is served for a whole module must not fill the developer's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCIENCE_ENGINE_HOME", str(homes / "shared"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_home(homes, monkeypatch):
     """No test sees the developer's keys, store, authority or API key."""

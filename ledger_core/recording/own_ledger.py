@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -40,11 +41,16 @@ def own_ledger() -> Path:
         raise Refused(
             f"{KEY_VARIABLE} holds no key of {_FIRST}. Export that ledger's keys, or name yours with --ledger"
         )
+    _say_once_whose(held.folder, folder)
+    return folder
+
+
+@cache
+def _say_once_whose(keys: Path, folder: Path) -> None:
     _log.warning(
         "%s holds none of the keys of %s, so your ledger is %s. To go on with %s, set %s.",
-        *(held.folder, _FIRST, folder, _FIRST, KEY_VARIABLE),
+        *(keys, _FIRST, folder, _FIRST, KEY_VARIABLE),
     )
-    return folder
 
 
 def open_writer(folder: Path, *, create: bool, headline: str | None = None) -> Writer[Lifecycle]:
