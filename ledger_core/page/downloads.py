@@ -54,7 +54,9 @@ def _in_sight(shown: ShownLedgers, view: ExperimentView) -> list[LedgerView]:
     own = {each.name for each in shown.own.ledgers}
     ledgers = [each for each in shown.at_hand if (each.name in own) == (view.ledger in own)]
     folders = {each.name: each.folder for each in ledgers}
-    unlisted = tuple(fork for fork in forks_of(folders[view.ledger]) if fork.name not in folders)
+    unlisted = tuple(
+        fork for fork in forks_of(folders[view.ledger]) if fork.name not in {*folders, *shown.own.copies}
+    )
     return [*ledgers, *_forks(unlisted, view.id).refresh().ledgers]
 
 

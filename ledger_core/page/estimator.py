@@ -41,7 +41,8 @@ class Shape(NamedTuple):
 
 
 def estimator_section(shown: ShownLedgers) -> None:
-    runs = calibration_runs(shown)
+    with st.spinner("Checking the runs that the estimator takes its costs from"):
+        runs = calibration_runs(shown)
     draw("estimator.opening", None if runs else why_no_calibration(shown))
     if runs:
         _estimator(shown, {view.id: view for view in runs})

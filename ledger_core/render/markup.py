@@ -10,7 +10,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -41,11 +40,6 @@ def as_text(value: object) -> Markup:
     return escape(visible).replace("\n", Markup("&#10;"))
 
 
-def _folder(path: Path) -> Path:
-    """A visitor needs the ledger's place in the project, not the host's folders."""
-    return Path(*path.parts[-2:]) if path.is_absolute() else path
-
-
 def _address(experiment: str, question: int | None = None) -> str:
     parameters = {"experiment": experiment, **({"question": question} if question else {})}
     return "?" + urlencode(parameters, safe="/", errors="replace")
@@ -63,7 +57,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "times": lambda ratio: f"{rounded(Fraction(ratio), 2, [Fraction(1)])} times",
     "percent": lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
     "moment": lambda time: f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-    "folder": _folder,
     "shell": lambda path: shlex.quote(str(path)),
     "address": _address,
 }
