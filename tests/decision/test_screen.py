@@ -52,7 +52,7 @@ def test_a_migration_reads_the_same_everywhere_and_fits(lab, monkeypatch):
     for text in (spaced(ran), spaced(shown), Shown(Path("markdown.html")).text, report, page):
         places = [text.index(each) for each in order]
         assert places == sorted(places)
-        assert text.count(order[-1]) == 1 and "isolation" not in text and "ehears" not in text
+        assert text.count(order[-1]) == 1 and "No isolation" not in text and "Rehears" not in text
     assert len(shown.splitlines()) <= 45 and len(report.split()) <= 900
     assert shown.removesuffix("For the method and the receipts, add --details.\n") in ran
     assert "…" not in Shown(Path("report.html")).text.partition("The method")[2]

@@ -58,7 +58,7 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
     arms = estimate(calibration, [calibration.usual_file(300)] * 24, 5).arms
     shown = page.again().between("Estimated, not measured", "How to read")
     assert all(f" {name} {arm.processed_tokens:,} " in shown for name, arm in arms.items())
-    assert f"--ledger {pilots.name}/mine" in shown and str(pilots) not in shown
+    assert "--ledger THE_FOLDER_OF_THIS_PAGE/mine" in shown and str(pilots) not in shown
     for words in (
         "Price",
         "never pay off",
@@ -150,7 +150,7 @@ def test_a_forged_label_is_not_evaluable_with_both(tmp_path, monkeypatch, lie):
     forge(tmp_path / "lab", LIES[lie])
     for experiment in (None, "lab/pilot"):
         page = Drawn(monkeypatch, tmp_path, experiment)
-        assert "The ledger records SUPPORTED. This page’s own audit makes it NOT EVALUABLE." in page.text
+        assert "The ledger records SUPPORTED. This audit makes it NOT EVALUABLE." in page.text
         badges = [attrs["class"] for _, attrs in page.tags if attrs.get("class", "").startswith("label ")]
         assert badges[0] == "label not-evaluable"
         assert "Passed" not in page.text

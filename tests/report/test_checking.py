@@ -18,6 +18,7 @@ from tests.report import keep
 from tests.report.files import edited, members, repacked, with_archive, zipped
 from tests.report.keep import KEPT
 from tests.support.chains import key_of
+from tests.support.ledgers import finished_experiment, rule_values, small_plan
 
 LINES = "ledgers/mine/000000.jsonl"
 
@@ -217,11 +218,17 @@ def test_a_later_release_still_fails_an_edit(command, report, forged, later_rele
 
 
 @pytest.mark.slow
-def test_a_later_release_lets_no_caveat_be_dropped(command, report, forged, later_release):
-    manifest = json.loads(members(report)["report.json"])
-    (caveat,) = manifest["sentences"]["experiment.caveats"][0]
-    manifest["sentences"]["experiment.caveats"] = [[] for _ in manifest["sentences"]["experiment.caveats"]]
-    edited(report, forged, f'<p class="caveat">{caveat}</p>', "")
+def test_a_later_release_lets_no_caveat_be_dropped(command, tmp_path, forged, request):
+    plan = small_plan(rule=rule_values(quality=[], floor=[], no_quality_check="Only the cost"))
+    finished_experiment(tmp_path / "lab", plan)
+    assert (
+        command("report", "trial", tmp_path / "lab", "--html", report := tmp_path / "sent.html").status == 0
+    )
+    request.getfixturevalue("later_release")
+    manifest, caveat = json.loads(members(report)["report.json"]), "No quality check: Only the cost."
+    kept = manifest["sentences"]["experiment.decision.cautions.text"]
+    kept[kept.index(caveat)] = ""
+    edited(report, forged, caveat, "")
     done = command("verify", repacked(forged, forged, {"report.json": json.dumps(manifest)}))
     assert done.status == 1 and caveat in done.err
 

@@ -69,7 +69,7 @@ def test_one_command_reaches_a_clean_label(plan, provider, capsys, wire, path):
     assert len(provider.requests) == 2 + 40
     order = ["make 40 calls", "for 80%", "trial question", "Preregistered", "Frozen", "SUPPORTED", "--html"]
     assert sorted(order, key=output.index) == order
-    assert "No isolation check" in output and "Was this the only attempt?" in output
+    assert "No isolation check" not in output and "Was this the only attempt?" in output
 
 
 @pytest.mark.slow

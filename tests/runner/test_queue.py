@@ -92,7 +92,7 @@ def test_a_worker_waits_for_its_server_and_uses_up_no_request(files, ledger):
             assert "did not answer" in next(line for line in worker.stdout if line.startswith("Waiting"))
             assert events(ledger, "request.claimed") == []
             with SimulatedVllm(answer=perfect_reader, port=gone.port):
-                result = next(line for line in worker.stdout if line.startswith("patient: "))
+                result = next(line for line in worker.stdout if line.startswith("mine/patient: "))
         finally:
             worker.send_signal(signal.SIGTERM)
     assert read_experiment("patient").label in result and "NOT EVALUABLE" not in result

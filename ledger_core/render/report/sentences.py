@@ -16,15 +16,7 @@ Kept = dict[str, list[Said]]
 
 _BESIDE_A_LABEL = ("caveats", "cautions.text")
 _OF_THE_EXPERIMENT = (
-    *(
-        "reason",
-        "disagreements",
-        "faults",
-        "checked",
-        "not_checked",
-        "rule_sentences",
-        "corrections",
-    ),
+    *("reason", "disagreements", "faults", "checked", "not_checked", "rule_sentences", "corrections"),
     *("follows", "uncounted_calls", "decision.claim", "decision.bill", "decision.table.note"),
     *("decision.obstacles.text", "decision.forest.title", "decision.categories.title"),
     *("decision.evidence.question", "decision.evidence.answer", "decision.cautions.text"),
