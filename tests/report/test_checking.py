@@ -221,9 +221,8 @@ def test_a_later_release_still_fails_an_edit(command, report, forged, later_rele
 def test_a_later_release_lets_no_caveat_be_dropped(command, tmp_path, forged, request):
     plan = small_plan(rule=rule_values(quality=[], floor=[], no_quality_check="Only the cost"))
     finished_experiment(tmp_path / "lab", plan)
-    assert (
-        command("report", "trial", tmp_path / "lab", "--html", report := tmp_path / "sent.html").status == 0
-    )
+    report = tmp_path / "sent.html"
+    assert command("report", "trial", tmp_path / "lab", "--html", report).status == 0
     request.getfixturevalue("later_release")
     manifest, caveat = json.loads(members(report)["report.json"]), "No quality check: Only the cost."
     kept = manifest["sentences"]["experiment.decision.cautions.text"]
