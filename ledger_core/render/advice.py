@@ -2,6 +2,7 @@
 
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.rules.versions import TODAY
+from ledger_core.schema.plan import Plan
 from ledger_core.schema.rule import Rule
 from ledger_core.wording.figures import listed
 
@@ -28,6 +29,10 @@ def what_follows(view: ExperimentView) -> str | None:
     return f"{_stay(rule, is_final=view.label == 'NOT SUPPORTED')}: {'; '.join(found)}."
 
 
+def held_to_one_slot(plan: Plan) -> list[str]:
+    return [arm.name for arm in plan.arms if (arm.kind, arm.cache) == ("generalist", "previous")]
+
+
 def _why_not(view: ExperimentView) -> str:
     if view.disagreements or not (view.findings and view.findings.faults):
         return "the audit disagrees with the record"
@@ -51,6 +56,8 @@ def _go(view: ExperimentView, passed: list[str]) -> str:
     compared = {(check.arm, check.baseline) for check in rule.comparisons if check.arm in passed}
     if not baselines or not compared <= {(check.arm, check.baseline) for check in rule.quality}:
         return f"{listed(passed)} passed every check, which does not show that its answers are as good."
+    if set(baselines) <= set(held_to_one_slot(view.plan)):
+        return f"{listed(passed)} passed every check, but only against a generalist held to one cache slot."
     if any(caution.kind == "weak-rule" for caution in view.cautions):
         return f"{listed(passed)} passed every check, but the rule asks little: read its caution first."
     if len(passed) == 1:

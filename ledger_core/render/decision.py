@@ -8,7 +8,7 @@ from ledger_core import designs
 from ledger_core.reading.bill import Payer, total_in_words
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
-from ledger_core.render.advice import what_follows
+from ledger_core.render.advice import held_to_one_slot, what_follows
 from ledger_core.render.forest import Leads, categories, forest
 from ledger_core.schema.rule import Measure
 from ledger_core.wording.figures import MEASURES, counted, listed, rounded, three_figures
@@ -189,9 +189,8 @@ def _cautions(view: ExperimentView) -> Iterator[Facts]:
             "kind": "record",
             "text": f"The ledger records {view.recorded_label}. This audit makes it {view.label}.",
         }
-    for arm in view.plan.arms:
-        if (arm.kind, arm.cache) == ("generalist", "previous"):
-            text = f"{arm.name} is held to one cache slot. With a server's whole cache, it can cost far less."
-            yield {"kind": "one-slot", "text": text}
+    for arm in held_to_one_slot(view.plan):
+        text = f"With a server's whole cache in place of one slot, {arm} can cost far less."
+        yield {"kind": "one-slot", "text": text}
     yield from ({"kind": "no-check", "text": caveat} for caveat in view.caveats)
     yield from ({"kind": each.kind, "text": each.text} for each in view.cautions)

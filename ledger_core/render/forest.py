@@ -38,7 +38,8 @@ class Leads:
         places = range(len(self._arms[arm].least_scores)) if among is None else among
         is_filled = any(each.least_scores[n] != each.most_scores[n] for each in both for n in places)
         lead = self.of(arm, baseline, among)
-        return "≥ " * is_filled + (_points(lead, margin) if lead else "0.0")
+        shown = points(lead, margin) if among is None else _points(lead, margin)
+        return "≥ " * is_filled + (shown if lead else "0.0")
 
 
 def forest(view: ExperimentView) -> Facts | None:

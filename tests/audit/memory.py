@@ -9,14 +9,14 @@ from ledger_core.schema.codec import parse
 
 class MemoryLedger:
     def __init__(self):
-        self.events, self._lifecycle = [], Lifecycle()
+        self.events, self.lifecycle = [], Lifecycle()
         self.audit = ExperimentAudit(self.events.__getitem__, designs.of)
 
     def append(self, kind, experiment, data, private=()):
         seq = len(self.events)
         event = Event(seq, "2030-01-01T00:00:00Z", kind, experiment, "author", data, digest(seq))
-        self._lifecycle.check(event)
-        self._lifecycle.apply(event)
+        self.lifecycle.check(event)
+        self.lifecycle.apply(event)
         self.events.append(event)
         self.audit.apply(event, parse(event))
         return event

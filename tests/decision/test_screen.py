@@ -36,7 +36,7 @@ def test_a_migration_reads_the_same_everywhere_and_fits(lab, monkeypatch):
         # 195 tokens in and 5 out. Six of the 160 are wrong, and cheap's other 39 legal ones.
         "big baseline 96.2% 2.10 0.145 s 0.190 s",
         "mid NOT SUPPORTED 96.2% 0.0 0.210 0.165 s 0.900 s",
-        "cheap NOT SUPPORTED 71.9% −24 0.210 0.145 s 0.190 s",
+        "cheap NOT SUPPORTED 71.9% −24.4 0.210 0.145 s 0.190 s",
         f"{LONG} SUPPORTED 96.2% 0.0 0.210",
         "mid: too slow, with 25% of answers over 0.5 seconds.",
         "cheap: at least 16 points worse than big; at least 77 points worse on “legal”.",
@@ -196,7 +196,7 @@ def test_an_assumed_charge_does_not_read_as_measured(lab):
         sum(c.prompt + 4 * c.completion for c in counted) / 1e6
     )
     # Nine answers at 115 millionths each, over ten.
-    assert re.search(r"\nnew +\S+ +≥ 90.0% +≥ −10 +≥ 0.104 +≥ \S+ s +≥ \S+ s\n", ran.out)
+    assert re.search(r"\nnew +\S+ +≥ 90.0% +≥ −10.0 +≥ 0.104 +≥ \S+ s +≥ \S+ s\n", ran.out)
     assert "was at least 0.00352 USD" in ran.out and "leaves out 1 call that brought no counts" in ran.out
     lab.command("report", "study", "--html", "report.html")
     for text in (lab.command("show", "study", "--details").out, Shown(Path("report.html")).text):

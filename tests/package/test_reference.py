@@ -53,6 +53,11 @@ def test_it_is_unchanged_and_the_readme_has_its_length_and_key(library, name):
     assert f"| `{name}` | {int(length):,} | `{verification.owner}` |" in README
 
 
+def test_a_win_over_a_generalist_held_to_one_slot_is_not_given_as_advice(library):
+    follows = decision(library.find("pilot-010"))["follows"]
+    assert follows == "S passed every check, but only against a generalist held to one cache slot."
+
+
 def test_the_manuals_screen_is_what_show_prints(library):
     shown = "\n".join(line.rstrip() for line in screen(decision(library.find("pilot-012"))))
     assert shown in (ROOT / "docs/decision.md").read_text(encoding="utf-8")

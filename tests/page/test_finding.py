@@ -61,7 +61,7 @@ def prompts_plan(**changes):
 def test_a_ledger_with_no_experiment_does_not_hide_the_shipped_ones(shipped, monkeypatch):
     Ledger().close()
     page = Drawn(monkeypatch, Path("events").resolve())
-    assert "There is no experiment here yet. What follows ships with" in page.text
+    assert "There is no experiment here yet. The experiments on this page ship with" in page.text
     assert "reference/pilot-011" in page.text
     with Ledger() as ledger:
         ledger.preregister(small_plan())
