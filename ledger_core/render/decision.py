@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any
 
 from ledger_core import designs
 from ledger_core.reading.bill import Payer, total_in_words
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
 from ledger_core.render.advice import held_to_one_slot, what_follows
-from ledger_core.render.forest import Leads, categories, forest
+from ledger_core.render.forest import Facts, Leads, categories, forest
 from ledger_core.schema.rule import Measure
 from ledger_core.wording.figures import MEASURES, counted, listed, rounded, three_figures
 from ledger_core.wording.obstacles import obstacles
@@ -25,7 +24,6 @@ _PAYERS: dict[Payer, str] = {
 }
 _NOTHING = "–"
 
-Facts = dict[str, Any]
 Column = tuple[str, Callable[[ArmView], str]]
 
 
@@ -148,25 +146,26 @@ def _lead(view: ExperimentView, arm: str) -> str:
 
 def _obstacles(view: ExperimentView) -> list[Facts]:
     """Candidates that the same things stopped share a line."""
+    if not (view.findings and view.checks):
+        return []
     stopped: dict[str, list[str]] = {}
-    for arm in view.plan.rule.candidates if view.findings and view.checks else ():
-        if view.findings and (found := obstacles(arm, view.findings, view.wording)):
+    for arm in view.plan.rule.candidates:
+        if found := obstacles(arm, view.findings, view.wording):
             stopped.setdefault(f"{'; '.join(found)}.", []).append(arm)
     return [{"arms": listed(arms), "text": text} for text, arms in stopped.items()]
+
+
+def _day(view: ExperimentView) -> str:
+    if view.ended:
+        return f"Run on {view.ended[:10]}"
+    return f"Begun on {view.started[:10]}" if view.started else "To be run"
 
 
 def _bill(view: ExperimentView) -> Iterator[str]:
     bill, plan = view.bill, view.plan
     if view.data:
         samples = f", {plan.samples} samples of each" * (plan.samples > 1)
-        day = (
-            f"Run on {view.ended[:10]}"
-            if view.ended
-            else f"Begun on {view.started[:10]}"
-            if view.started
-            else ""
-        )
-        yield f"{day or 'To be run'} with {counted(view.questions, 'question')}{samples}."
+        yield f"{_day(view)} with {counted(view.questions, 'question')}{samples}."
     if not (bill.calls or bill.uncounted):
         return
     total = f"The whole bill {'was' if view.ended else 'so far is'} {total_in_words(bill, plan)}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ledger_core.render.decision import Facts
+from ledger_core.render.forest import Facts
 from ledger_core.terminal import table
 
 _TRACK = 41
