@@ -69,6 +69,7 @@ def test_the_estimator_follows_its_controls_and_reads_nothing_again(pilots, libr
 
 
 def test_with_no_ledger_it_says_how_to_make_one_and_estimates_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("ledger_core.extras.find_spec", lambda name: name)  # As if torch were installed.
     page = Drawn(monkeypatch, tmp_path / "absent")
     assert "science-engine demo" in page.between("There is no ledger", "What would it cost")
     assert "There is nothing to estimate from" in page.text
