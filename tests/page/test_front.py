@@ -31,7 +31,7 @@ def test_a_team_that_tests_specialists_gets_its_own_page_even_under_our_names(pi
         "Science Engine · experiments ledger",
         "What did these experiments find?",
         f"reference 2 {sum(view.bill.tokens for view in library.experiments):,} tokens",
-        f"Featured experiment {pilot.label} {pilot.bill.tokens:,} tokens {pilot.claim}",
+        f"Featured experiment {pilot.label} {pilot.bill.tokens:,} tokens The claim: {pilot.claim}",
         pilot.plan.question,
         "Every experiment so far",
         "This is an estimate, not a run",
