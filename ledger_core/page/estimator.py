@@ -22,7 +22,6 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.chart import spec, strokes
 from ledger_core.schema.plan import MOST_QUESTIONS, USUAL_QUESTIONS, USUAL_TWO_FILE_SHARE
-from ledger_core.wording.figures import three_figures
 
 LARGEST_WINDOW = 100_000_000
 USUAL_FILES, USUAL_ROWS, USUAL_WINDOW = 8, 40, 2048
@@ -74,10 +73,7 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
         st.vega_lite_chart(
             spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
         )
-        prices = {
-            name: three_figures(arm.price) for name, arm in result.arms.items() if arm.price is not None
-        }
-        draw("estimator.result", result, strokes(ESTIMATED_ARMS), prices)
+        draw("estimator.result", result, strokes(ESTIMATED_ARMS))
         _offer_plan(shown, result, OWN_FILES if pasted else None, shape.prices)
 
 

@@ -1,7 +1,7 @@
 """Which experiments cite one, and which runs and rehearsals asked its questions, whatever they are called."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from ledger_core.reading.experiment import Attempt, ExperimentView, Link
@@ -29,6 +29,18 @@ def citations(every: Sequence[ExperimentView]) -> dict[str, list[Link]]:
                 if other:
                     links[other.id].append(Link(inverse, view.name, view.id))
     return links
+
+
+def joined_to(ids: Iterable[str], links: Mapping[str, Sequence[Link]]) -> set[str]:
+    """These, and those among `links` that a chain of citations in either direction leads to."""
+    reached = set(ids)
+    waiting = list(reached)
+    while waiting:
+        for link in links.get(waiting.pop(), ()):
+            if link.target and link.target in links and link.target not in reached:
+                reached.add(link.target)
+                waiting.append(link.target)
+    return reached
 
 
 def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> list[Attempt]:

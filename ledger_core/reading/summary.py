@@ -39,7 +39,7 @@ def full(view: ExperimentView) -> dict[str, Any]:
         **brief(view),
         "attempt": view.wording.attempt if view.freeze and view.rule_version == TODAY else None,
         "candidates": [each._asdict() for each in view.candidates],
-        "spent": spent(view),
+        "spent": _spent(view),
         "evidence": [asdict(line) for line in view.evidence],
         "disagreements": view.disagreements,
         "faults": view.findings.faults if view.findings and view.label else [],
@@ -79,7 +79,7 @@ def full(view: ExperimentView) -> dict[str, Any]:
     }
 
 
-def spent(view: ExperimentView) -> dict[str, Any] | None:
+def _spent(view: ExperimentView) -> dict[str, Any] | None:
     """What every call was measured to cost, the judge's and the trial's too. None without prices."""
     return {"amount": float(view.bill.amount), "currency": view.plan.currency} if view.plan.prices else None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from ledger_core.chain.folder import find_ledgers
 from ledger_core.chain.verify import OnProgress
-from ledger_core.reading.attempts import citations
+from ledger_core.reading.attempts import citations, joined_to
 from ledger_core.reading.copies import copies_among
 from ledger_core.reading.ledger import Follower, LedgerView, is_wanted
 from ledger_core.reading.ledgers import LedgerSet
@@ -88,14 +88,8 @@ class WatchedLedgers(LedgerSet):
 def _kin(ledgers: Sequence[LedgerView], wanted: Set[str]) -> set[str]:
     """The further experiments that citations join to the wanted ones, whose results are shown with theirs."""
     every = [view for ledger in ledgers for view in ledger.experiments]
-    links = citations(every)
     chosen = {view.id for view in every if is_wanted(wanted, view.ledger, view.name)}
-    reached, waiting = set(chosen), list(chosen)
-    while waiting:
-        further = {link.target for link in links[waiting.pop()] if link.target} - reached
-        reached |= further
-        waiting += further
-    return reached - chosen
+    return joined_to(chosen, citations(every)) - chosen
 
 
 def _is_blank(ledger: LedgerView) -> bool:

@@ -13,12 +13,12 @@ def what_follows(view: ExperimentView) -> str | None:
         return None
     if view.label == "NOT EVALUABLE":
         return f"Decide nothing from this run: {_why_not(view)}."
-    if view.label_today:
+    if today := view.label_today:
         by = "with every attempt counted" if view.rule_version == TODAY else "by today's rule"
-        return f"Decide nothing from this label: {by}, it would be {view.label_today}."
-    rule = view.plan.rule
+        return f"Decide nothing from this label: {by}, it would be {today}."
+    rule, candidates = view.plan.rule, view.candidates
     passed, failed, undecided = (
-        [each.arm for each in view.candidates if each.label == label]
+        [each.arm for each in candidates if each.label == label]
         for label in ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE")
     )
     if view.label == "SUPPORTED":

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from ledger_core.reading.attempts import joined_to
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.schema.fields import Label
 
@@ -99,13 +100,7 @@ def _is_repeat(view: ExperimentView) -> bool:
 
 def other_pilots(view: ExperimentView, experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
     """The tests of specialists that a chain of citations, in either direction, joins to this experiment."""
-    by_id = {each.id: each for each in experiments}
-    reached, waiting = {view.id}, [view]
-    while waiting:
-        for link in waiting.pop().links:
-            if link.target in by_id and link.target not in reached:
-                reached.add(link.target)
-                waiting.append(by_id[link.target])
+    reached = joined_to([view.id], {each.id: each.links for each in (*experiments, view)})
     return [
         each
         for each in newest_first(experiments)

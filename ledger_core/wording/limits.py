@@ -20,7 +20,13 @@ from ledger_core.wording.figures import (
     unit_of,
 )
 
-_MOST_TAGS_TOLD = 3
+MOST_TAGS_TOLD = 3
+
+
+def deciding_tags(names: Sequence[str | None], result: CheckResult) -> list[tuple[str | None, TagResult]]:
+    """Those whose outcome is the check's, the worst first."""
+    deciding = (each for each in zip(names, result.tags, strict=False) if each[1].outcome == result.outcome)
+    return sorted(deciding, key=lambda each: Fraction(each[1].interval.lower))
 
 
 class Limit(CheckWording[rule.LimitCheck]):
@@ -105,17 +111,13 @@ class Tag(CheckWording[rule.TagCheck]):
         return f"passes if every {level}% interval is wholly above −{margin} points, fails if one is below"
 
     def figures(self, result: CheckResult) -> str:
-        """Of the tags that decided it, the worst first."""
-        named = zip(self._tags, result.tags, strict=False)
-        deciding = [each for each in named if each[1].outcome == result.outcome]
-        if not deciding:
+        if not (deciding := deciding_tags(self._tags, result)):
             return "no question has a tag"
-        deciding.sort(key=lambda each: Fraction(each[1].interval.lower))
         told = [self._on(name, tag) for name, tag in deciding]
         ends = (
             f"{told[0]}, the lowest of {counted(len(told), 'tag')}"
             if result.outcome == "pass" and len(told) > 1
-            else some_of(told, _MOST_TAGS_TOLD)
+            else some_of(told, MOST_TAGS_TOLD)
         )
         return f"{self.planned.arm}'s mean score less {self.planned.baseline}'s is {ends}"
 

@@ -16,9 +16,9 @@ from ledger_core.wording.figures import (
     three_figures,
     unit_of,
 )
+from ledger_core.wording.limits import MOST_TAGS_TOLD, deciding_tags
 from ledger_core.wording.rule import RuleWording
 
-_MOST_TAGS_NAMED = 3
 _TOO = {"price": "too costly", "time": "too slow"}
 _DOUBTS = {
     "unrecorded": "some calls went round the recorder",
@@ -75,9 +75,8 @@ def _quality(check: rule.QualityCheck, result: CheckResult) -> str:
 
 
 def _tags(check: rule.TagCheck, result: CheckResult, names: Sequence[str | None]) -> str:
-    deciding = [each for each in zip(names, result.tags, strict=False) if each[1].outcome == result.outcome]
-    deciding.sort(key=lambda each: Fraction(each[1].interval.lower))
-    where = some_of([tag_in_words(name) for name, _ in deciding], _MOST_TAGS_NAMED) or "some tag"
+    deciding = deciding_tags(names, result)
+    where = some_of([tag_in_words(name) for name, _ in deciding], MOST_TAGS_TOLD) or "some tag"
     if result.outcome != "fail":
         return f"may be over {hundredths(check.margin)} points worse on {where}"
     mildest = max((tag.interval.upper for _, tag in deciding), key=Fraction)
