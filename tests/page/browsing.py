@@ -11,6 +11,9 @@ import pytest
 from tests.page.drawn import ROOT
 from tests.support import pages
 
+SETTLED = """[...document.querySelectorAll("[data-testid=stExpander] > details")]
+    .every(fold => !fold.style.height && !fold.getAnimations().length)"""
+
 
 @pytest.fixture
 def tab(browser):
@@ -54,8 +57,10 @@ def download(tab, label):
 
 
 def unfold(tab, *titles):
+    """Waits until each has slid open, since a click on what is still moving can miss."""
     for title in titles:
         tab.get_by_test_id("stExpander").locator("summary", has_text=title).first.click()
+        tab.wait_for_function(SETTLED)
 
 
 def enter(tab, label, value):
