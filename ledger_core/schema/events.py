@@ -61,6 +61,16 @@ class ServedModel(Record):
     served: str
 
 
+class Commit(Record):
+    """Where git said that frozen files came from. It is told, and not frozen: only their contents count."""
+
+    arm: Name | None
+    """One with a `git_ref`. None for the checkout itself."""
+    id: Annotated[str, Field(pattern="^[0-9a-f]{40}([0-9a-f]{24})?$")]
+    has_edits: bool = unless_empty(False)
+    """Whether the checkout held changes that were not committed."""
+
+
 class Uses(Record):
     """How many times a call pays the fee of a provider's tool, if its surcharges name that tool."""
 
@@ -116,6 +126,7 @@ class Frozen(v2.Frozen):
     earlier: list[EarlierAttempt]
     served: list[ServedModel]
     """As the replies of the trial named them."""
+    commits: list[Commit] = unless_empty([])
 
 
 class RunStarted(v2.RunStarted):

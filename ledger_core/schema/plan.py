@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from ledger_core.schema.fields import OneOrMore, Positive, Prose, Record, Share, Text, unless_empty
+from ledger_core.schema.fields import Name, OneOrMore, Positive, Prose, Record, Share, Text, unless_empty
 from ledger_core.schema.prices import Price
 from ledger_core.schema.rule import Measure, Prediction, Rule
 from ledger_core.schema.v1.plan import QuestionCount
@@ -38,6 +38,8 @@ Column = Annotated[Prose | Positive, Field(union_mode="left_to_right")]
 
 class Arm(v2.Arm):
     template: Prose | None = unless_empty(None)
+    git_ref: Prose | None = unless_empty(None)
+    """Its files are those of this commit, and not the checkout's."""
 
 
 class Script(Record):
@@ -99,6 +101,8 @@ class Plan(v2.Plan):
     rule: Rule
     predictions: OneOrMore[Prediction] = []
     run: RunSettings = Field(default_factory=RunSettings)
+    series: Name | None = unless_empty(None)
+    """The one that it is a run of. A plan's file says `series = true`, which stands for its own name."""
     private: Text | None = unless_empty(None)
     """Only in an event, where the author's texts have stand-ins: see `privacy`."""
 
