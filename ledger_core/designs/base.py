@@ -1,12 +1,13 @@
 """What every design answers for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar
 
+from ledger_core.inputs.revision import is_a_ref
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.rules.data import Dataset, Question
 from ledger_core.schema.contract import ArmContract
@@ -18,7 +19,7 @@ from ledger_core.wire.turns import Asked
 T = TypeVar("T")
 Agent = Callable[[str], str]
 """From a question to its answer."""
-_KEYS_OF_SOME_DESIGN = ("model", "system", "system_file", "params", "command", "template")
+_KEYS_OF_SOME_DESIGN = ("model", "system", "system_file", "params", "command", "template", "git_ref")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class ArmContext(Protocol):
     data: Dataset
     folder: Path
     """The plan's, where its paths start."""
+    commits: Mapping[str, str]
+    """For each arm with a `git_ref`, the commit whose files are frozen."""
 
     @property
     def server_facts(self) -> dict[str, str]:
@@ -137,6 +140,8 @@ class Design(ArmContract, ABC):
         for key in _KEYS_OF_SOME_DESIGN:
             if key not in self.keys and getattr(arm, key) is not None:
                 yield f'arms: {arm.name}: {key} does not apply to kind = "{arm.kind}"'
+        if arm.git_ref is not None and not is_a_ref(arm.git_ref):
+            yield f'arms: {arm.name}: git_ref must name a branch, a tag or a commit, such as "origin/main"'
         if arm.cache == "previous" and arm.kind != "generalist":
             yield f'arms: {arm.name}: only a generalist can be held to cache = "previous"'
         tables = {"agents": plan.agents, "corpus": plan.corpus, "data.files": plan.data and plan.data.files}
@@ -156,7 +161,7 @@ class Design(ArmContract, ABC):
         """Said once an arm that runs alone is done."""
         return f"{arm.name} got {sum(is_right for _, is_right in grades)} of {len(grades)} right."
 
-    def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
+    def frozen_files(self, arm: Arm, folder: Path, commit: str | None = None) -> dict[str, Callable[[], str]]:
         """What hashes each file that the arm names and is there now, by its item's name in the freeze."""
         return {}
 

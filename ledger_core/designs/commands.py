@@ -34,11 +34,12 @@ class Ended(NamedTuple):
 
 class Command(Design):
     kinds = ("command",)
-    keys = ("command", "template")
+    keys = ("command", "template", "git_ref")
     runs_commands = True
 
     def describe(self, arm: Arm) -> str:
-        return f"The author’s own program: {' '.join(arm.command or ())}"
+        at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
+        return f"The author’s own program{at}: {' '.join(arm.command or ())}"
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.designs.base import Agent, ArmContext, Design
-from ledger_core.inputs.text import MOST_BYTES_IN_A_PROMPT, read_text
+from ledger_core.inputs.system_file import system_text
 from ledger_core.rules.params import params_of_arm
 from ledger_core.schema.contract import Askable, PlannedCall, Stream
 from ledger_core.schema.plan import Arm, Plan
@@ -29,17 +29,23 @@ _SETTLED = {
 
 class Prompt(Design):
     kinds = ("prompt",)
-    keys = ("model", "system", "system_file", "params", "template")
+    keys = ("model", "system", "system_file", "params", "template", "git_ref")
 
     def describe(self, arm: Arm) -> str:
         which = f"in {arm.system_file}" if arm.system_file else arm.system and f"“{arm.system}”"
         system = f"the system prompt {which}" if which else "no system prompt"
-        return f"One call{f' to {arm.model}' if arm.model else ''}, with {system}."
+        at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
+        return f"One call{f' to {arm.model}' if arm.model else ''}, with {system}{at}."
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)
         if arm.system is not None and arm.system_file is not None:
             yield f"arms: {arm.name}: give system or system_file, not both"
+        if arm.git_ref and not arm.system_file:
+            yield (
+                f"arms: {arm.name}: git_ref takes an arm's files from a commit, and this arm has none: the "
+                "plan is always the checkout's. Put its prompt in a file, and name that as system_file"
+            )
         params = params_of_arm(plan, arm)
         for key in sorted({*params, *as_object(params.get("extra_body"))} & _SETTLED):
             yield f"arms: {arm.name}: params cannot hold {key}, which the arm's own keys settle"
@@ -48,7 +54,8 @@ class Prompt(Design):
         return [PlannedCall("question", number, 0, ()) for number in range(1, len(stream) + 1)]
 
     def agent(self, arm: Arm, context: ArmContext) -> Agent:
-        model, system = arm.model or context.plan.model.name, system_of(arm, context.folder)
+        model = arm.model or context.plan.model.name
+        system = system_of(arm, context.folder, context.commits.get(arm.name))
 
         def answer(_: str) -> str:
             turns = context.data.questions[(context.question() or 0) - 1].turns(arm.template)
@@ -56,8 +63,10 @@ class Prompt(Design):
 
         return answer
 
-    def frozen_files(self, arm: Arm, folder: Path) -> dict[str, Callable[[], str]]:
-        return {_item(arm): lambda: sha256_hex(system_of(arm, folder) or "")} if arm.system_file else {}
+    def frozen_files(self, arm: Arm, folder: Path, commit: str | None = None) -> dict[str, Callable[[], str]]:
+        if not arm.system_file:
+            return {}
+        return {_item(arm): lambda: sha256_hex(system_of(arm, folder, commit) or "")}
 
     def settings_in_design(self, arm: Arm, frozen: Mapping[str, str]) -> list[str]:
         file = [f"system_file={frozen.get(_item(arm))}"] if arm.system_file else []
@@ -91,12 +100,8 @@ def _item(arm: Arm) -> str:
     return f"system prompt of {arm.name}"
 
 
-def system_of(arm: Arm, folder: Path) -> str | None:
-    text = (
-        read_text(folder / arm.system_file, MOST_BYTES_IN_A_PROMPT).replace("\r\n", "\n")
-        if arm.system_file
-        else arm.system
-    )
+def system_of(arm: Arm, folder: Path, commit: str | None = None) -> str | None:
+    text = system_text(arm, folder, commit).replace("\r\n", "\n") if arm.system_file else arm.system
     return text or None
 
 

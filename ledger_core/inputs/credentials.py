@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_snake
 
 from ledger_core.errors import BadInput
-from ledger_core.inputs.text import MOST_BYTES_IN_A_PROMPT, read_text
+from ledger_core.inputs.system_file import system_text
 from ledger_core.schema.plan import Plan
 from ledger_core.subprocess import KEY_PREFIX
 
@@ -124,8 +124,8 @@ def _texts(plan: Plan) -> Iterator[tuple[_Steps, str]]:
 def _system_files(plan: Plan, folder: Path) -> Iterator[tuple[_Steps, str]]:
     for number, arm in enumerate(plan.arms, 1):
         with suppress(BadInput, OSError):  # One that cannot be read is refused when it is needed.
-            if arm.system_file and (file := folder / arm.system_file).is_file():
-                yield ("arms", number, "system_file"), read_text(file, MOST_BYTES_IN_A_PROMPT)
+            if arm.system_file and (arm.git_ref or (folder / arm.system_file).is_file()):
+                yield ("arms", number, "system_file"), system_text(arm, folder)
 
 
 def _place(path: _Steps, keys: Mapping[str, str]) -> str:

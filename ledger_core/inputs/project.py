@@ -64,6 +64,17 @@ class Project:
         kept = {name: file for name, file in self.files.items() if name not in names}
         return replace(self, files=kept, subfolders=[name for name in self.subfolders if name not in names])
 
+    def seen_from(self, top: Path) -> "Project":
+        """The same files, named from its folder or from one above."""
+        way = self.folder.resolve().relative_to(top)
+        folders = (*way.parents, way, *(way / name for name in self.subfolders))
+        return Project(
+            top,
+            {(way / name).as_posix(): file for name, file in self.files.items()},
+            [each.as_posix() for each in folders if each.parts],
+            (way / self.start).as_posix(),
+        )
+
     def name_of(self, path: Path) -> str | None:
         """None if it lies outside. The path is from the plan's folder, and may come in through a link."""
         path = Path(os.path.normpath(self.folder / self.start / path))
@@ -100,8 +111,7 @@ def tops_for(plans_folder: Path, words: Iterable[str]) -> list[Path]:
             is_near = os.path.exists(path)  # noqa: PTH110
         if is_near and not (INTERPRETER.fullmatch(path.name) and path.is_file()):
             top = Path(os.path.commonpath([path, plans_folder]))
-            between = [each for each in (path, *path.parents) if top in each.parents]
-            if not any(_is_left_out(each.name) or _holds_packages(each) for each in between):
+            if not is_no_part(path, top):
                 tops.add(top)
     return sorted(tops - {plans_folder})
 
@@ -110,13 +120,13 @@ def read_project(plans_folder: Path, tops: Iterable[Path], is_apart: IsApart) ->
     """From the first of `tops` that can be copied with the plan's folder in it, or else from that alone."""
     for top in tops:
         with suppress(BadInput, OSError):
-            project = _read_folder(top, is_apart)
+            project = read_folder(top, is_apart)
             if (start := plans_folder.relative_to(top).as_posix()) in project.subfolders:
                 return replace(project, start=start)
-    return _read_folder(plans_folder, is_apart)
+    return read_folder(plans_folder, is_apart)
 
 
-def _read_folder(folder: Path, is_apart: IsApart) -> Project:
+def read_folder(folder: Path, is_apart: IsApart) -> Project:
     """All but hidden files, ledgers, logs, installed packages and what `is_apart`."""
     files, subfolders, size, logs = [], [], 0, _being_written()
     for path, status in _walk(folder, (folder.resolve(),), is_apart):
@@ -126,14 +136,18 @@ def _read_folder(folder: Path, is_apart: IsApart) -> Project:
         elif (status.st_dev, status.st_ino) not in logs:
             files.append(name)
             size += status.st_size
-        if size > MOST_BYTES or len(files) + len(subfolders) > MOST_FILES:
-            limit = f"{MOST_BYTES // 10**6} MB" if size > MOST_BYTES else f"{MOST_FILES:,} files and folders"
-            raise BadInput(
-                f"{folder}: a command runs in a frozen copy of the plan's folder, and this one passes the "
-                f"limit of {limit} at {name}. Give the plan and the agent a folder of their own, or move "
-                "large data out and open it by its full path"
-            )
+        require_small(folder, name, size, len(files) + len(subfolders))
     return read_listed(folder, files, subfolders)
+
+
+def require_small(folder: Path, reached: Path | str, size: int = 0, count: int = 0) -> None:
+    if size > MOST_BYTES or count > MOST_FILES:
+        limit = f"{MOST_BYTES // 10**6} MB" if size > MOST_BYTES else f"{MOST_FILES:,} files and folders"
+        raise BadInput(
+            f"{folder}: a command runs in a frozen copy of the plan's folder, and this one passes the "
+            f"limit of {limit} at {reached}. Give the plan and the agent a folder of their own, or move "
+            "large data out and open it by its full path"
+        )
 
 
 def read_listed(folder: Path, files: Iterable[str], subfolders: Collection[str], start: str = ".") -> Project:
@@ -151,9 +165,9 @@ def _walk(folder: Path, above: tuple[Path, ...], is_apart: IsApart) -> Iterator[
     for path in sorted(folder.iterdir()):
         with suppress(OSError, RuntimeError):  # A broken link, or a folder that is another user's.
             real, status = path.resolve(), path.stat()
-            if _is_left_out(path.name) or is_apart(real):
+            if is_left_out(path.name) or is_apart(real):
                 continue
-            if real.is_relative_to(above[0]) and any(map(_is_left_out, real.relative_to(above[0]).parts)):
+            if real.is_relative_to(above[0]) and any(map(is_left_out, real.relative_to(above[0]).parts)):
                 continue
             if stat.S_ISREG(status.st_mode) and not is_signed_file(real.name):
                 yield path, status
@@ -164,7 +178,13 @@ def _walk(folder: Path, above: tuple[Path, ...], is_apart: IsApart) -> Iterator[
                 yield from _walk(path, (*above, real), is_apart)
 
 
-def _is_left_out(name: str) -> bool:
+def is_no_part(path: Path, top: Path) -> bool:
+    """Whether the way down to it goes through anything hidden, made by running, or installed."""
+    between = (each for each in (path, *path.parents) if top in each.parents)
+    return any(is_left_out(each.name) or _holds_packages(each) for each in between)
+
+
+def is_left_out(name: str) -> bool:
     return name.startswith((".", f"{TEMPORARY_PREFIX}copy-")) or name.endswith(_MADE_BY_RUNNING)
 
 

@@ -75,7 +75,7 @@ class Withheld:
         """A plan that was read back from the ledger lacks the name, so its file is asked too."""
         named = [(folder, plan.data.questions_file if plan.data else None)]
         for path, values in self._plans.items():
-            if values.get("name") == plan.name and isinstance(data := values.get("data"), dict):
+            if values["name"] in (plan.name, plan.series) and isinstance(data := values.get("data"), dict):
                 named.append((path.parent, data.get("questions_file")))
         # Unlike Path's, this never raises.
         return (start / os.path.expanduser(name) for start, name in named if isinstance(name, str))  # noqa: PTH111

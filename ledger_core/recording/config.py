@@ -15,7 +15,7 @@ from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.endpoint import Endpoint, server_url
 from ledger_core.recording.monitor import Monitor, VllmMonitor, claimed
 from ledger_core.rules.data import Question
-from ledger_core.schema.events import Frozen, IdentityItem
+from ledger_core.schema.events import Commit, Frozen, IdentityItem
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.upcasts import FIRST_RELEASE
 
@@ -74,6 +74,12 @@ class RunConfig:
         """Reads the code once, so that what is hashed is what runs. No command may see those questions."""
         moves = Moves(self.folder, self.former_folders)
         return replace(self, taken=Code(plan, moves, self.code, self.grader, question_sets, standing))
+
+    @property
+    def commits(self) -> list[Commit]:
+        """Of the arms with a `git_ref`. `with_code` must have come first."""
+        assert self.taken is not None
+        return [Commit(arm=arm, id=commit) for arm, commit in self.taken.commits.items()]
 
     @property
     def monitor(self) -> Monitor | None:

@@ -1,42 +1,39 @@
 """The author's code as one step takes it: what is hashed, what commands run from, and what is watched."""
 
 import inspect
-import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import count, product, takewhile
+from functools import cache, cached_property, partial
+from itertools import count, takewhile
 from pathlib import Path
 
 from ledger_core import designs
 from ledger_core.errors import BadInput, Refused
 from ledger_core.inputs import modules
 from ledger_core.inputs.code import CodeFiles, code_files, digest_of, named_by
-from ledger_core.inputs.graders_files import GradersFiles, graders_files, require_apart
-from ledger_core.inputs.project import Project, is_hidden, paths_in, read_listed, read_project, tops_for
-from ledger_core.inputs.questions import MOST_BYTES
-from ledger_core.inputs.withheld import HOLDS_QUESTIONS, Brought, Withheld
+from ledger_core.inputs.graders_files import GradersFiles
+from ledger_core.inputs.project import Project, paths_in, read_listed
+from ledger_core.inputs.revision import Revision, naming
 from ledger_core.recording.agents.edits import Edits
+from ledger_core.recording.agents.folders import ArmsFolder, Folders, graders_in
 from ledger_core.recording.agents.listings import Listing, noted
 from ledger_core.recording.agents.places import Moves
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.policy import NEEDS_THE_AUTHOR
 from ledger_core.rules.data import Question
 from ledger_core.rules.faults.identity import value_in
-from ledger_core.schema.events import IdentityItem, RunPaused
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.events import Commit, IdentityItem, RunPaused
+from ledger_core.schema.plan import Arm, Plan
 from ledger_core.schema.upcasts import FIRST_RELEASE
-from ledger_core.store.paths import home
-from ledger_core.wording.figures import some_of
 
 CodePaths = Sequence[Path | str] | Path | str
 _SCRIPT, _MODULES, _FOLDER = "agents", "imported modules", "folder of the commands"
 _FROZE_ONLY_NAMED_FILES = (FIRST_RELEASE, "0.2.0")
 _FROM_ANOTHER_SCRIPT = "From another script, pass the frozen files as code="
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,8 @@ class Standing:
     identity: Sequence[IdentityItem]
     may_be_mended: bool = False
     pause: RunPaused | None = None
+    commits: Sequence[Commit] = ()
+    """Of the freeze. Without its own, an arm is taken from where its `git_ref` now is."""
 
     @property
     def failed_arm(self) -> str | None:
@@ -71,18 +70,21 @@ class Code:
         self.moves, folder = moves, moves.folder
         self._plan, self._folder, self._standing, self._designs = plan, folder, standing, designs.of(plan)
         self._commands = {whose: moves.command(words) for whose, words in designs.commands_of(plan).items()}
-        self._of_arms = [words for whose, words in self._commands.items() if whose != designs.THE_GRADER]
         if self._commands and not folder.is_dir():
             raise Refused(
                 f"{folder}, which held the plan of {plan.name}, is gone. If it was moved, go on with "
                 "`science-engine run PLAN`, or set experiment.folder: nothing is used up."
             )
         self._is_old = standing is not None and standing.release in _FROZE_ONLY_NAMED_FILES
-        self.project: Project | None = None
-        """What commands run from. Those that an earlier release froze run in the plan's folder itself."""
-        if self._commands and not self._is_old:
-            self.project = self._frozen_project() or self._project_now([*question_sets()])
-        self.graders = self._graders_in(self.project) if self.project and plan.script else GradersFiles()
+        folders = cache(lambda: Folders(plan, folder, [*question_sets()]))
+        self._project: Project | None = None
+        """The checkout's, with the grader's files."""
+        if self._commands.keys() - {arm.name for arm in plan.arms if arm.git_ref} and not self._is_old:
+            self._project = self._frozen_project() or folders().in_the_checkout(self._commands)
+        self.commits: dict[str, str] = {}
+        """For each arm with a `git_ref`, the one that its files are from."""
+        self._of_commits: dict[str, ArmsFolder] = {}
+        from_git = dict(self._take_from_git(folders))
         named = dict(self._named_files())
         in_place = self._python_files(given, grader, {file for each in named.values() for _, file in each})
         in_place |= named
@@ -90,17 +92,32 @@ class Code:
         self._fixed = {name: digest_of(files) for name, files in in_place.items()}
         self._read_again: dict[str, Callable[[], str]] = {}
         for arm in plan.arms:
-            self._read_again |= self._designs[arm.name].frozen_files(arm, folder)
+            self._read_again |= self._designs[arm.name].frozen_files(arm, folder, self.commits.get(arm.name))
         self._fixed |= {name: digest() for name, digest in self._read_again.items()}
         for item in in_place.keys() & {_SCRIPT, _MODULES}:
             _listing_of(in_place[item]).note(self._fixed[item])
         if standing and standing.identity and (changed := list(self._changes_in_place(in_place))):
             self._require_mendable(changed)
-        if self.project:
-            levels_up = len(Path(self.project.start).parts)
-            listing = Listing(self.project.digests, sorted(self.project.subfolders), levels_up)
+        if self._project:
+            listing = _listing_of_a(self._project)
             self._fixed[_FOLDER] = listing.digest
             listing.note(listing.digest)
+        self._fixed |= from_git
+
+    @property
+    def runs_in_place(self) -> bool:
+        """The commands that an earlier release froze run in the plan's folder itself."""
+        return self._is_old
+
+    def folder_of(self, arm: str) -> ArmsFolder:
+        """What it runs from, as it is frozen. `Copy(folder.project)` puts that on a disk."""
+        return self._of_commits.get(arm) or self._checkouts
+
+    @cached_property
+    def _checkouts(self) -> ArmsFolder:
+        project = self._project or Project(self._folder, {}, ())
+        graders = graders_in(project, self._commands) if self._plan.script else GradersFiles()
+        return ArmsFolder.of(project, graders)
 
     def identity(self) -> list[IdentityItem]:
         """As it was taken. Raises Refused after an edit, so that a run that is ending pauses instead."""
@@ -170,79 +187,36 @@ class Code:
         has_failed = self._standing.failed_arm in self._commands
         return None if has_failed and self._standing.may_be_mended else project
 
-    def _project_now(self, question_sets: Sequence[Sequence[Question]]) -> Project:
-        tops = tops_for(
-            self._folder, (piece for words in self._commands.values() for piece in paths_in(words))
-        )
-        private, brought = home(), Brought(question_sets)
-        whole = read_project(
-            self._folder, tops, lambda path: path.is_relative_to(private) or brought.is_an_original(path)
-        )
-        asked = [question for questions in question_sets for question in questions if question.folder]
-        graders = self._graders_in(whole) if self._plan.script or asked else GradersFiles()
-        require_apart(whole, self._commands.get(designs.THE_GRADER, []), graders, asked)
-        if tops and whole.folder != tops[0]:
-            _warn_once(
-                f"{tops[0]} is too large to copy, or hides the plan's folder. Outside {whole.folder}, only "
-                "the files that a command names and their Python imports are frozen, and nothing is withheld."
-            )
-        contents = {whole.folder / name: file.content for name, file in whole.files.items()}
-        withheld = Withheld(self._plan, self._folder, contents, question_sets)
-        reasons = {
-            name: withheld.reason(whole.folder / name, file.content) for name, file in whole.files.items()
-        }
-        # What no arm sees can give nothing away.
-        reasons |= {name: None for name in graders.hidden if reasons.get(name) == HOLDS_QUESTIONS}
-        for whose, words in self._commands.items():
-            place = "grader" if whose == designs.THE_GRADER else f"arms: {whose}"
-            for word, path in _files_in_words(words, self._folder):
-                name = whole.name_of(path)
-                if name is None and path.stat().st_size <= MOST_BYTES and os.access(path, os.R_OK):
-                    reason = withheld.reason(path, path.read_bytes())
-                elif name and is_hidden(name) and not whole.is_installed(name):
-                    reason = "is hidden"
-                else:
-                    reason = reasons.get(name or "")
-                if reason:
-                    raise BadInput(
-                        f"{place}: its command names {word}, which {reason}. A command is given no "
-                        "such file: it gets one question on standard input, and its settings from the "
-                        "environment or from a file of its own"
-                    )
-        holders = [name for name, reason in reasons.items() if reason == HOLDS_QUESTIONS]
-        self._tell_of(whole, [name for name in holders if not withheld.is_the_plans_own(whole.folder / name)])
-        if self._plan.script and any(arm.kind != "prompt" for arm in self._plan.arms):
-            _tell_of_the_grader(graders)
-        return whole.without([name for name, reason in reasons.items() if reason])
+    def _take_from_git(self, folders: Callable[[], Folders]) -> Iterator[tuple[str, str]]:
+        """Gives each such folder's item, and its digest."""
+        for arm in (each for each in self._plan.arms if each.git_ref):
+            with naming(arm):
+                revision = self._revision_of(arm)
+                self.commits[arm.name] = revision.id
+                if arm.name not in self._commands:
+                    continue
+                for_the_grader = self._project if self._plan.script else None
+                taken = folders().in_a_commit(revision, arm.name, self._commands, for_the_grader)
+            self._of_commits[arm.name] = taken
+            item, listing = f"folder of {arm.name}", _listing_of_a(taken.project)
+            if (was := noted(self._frozen(item))) and (changed := was.changes_in(listing.files)):
+                self._require_mendable([f"in {arm.git_ref}, {each}" for each in changed])
+            listing.note(listing.digest)
+            yield item, listing.digest
 
-    def _graders_in(self, project: Project) -> GradersFiles:
-        return graders_files(project, self._commands.get(designs.THE_GRADER, []), self._of_arms)
-
-    def _tell_of(self, whole: Project, withheld: list[str]) -> None:
-        """An agent that lacks a file may still pass the trial, so code that names one is refused."""
-        if not withheld:
-            return
-        advice = (
-            "If the agent needs such a file, take the questions out of it, or move it out of "
-            f"{whole.folder} and open it by its full path."
-        )
-        scripts = {
-            path for words in self._commands.values() for _, path in _files_in_words(words, self._folder)
-        }
-        code = {whole.name_of(file) for file in (*scripts, *modules.with_imports(map(Path.resolve, scripts)))}
-        for script, name in product((each for each in whole.files if each in code), withheld):
-            mention = rb"(?<![\w.-])%s(?![\w.-])" % re.escape(os.fsencode(Path(name).name))
-            if re.search(mention, whole.files[script].content):
-                raise BadInput(
-                    f"{script} names {name}, which {HOLDS_QUESTIONS}. A command is given no such file. "
-                    f"{advice} If it does not, just move the file out. Nothing is spent."
-                )
-        _warn_once(f"Commands run without these files, which hold questions: {', '.join(withheld)}. {advice}")
+    def _revision_of(self, arm: Arm) -> Revision:
+        """The ref may have moved on since the freeze. If that commit is gone, the same files will do."""
+        for frozen in self._standing.commits if self._standing else ():
+            if frozen.arm == arm.name:
+                with suppress(BadInput):
+                    return Revision(arm, self._folder, frozen.id)
+        return Revision(arm, self._folder)
 
     def _named_files(self) -> Iterator[tuple[str, CodeFiles]]:
         """Those that no copy holds. In order, so that two files cannot change places unseen."""
         for whose, words in self._commands.items():
-            named = named_by(words, self._folder, partial(_is_not_copied, self.project))
+            project = self._of_commits[whose].project if whose in self._of_commits else self._project
+            named = named_by(words, self._folder, partial(_is_not_copied, project))
             yield from ((_named_item(number, whose), files) for number, files in enumerate(named, 1))
 
     # The freeze
@@ -275,7 +249,8 @@ class Code:
         for arm in self._plan.arms:
             for item in self._designs[arm.name].frozen_files(arm, self._folder):
                 if self._frozen(item) != self._fixed[item]:
-                    yield f"{self._folder / (arm.system_file or '')}, the {item}, has changed"
+                    at = f" in {arm.git_ref}" if arm.git_ref else ""
+                    yield f"{self._folder / (arm.system_file or '')}, the {item}, has changed{at}"
 
     def _absent(self, words: list[str]) -> Iterator[str]:
         for piece in dict.fromkeys(paths_in(words)):
@@ -291,13 +266,6 @@ class Code:
             )
 
 
-def _tell_of_the_grader(files: GradersFiles) -> None:
-    tops = sorted(name for name in files.hidden if Path(name).parent.as_posix() not in files.hidden)
-    _warn_once(f"Hidden from the arms, as the grader's: {some_of(tops) or 'no file'}.")
-    if files.shared:
-        _warn_once(f"The grader uses these too, and an arm can change them: {some_of(sorted(files.shared))}.")
-
-
 def _named_item(number: int, whose: str) -> str:
     return f"file {number} of {whose}"
 
@@ -306,17 +274,11 @@ def _listing_of(files: CodeFiles) -> Listing:
     return Listing({str(file): digest_of([(name, file)]) for name, file in files})
 
 
+def _listing_of_a(project: Project) -> Listing:
+    return Listing(project.digests, sorted(project.subfolders), len(Path(project.start).parts))
+
+
 def _is_not_copied(project: Project | None, path: Path) -> bool:
     if project is None:
         return True
     return path.is_file() and ((name := project.name_of(path)) is None or project.is_installed(name))
-
-
-def _files_in_words(words: list[str], folder: Path) -> Iterator[tuple[str, Path]]:
-    return ((piece, folder / piece) for piece in paths_in(words) if os.path.isfile(folder / piece))  # noqa: PTH113
-
-
-@cache
-def _warn_once(message: str) -> None:
-    """The trial and the freeze each read the folder."""
-    _log.warning("%s", message)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ledger_core.designs.base import Launch
 from ledger_core.designs.commands import CommandFailed
 from ledger_core.errors import BadInput
-from ledger_core.inputs.project import File, Project
+from ledger_core.inputs.project import File
 from ledger_core.recording.agents.code import Code
 from ledger_core.recording.agents.connections import CommandsConnections
 from ledger_core.recording.agents.copies import Copies, Copy
@@ -37,12 +37,10 @@ class Launcher:
     """Thread-safe."""
 
     def __init__(self, session: Session, code: Code, questions: Sequence[Question]) -> None:
-        self._session, self._moves, self._questions = session, code.moves, questions
-        self._runs_in_place = code.project is None
-        self._project = project = code.project or Project(code.moves.folder, {}, ())
-        self._graders = {name: project.files[name] for name in code.graders.own}
-        self._whose = code.graders
-        self._copies = Copies(project.without(code.graders.hidden))
+        self._session, self._code, self._moves, self._questions = session, code, code.moves, questions
+        folders = {arm.name: code.folder_of(arm.name) for arm in session.plan.arms}
+        copies = {folder: Copies(folder.project) for folder in folders.values()}
+        self._copies = {arm: copies[folder] for arm, folder in folders.items()}
         self._lent: dict[Turn, Copy] = {}
         """Each answer keeps its copy until it is graded."""
 
@@ -67,31 +65,33 @@ class Launcher:
             if turn.calls and (pause := lack_of_room(failure)):
                 self._session.want_pause(pause)
                 if lent and (disk := next(filter(has_room, _SPARE_DISKS), None)):
-                    return ready(self._made_fresh(self._copies.on(disk), turn))
+                    return ready(self._made_fresh(self._copies[turn.arm].on(disk), turn))
             return None
 
         with self._pausing_for_the_machine(turn), ExitStack() as stack:
             connections = stack.enter_context(closing(CommandsConnections(self._session.traffic)))
-            lent = None if self._runs_in_place else self._copy_of(turn)
+            lent = None if self._code.runs_in_place else self._copy_of(turn)
             stack.callback(self._note_connections, turn, connections)
             yield ready(lent)
 
     def for_the_grader(self, turn: Turn, command: list[str]) -> tuple[Launch, list[str]]:
         """With the names of the answer's own files. It gets no key, since it may run what the arm wrote."""
-        copy = self._copy_of(turn)
+        copy, folder = self._copy_of(turn), self._code.folder_of(turn.arm)
         copy.drop_bytecode()
-        written = {self._in_the_project(name): name for name in copy.unfrozen()}
-        for name in sorted(written.keys() & self._whose.contested):
+        written = {self._in_the_project(turn, name): name for name in copy.unfrozen()}
+        for name in sorted(written.keys() & folder.graders.contested):
             raise CommandFailed(
                 f"the arm wrote {written[name]}, and the grader has a file of that name in the plan's "
                 "folder. If that is the work to be graded, move the other away, or let the questions bring it"
             )
-        answers = [name for place, name in written.items() if place not in self._graders]
-        copy.put(self._brought(turn, self._whose.puts_back) | self._graders)
+        graders = folder.to_grade_with(written)
+        answers = [name for place, name in written.items() if place not in graders]
+        copy.put(self._brought(turn, folder.graders.puts_back) | graders)
         return self._in(copy, turn, command, without_keys(environment_for_others(), None)), answers
 
     def close(self) -> None:
-        self._copies.close()
+        for copies in set(self._copies.values()):
+            copies.close()
 
     def was_ended_with_the_run(self, status: int) -> bool:
         """By a SIGTERM to each process, which may reach the command first."""
@@ -113,7 +113,7 @@ class Launcher:
     def _copy_of(self, turn: Turn) -> Copy:
         if turn not in self._lent:
             turn.after_grading.callback(self._lent.pop, turn, None)
-            self._made_fresh(turn.after_grading.enter_context(self._copies.lent()), turn)
+            self._made_fresh(turn.after_grading.enter_context(self._copies[turn.arm].lent()), turn)
         return self._lent[turn]
 
     def _made_fresh(self, copy: Copy, turn: Turn) -> Copy:
@@ -124,13 +124,13 @@ class Launcher:
 
     def _brought(self, turn: Turn, is_wanted: Callable[[str], bool]) -> dict[str, File]:
         return {
-            self._in_the_project(name): File(content, 0o755 if is_executable else 0o644)
+            self._in_the_project(turn, name): File(content, 0o755 if is_executable else 0o644)
             for name, content, is_executable in self._question(turn).folder
             if is_wanted(name)
         }
 
-    def _in_the_project(self, name: str) -> str:
-        return Path(self._project.start, name).as_posix()
+    def _in_the_project(self, turn: Turn, name: str) -> str:
+        return Path(self._code.folder_of(turn.arm).project.start, name).as_posix()
 
     def _question(self, turn: Turn) -> Question:
         if turn.question is None:
