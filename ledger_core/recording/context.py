@@ -1,7 +1,7 @@
 """What a run lends its arms: its data, its server, and the proxy in front of that."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -41,6 +41,7 @@ class RunContext:
         self._proxy: Proxy | None = None
         self._tokens: dict[Turn | None, str] = {}
         assert config.taken is not None
+        self.commits: Mapping[str, str] = config.taken.commits
         self._edits, self.launcher = config.taken.edits, Launcher(session, config.taken, data.questions)
         self.surroundings = Surroundings(session, self._edits, self.folder)
 

@@ -61,9 +61,9 @@ def run_so_far(log: Log) -> Iterator[tuple[int, e.EventData]]:
 def with_frozen_code(log: Log, config: RunConfig, paused: RunFold | None = None) -> RunConfig:
     frozen = log.read(log.progress.freeze_seq, e.Frozen)
     standing = (
-        Standing(frozen.release, paused.identity, paused.may_mend_code(), paused.pauses[-1])
+        Standing(frozen.release, paused.identity, paused.may_mend_code(), paused.pauses[-1], frozen.commits)
         if paused
-        else Standing(frozen.release, frozen.identity)
+        else Standing(frozen.release, frozen.identity, commits=frozen.commits)
     )
     return config.with_code(log.plan, lambda: [read_data(log, frozen.data).questions], standing)
 
