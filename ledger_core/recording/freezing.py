@@ -60,6 +60,7 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
         release=RELEASE,
         earlier=past.attempts(),
         served=served_in_the_trial(log, plan),
+        commits=config.commits,
     )
     log.append(frozen, hidden)
     vouch(log)
