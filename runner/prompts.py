@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, questions_of
+from ledger_core.inputs.system_file import system_path
 from ledger_core.rules.data import clusters_of, plain
 from ledger_core.terminal import say
 from ledger_core.wording.outlook import Outlook
@@ -24,7 +25,7 @@ class PromptsPlan:
         """A plan is data that strangers pass around, and a system prompt is sent out and may be published."""
         folder = self.file.resolve().parent
         for arm in () if self.setting.allow_commands else self.plan.arms:
-            path = (folder / (arm.system_file or "")).resolve()
+            path = system_path(arm, folder)
             if not path.is_relative_to(folder) or any(
                 part[0] == "." for part in path.relative_to(folder).parts
             ):

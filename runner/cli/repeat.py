@@ -89,7 +89,7 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
             (data_folder / ".gitignore").write_text("*\n")
     for number, arm in enumerate(values["arms"], 1):
         if arm["name"] in original.system_files:
-            arm["system_file"] = f"{data_folder.name}/system-{number}.txt"
+            arm |= {"system_file": f"{data_folder.name}/system-{number}.txt", "git_ref": None}
             (folder / arm["system_file"]).write_bytes(original.system_files[arm["name"]].encode())
     if original.plan.data is not None:
         has_files = is_of_specialists(original.plan)
