@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import agents, appends, calls, errors, intervals, page, reading
+from benchmarks import agents, appends, calls, errors, inspect_task, intervals, page, reading
 
 BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "call": calls.rows,
+    "inspect": inspect_task.rows,
     "append": appends.rows,
     "start": reading.start_rows,
     "scaling": reading.scaling_rows,

@@ -6,12 +6,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from statistics import median
 
 import httpx
-from platformdirs import user_cache_path
 
 from benchmarks.measure import Row, interleaved
 from benchmarks.server import serving
@@ -20,13 +20,12 @@ from ledger_core import Ledger
 
 CALLS = 1000
 INSPECT_CALLS = 100
-INSPECT = "inspect-ai==0.3.298"
+INSPECT = f"Inspect AI {version('inspect_ai')}"
 
 _names = (f"round-{number}" for number in count())
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    peer = _peer_python()
     with serving() as url, Ledger(scratch / "calls") as ledger:
         trials: list[Callable[[], float]] = [
             partial(_recorded, url, ledger, public=True),
@@ -34,7 +33,7 @@ def rows(scratch: Path) -> Iterator[Row]:
             partial(_recorded, url, ledger, public=False),
         ]
         # Inspect's rounds are slow, and the others need more of them to be steady.
-        rounds = [[*interleaved(5, *trials), _inspect(url, peer)] for _ in range(5)]
+        rounds = [[*interleaved(5, *trials), _inspect(url)] for _ in range(5)]
     public, bare, private, inspect = map(median, zip(*rounds, strict=True))
     for texts, ours in (("public", public), ("private", private)):
         work = f"A journalled, graded call with {texts} texts (CPU)"
@@ -68,16 +67,7 @@ def _recorded(url: str, ledger: Ledger, *, public: bool) -> float:
     return spent / CALLS
 
 
-def _inspect(url: str, peer: Path) -> float:
+def _inspect(url: str) -> float:
     script = Path(__file__).with_name("inspect_peer.py")
-    command = [str(part) for part in (peer, "-P", script, url, SYSTEM, INSPECT_CALLS)]
+    command = [str(part) for part in (sys.executable, "-P", script, url, SYSTEM, INSPECT_CALLS)]
     return float(subprocess.check_output(command, env={**os.environ, "LOCAL_API_KEY": "none"}))
-
-
-def _peer_python() -> Path:
-    environment = user_cache_path("science-engine") / "peers"
-    python = environment / "bin" / "python"
-    if not python.exists():
-        subprocess.check_call([sys.executable, "-m", "venv", environment])
-    subprocess.check_call([python, "-m", "pip", "install", "--quiet", INSPECT, "openai"])
-    return python

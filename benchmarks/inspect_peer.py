@@ -1,4 +1,4 @@
-"""Runs in the peers' environment. Prints Inspect AI's CPU seconds for one logged, graded call."""
+"""Prints Inspect AI's CPU seconds for one logged, graded call."""
 
 import sys
 import tempfile

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 INSTALL_THE_MODEL = "in the project's clone, run pip install '.[embedded]'"
+INSTALL_INSPECT = "in the project's clone, run pip install '.[inspect]'"
 
 
 def lacks_for_the_embedded_model() -> list[str]:

@@ -1,4 +1,4 @@
-"""Prepares a plan of prompt and command arms: its questions, and a trial before the freeze."""
+"""Prepares a plan of prompt, command or Inspect arms: its questions, and a trial before the freeze."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,12 +76,9 @@ class PromptsPlan:
         return self._data()
 
     def _data(self, instead: Path | None = None) -> Dataset:
-        plan = self.plan
-        if instead and plan.data:
-            plan = plan.model_copy(
-                update={"data": plan.data.model_copy(update={"questions_file": str(instead)})}
-            )
-        if (questions := questions_of(plan, self.file.parent)) is None:
+        allowed = self.setting.allow_commands
+        questions = questions_of(self.plan, self.file.parent, allow_commands=allowed, instead=instead)
+        if questions is None:
             raise BadInput(
                 f'{self.file}: data: name the questions, as data = {{ questions_file = "questions.csv" }}'
             )

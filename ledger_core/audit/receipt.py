@@ -67,6 +67,8 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
         yield "Grades: they come from the author's own grader, and were not recomputed."
     if plan.script:
         yield "Grades: they come from a frozen script on the author's machine, which was not run again."
+    if plan.scorer:
+        yield "Grades: they are Inspect's, on the author's machine, and its scorers were not run again."
     if not plan.publish_texts:
         yield "That it is no unnamed repeat: the designs of data that is not published cannot be compared."
     if len(run.script.arms) < len(plan.arms):

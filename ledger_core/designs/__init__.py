@@ -48,7 +48,7 @@ def in_turn(plan: Plan) -> list[Arm]:
 def commands_of(plan: Plan) -> dict[str, list[str]]:
     """By whose each is. No arm can have the grader's name."""
     by_arm = of(plan)
-    commands = {arm.name: arm.command or [] for arm in plan.arms if by_arm[arm.name].runs_commands}
+    commands = {arm.name: words for arm in plan.arms if (words := by_arm[arm.name].command(plan, arm))}
     return commands | ({THE_GRADER: plan.script.command} if plan.script else {})
 
 
@@ -56,7 +56,8 @@ def require_allowed(plan: Plan, allow_commands: bool) -> None:
     """A plan is data that strangers pass around."""
     commands = [f"{whose}: {command}" for whose, command in commands_of(plan).items()]
     if commands and not allow_commands:
+        which = f"the Inspect task {plan.inspect_task}" if plan.inspect_task else "; ".join(commands)
         raise Refused(
-            f"{plan.name} runs programs on this machine ({'; '.join(commands)}). "
+            f"{plan.name} runs programs on this machine ({which}). "
             "If you trust them, give --allow-commands, or in Python allow_commands=True"
         )

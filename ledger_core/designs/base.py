@@ -19,7 +19,9 @@ from ledger_core.wire.turns import Asked
 T = TypeVar("T")
 Agent = Callable[[str], str]
 """From a question to its answer."""
-_KEYS_OF_SOME_DESIGN = ("model", "system", "system_file", "params", "command", "template", "git_ref")
+_KEYS_OF_SOME_DESIGN = (
+    *("model", "system", "system_file", "params", "command", "template", "task_args", "git_ref"),
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,9 @@ class ArmContext(Protocol):
     def launch(self, command: list[str]) -> AbstractContextManager[Launch]:
         """For a program whose calls are to be recorded, and charged to this question. End it in the block."""
 
+    def inspect_agent(self) -> Agent:
+        """Has Inspect run the current question's sample. The first use loads the plan's task."""
+
     def is_out_of_time(self) -> bool: ...
 
 
@@ -125,7 +130,6 @@ class Design(ArmContract, ABC):
     """Which of an arm's optional keys it takes."""
     is_in_a_program = False
     """Whether the author's own program supplies the agent, through the library."""
-    runs_commands = False
     makes_its_data = False
     """Whether it reads the plan's `[data]` or `[corpus]` in its own way."""
 
@@ -142,12 +146,22 @@ class Design(ArmContract, ABC):
                 yield f'arms: {arm.name}: {key} does not apply to kind = "{arm.kind}"'
         if arm.git_ref is not None and not is_a_ref(arm.git_ref):
             yield f'arms: {arm.name}: git_ref must name a branch, a tag or a commit, such as "origin/main"'
+        if plan.inspect_task and arm.kind != "inspect":
+            yield f'arms: {arm.name}: must have kind = "inspect", since the task gives the scores'
         if arm.cache == "previous" and arm.kind != "generalist":
             yield f'arms: {arm.name}: only a generalist can be held to cache = "previous"'
         tables = {"agents": plan.agents, "corpus": plan.corpus, "data.files": plan.data and plan.data.files}
         for key, value in tables.items():
             if value is not None and not self.makes_its_data:
                 yield f'{key}: applies only to arms with kind = "generalist", "lookup" or "specialists"'
+
+    def command(self, plan: Plan, arm: Arm) -> list[str]:
+        """The author's program that it runs, if any. That takes consent, and the plan's folder is frozen."""
+        return []
+
+    def installed(self, plan: Plan) -> dict[str, Callable[[], str]]:
+        """What gives the version of each package that it runs on, by its item's name in the freeze."""
+        return {}
 
     def agent(self, arm: Arm, context: ArmContext) -> Agent | None:
         """None if the author's program must supply it."""

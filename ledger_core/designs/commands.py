@@ -35,7 +35,6 @@ class Ended(NamedTuple):
 class Command(Design):
     kinds = ("command",)
     keys = ("command", "template", "git_ref")
-    runs_commands = True
 
     def describe(self, arm: Arm) -> str:
         at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
@@ -45,6 +44,9 @@ class Command(Design):
         yield from super().mistakes(plan, arm)
         if not arm.command or any("\0" in word for word in arm.command):
             yield f'arms: {arm.name}: needs a command, as a list of words such as ["node", "agent.js"]'
+
+    def command(self, plan: Plan, arm: Arm) -> list[str]:
+        return arm.command or []
 
     def agent(self, arm: Arm, context: ArmContext) -> Agent:
         return partial(_answer, arm.command or [], context)

@@ -21,7 +21,9 @@ _Steps = tuple[str | int, ...]
 
 _SHORTEST_KEY = 12
 """What is shorter, such as EMPTY or ollama, is a placeholder, which a text may hold by chance."""
+_AS_JSON = ("params", "task_args")
 _INSTEAD = {
+    "task_args": "Have the task read it from an environment variable",
     "command": "Put it in an environment variable, which the command inherits",
     "params": "Leave it out: the key comes from the provider's variable, such as OPENAI_API_KEY",
     "tool_hosts": "Name only the host, and give the agent the rest in an environment variable",
@@ -107,8 +109,7 @@ def _texts(plan: Plan) -> Iterator[tuple[_Steps, str]]:
         path, value = left.pop()
         if isinstance(value, BaseModel):
             fields = dict(value)
-            if isinstance(params := fields.get("params"), str):
-                fields["params"] = json.loads(params)
+            fields |= {key: json.loads(fields[key]) for key in _AS_JSON if isinstance(fields.get(key), str)}
             left += [((*path, key), each) for key, each in reversed(fields.items())]
         elif isinstance(value, dict):
             yield from (((*path, ""), key) for key in value)
@@ -162,7 +163,7 @@ def _in_any_text(text: str, keys: Mapping[str, str]) -> Iterator[str]:
 def _by_its_place(text: str, part: str | int | None, path: _Steps) -> Iterator[str]:
     """What would be innocent in a prompt."""
     names = [step for step in path if isinstance(step, str)]
-    if part == "params" and (_is_secret(names[-1], text) or re.fullmatch(r"Bearer [\w.~+/=-]{8,}", text)):
+    if part in _AS_JSON and (_is_secret(names[-1], text) or re.fullmatch(r"Bearer [\w.~+/=-]{8,}", text)):
         yield "a credential"
     if part == "tool_hosts" and _LOGIN_OF_A_HOST.match(text):
         yield "a login"

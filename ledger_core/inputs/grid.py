@@ -9,7 +9,7 @@ from typing import Any
 from ledger_core.errors import BadInput
 from ledger_core.schema.plan import MOST_ARMS
 
-_AXES = ("model", "system", "system_file", "template", "params")
+_AXES = ("model", "system", "system_file", "template", "params", "task_args")
 """In the order in which they name an arm."""
 _PARAMS_THAT_ARE_TABLES = {
     *("response_format", "reasoning", "thinking", "text", "tool_choice", "logit_bias", "metadata"),
@@ -25,7 +25,7 @@ Axis = dict[str, Any]
 """Each value by its part of an arm's name. One that every arm shares has the name ""."""
 
 
-def arms_of(grid: object) -> list[dict[str, Any]]:
+def arms_of(grid: object, is_inspects: bool) -> list[dict[str, Any]]:
     if not isinstance(grid, dict) or not grid:
         raise BadInput('grid: must be a table, such as { model = ["big", "small"] }')
     for key in grid.keys() - _AXES:
@@ -38,7 +38,7 @@ def arms_of(grid: object) -> list[dict[str, Any]]:
     return [
         {
             "name": "-".join(name for name, _ in chosen if name),
-            "kind": "prompt",
+            "kind": "inspect" if is_inspects else "prompt",
             **{key: value for key, (_, value) in zip(axes, chosen, strict=True)},
         }
         for chosen in product(*(axis.items() for axis in axes.values()))
@@ -54,7 +54,20 @@ def _axis(key: str, given: Any) -> Axis:
         raise BadInput(f"grid.{key}: name each, since they name the arms: {key} = {{ a = ..., b = ... }}")
     if not isinstance(given, dict) or (key == "params" and _are_params(given)):
         return {"": given}
-    return given
+    return _task_args(given) if key == "task_args" else given
+
+
+def _task_args(given: dict[str, Any]) -> Axis:
+    """Named sets, if each value is a table. A lone table, or a list, could be an argument's own value."""
+    tables = [name for name, value in given.items() if isinstance(value, dict)]
+    if len(tables) == len(given) > 1:
+        return given
+    for name in (name for name, value in given.items() if isinstance(value, dict | list)):
+        raise BadInput(
+            f"grid.task_args: {name} could be one argument's value, or several arms'. Give each arm's as a "
+            "named set: task_args = { plain = { cot = false }, steps = { cot = true } }"
+        )
+    return {"": given}
 
 
 def _models(models: list[Any]) -> Axis:

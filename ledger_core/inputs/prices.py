@@ -133,7 +133,7 @@ def _models(values: Values) -> tuple[list[str], list[str]]:
     for table in tables_in(values.get("model")):
         named += [table.get("name"), *(others if isinstance(others := table.get("others"), list) else ())]
     named += (arm.get("model") for arm in tables_in(values.get("arms")))
-    judges = [judge.get("model") for judge in tables_in(values.get("judge"))]
+    judges = [judge.get("model") for key in ("judge", "scorer") for judge in tables_in(values.get(key))]
     of_arms, of_the_judge = ([each for each in some if isinstance(each, str)] for some in (named, judges))
     return list(dict.fromkeys(of_arms)), of_the_judge
 

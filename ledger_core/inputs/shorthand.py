@@ -15,10 +15,12 @@ _CHECKS = (*_COMPARISONS, "floor", "limit")
 def written_out(values: Values) -> Values:
     """What is of the wrong type is left for the plan's model to refuse."""
     values = dict(values)
-    if isinstance(grader := values.get("grader"), dict):
-        values |= {"grader": "script/1", "script": grader}
+    is_inspects = any("inspect_task" in data for data in tables_in(values.get("data")))
+    values |= _grader(values, is_inspects)
     if "grid" in values:
-        values["arms"] = [*tables_in(values.get("arms")), *arms_of(values.pop("grid"))]
+        values["arms"] = [*tables_in(values.get("arms")), *arms_of(values.pop("grid"), is_inspects)]
+    if is_inspects and isinstance(listed := values.get("arms"), list):
+        values["arms"] = [{"kind": "inspect", **arm} if isinstance(arm, dict) else arm for arm in listed]
     arms = tables_in(values.get("arms"))
     if "model" not in values and arms and all(isinstance(arm.get("model"), str) for arm in arms):
         values["model"] = {"name": arms[0]["model"]}
@@ -45,11 +47,24 @@ def as_written(mistakes: Iterable[str], values: Values) -> list[str]:
 
     placed = (re.sub(r"^(arms|rule\.\w+)\[(\d+)\]", place, mistake) for mistake in mistakes)
     placed = (re.sub(r"^rule\.\w+: unknown key \(known: ", r"\g<0>baseline, ", mistake) for mistake in placed)
-    return list(dict.fromkeys(re.sub(r"^script\b", "grader", mistake) for mistake in placed))
+    placed = (re.sub(r"^scorer\b(.*?)\bname\b", r"scorer\1scorer", mistake) for mistake in placed)
+    return list(dict.fromkeys(re.sub(r"^(script|scorer)\b", "grader", mistake) for mistake in placed))
 
 
 def tables_in(value: object) -> list[Values]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+
+
+def _grader(values: Values, is_inspects: bool) -> Values:
+    grader = values.get("grader")
+    if isinstance(grader, dict) and ("scorer" in grader or (is_inspects and "command" not in grader)):
+        scorer = {"name" if key == "scorer" else key: value for key, value in grader.items()}
+        return {"grader": "inspect/1", "scorer": scorer}
+    if isinstance(grader, dict):
+        return {"grader": "script/1", "script": grader}
+    if is_inspects and grader in (None, "inspect", "inspect/1"):
+        return {"grader": "inspect/1", "scorer": values.get("scorer", {})}
+    return {}
 
 
 def _of_every_arm(written: Values, names: list[str]) -> Values:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 from ledger_core import wording
 from ledger_core.reading import earlier_cautions
@@ -129,7 +130,7 @@ def _unanswered(view: ExperimentView) -> Iterator[str]:
         if missing := arm.totals.unanswered:
             yield f"{name} lacks {missing:,} of {counted(due, 'answer')}, filled against the claim."
             yield from _hindered(view, name) if view.rule_version == TODAY else ()
-            yield from _ungraded(view, name) if view.plan.script else ()
+            yield from _ungraded(view, name) if view.plan.script or view.plan.scorer else ()
         elif is_first_rule and (raised := sum(answer.raised for answer in arm.answers)):
             yield f"{name} raised an error on {raised:,} of {counted(due, 'question')}, counted as wrong."
         if lost := arm.totals.lost_calls:
@@ -150,12 +151,13 @@ def _ungraded(view: ExperimentView, arm: str) -> Iterator[str]:
 
 
 def _judge(view: ExperimentView) -> Iterator[str]:
-    if (judge := view.plan.judge) is None:
-        return
+    if view.plan.scorer:
+        judges = sorted({call.model for call in view.calls if call.purpose == "judge"})
+    else:
+        judges = [view.plan.judge.model] if view.plan.judge else []
     served = {each.asked: each.served for each in view.freeze.frozen.served} if view.freeze else {}
-    its_name = served.get(judge.model, judge.model)
-    for model in view.plan.models:
-        if same_model(model, judge.model) or same_model(served.get(model, model), its_name):
+    for model, judge in product(view.plan.models, judges):
+        if same_model(model, judge) or same_model(served.get(model, model), served.get(judge, judge)):
             yield f"The judge is {model}, one of the models compared. A model may favour its own answers."
             return
 

@@ -117,6 +117,8 @@ def _label_follows(view: ExperimentView) -> Answer:
         return "weak", "some grades are the author's own"
     if view.plan.script:
         return "weak", "the sums do, but the grades are those of a frozen script, on the author's machine"
+    if view.plan.scorer:
+        return "weak", "the sums do, but the grades are Inspect's, on the author's machine"
     tally = run.inquiry.tally
     if any(tally[f"{texts} private"] for texts in ("answers", "verdicts", "replies")):
         return "weak", "the sums do, but the texts are private: some grades are the author's own"

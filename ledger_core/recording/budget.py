@@ -24,7 +24,7 @@ class Budget:
         trials: Iterable[list[ChargedCall]],
         questions: Sequence[Question],
     ) -> None:
-        self._questions = questions
+        self._questions, self._scores_as_it_answers = questions, plan.scorer is not None
         self._measure: Measure = "price" if plan.prices else "processed_tokens"
         limit = Fraction(plan.run.budget) if instead is None and plan.run.budget else instead
         self.limit = None if limit is None else limit * UNITS[self._measure]
@@ -91,9 +91,12 @@ class Budget:
             self._spent += min(worst, self._dearest_call)
         elif call.outcome == "lost":
             self._spent += worst
-        elif call.outcome == "finished" and call.is_the_arms and call.question and self.limit is not None:
+        elif call.outcome == "finished" and self._is_of_the_answer(call) and self.limit is not None:
             self._used[call.cell] += worst
             self._need[call.arm] = max(self._need[call.arm], self._used[call.cell])
+
+    def _is_of_the_answer(self, call: ChargedCall) -> bool:
+        return bool(call.question) and (call.is_the_arms or self._scores_as_it_answers)
 
     def shortfall(self, amount: int) -> str:
         limit, more = self._figure(self.limit or 0), self._figure(amount)

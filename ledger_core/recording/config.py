@@ -49,10 +49,10 @@ class RunConfig:
         """Checks that it has what the plan needs, and turns a vLLM's URL into a monitor."""
         if (plan.grader == "own/1") != (self.grader is not None):
             raise BadInput('pass grader=FUNCTION exactly when the plan says grader = "own"')
-        if self.judge_server and not (plan.judge and (plan.judge.wire or not plan.server.counters_bind)):
-            raise BadInput(
-                'for a judge on a server of its own, say so in the plan: wire = "openai" under [judge]'
-            )
+        may_be_apart = plan.judge_wire or ((plan.judge or plan.scorer) and not plan.server.counters_bind)
+        if self.judge_server and not may_be_apart:
+            where = "in grader" if plan.scorer else "under [judge]"
+            raise BadInput(f'for a judge on a server of its own, say so in the plan: wire = "openai" {where}')
         for url in (self.server, self.judge_server):
             if isinstance(url, str):
                 server_url(url)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import httpx
 
-from ledger_core.designs.base import USUAL, CallDetails, CallError, Launch, SentCall
+from ledger_core.designs.base import USUAL, Agent, CallDetails, CallError, Launch, SentCall
+from ledger_core.errors import Refused
 from ledger_core.recording.agents.launcher import Launcher
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.endpoint import Endpoint
@@ -26,6 +27,7 @@ from ledger_core.wire.base import Reply
 from ledger_core.wire.turns import Asked
 
 if TYPE_CHECKING:
+    from ledger_core.recording.inspecting.arms import InspectArms
     from ledger_core.recording.proxy import Proxy
 
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class RunContext:
         self.plan, self.data, self.folder = session.plan, data, config.folder
         self._session, self._config, self._starting = session, config, threading.Lock()
         self._proxy: Proxy | None = None
+        self.inspect_arms: InspectArms | None = None
         self._tokens: dict[Turn | None, str] = {}
         assert config.taken is not None
         self.commits: Mapping[str, str] = config.taken.commits
@@ -48,6 +51,12 @@ class RunContext:
     @cached_property
     def endpoint(self) -> Endpoint:
         return self._config.endpoint(self.plan)
+
+    @cached_property
+    def judges_endpoint(self) -> Endpoint:
+        if self.plan.judge_wire or self._config.judge_server:
+            return Endpoint.of(self.plan.judge_wire or self.plan.server.wire, self._config.judge_server)
+        return self.endpoint
 
     @cached_property
     def server_facts(self) -> dict[str, str]:
@@ -96,20 +105,39 @@ class RunContext:
         self._session.traffic.add_model(self.endpoint.url)
         return self.launcher.launch(turn, command, proxy.environment(token), proxy.keep_replies(token))
 
+    def inspect_agent(self) -> Agent:
+        from ledger_core.recording.inspecting.arms import InspectArms  # Both are slow to import.
+        from ledger_core.recording.inspecting.orders import prepare_for_inspect
+
+        if (arms := self.inspect_arms) is None:
+            assert self._config.taken is not None
+            prepare_for_inspect()
+            endpoints = self.endpoint, self.judges_endpoint
+            arms = self.inspect_arms = InspectArms(
+                self._session, self._config.taken, self.data.questions, endpoints
+            )
+        return lambda _: arms.answer(self._session.current_turn())
+
     def base_url(self) -> str:
+        if not (turn.is_open if (turn := CURRENT.get()) else self._session.has_an_open_turn):
+            raise Refused(
+                "run.base_url() was asked for outside any answer, so its calls could be charged to no arm. "
+                "Ask for it inside the agent that you give to run.compare, anew for each question. For a "
+                'whole harness, use an arm of kind = "command", or science-engine init --inspect TASK'
+            )
         proxy, token = self._address()
         return proxy.url(token, self.plan.server.wire)
 
     def close(self) -> None:
         self._edits.forget_late_imports()
-        self.launcher.close()
-        if self._proxy:
-            self._proxy.close()
-        if "endpoint" in vars(self):
-            self.endpoint.transport.close()
+        for each in (self.inspect_arms, self.launcher, self._proxy):
+            if each:
+                each.close()
+        for name in vars(self).keys() & {"endpoint", "judges_endpoint"}:
+            getattr(self, name).transport.close()
 
     def _address(self) -> tuple["Proxy", str]:
-        """The current turn's own. Outside a turn, one that serves whichever is the only one open."""
+        """The current turn's own. In a thread with no context, one that serves the only open turn."""
         from ledger_core.recording.proxy import Proxy  # Its web server is slow to import.
 
         turn = CURRENT.get()

@@ -50,6 +50,8 @@ def _for_the_arms(plan: Plan, question: Question, wanted: dict[str, str]) -> Ite
         yield f"it has no cell {{{key}}}, which the template of {wanted[key]} names"
     if question.id and "\0" in question.id and designs.commands_of(plan):
         yield "its id holds a NUL, which no command can be given"
+    if bool(plan.inspect_task) != bool(question.source):
+        yield "Inspect's arms take the questions of their task, from questions_of, and no other arm does"
     if plan.is_one_stream and (question.composed or question.also_right):
         yield "the runner's arms take only a plain text with one expected answer"
     if question.folder and not plan.script and (blind := [a.name for a in plan.arms if a.kind == "prompt"]):

@@ -1,10 +1,7 @@
 """Has the plan's judge score an answer."""
 
-from functools import cached_property
-
 from ledger_core.designs.base import CallError
 from ledger_core.recording.context import RunContext, chat
-from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.policy import pause_for
 from ledger_core.recording.session import Session
 from ledger_core.recording.setbacks import Setback
@@ -21,17 +18,11 @@ _SHOWN = 200
 
 
 class Judge:
-    def __init__(self, settings: plan.Judge, session: Session, context: RunContext, url: str | None) -> None:
-        self._settings, self._session, self._context, self._url = settings, session, context, url
+    def __init__(self, settings: plan.Judge, session: Session, context: RunContext) -> None:
+        self._settings, self._session, self._context = settings, session, context
         self._params = params_of_judge(session.plan)
         self._put_off: dict[Cell, tuple[Question, str, Setback, str]] = {}
         """Each answer that it turned away for what may be an outage, and why."""
-
-    @cached_property
-    def _endpoint(self) -> Endpoint:
-        if self._settings.wire or self._url:
-            return Endpoint.of(self._settings.wire or self._session.plan.server.wire, self._url)
-        return self._context.endpoint
 
     def score(self, cell: Cell, question: Question, answer: str) -> None:
         """Asks once. A verdict that cannot be read is recorded as none, and filled against the claim."""
@@ -73,13 +64,9 @@ class Judge:
     def _ask(self, turn: Turn, system: str, user: Asked) -> Reply:
         params, *others = self._params
         try:
-            return chat(turn, self._endpoint, self._settings.model, system, user, params)
+            return chat(turn, self._context.judges_endpoint, self._settings.model, system, user, params)
         except CallError as error:
             if not (others and error.was_turned_away and "temperature" in str(error).lower()):
                 raise
         self._params = others  # Some reasoning models take no temperature.
         return self._ask(turn, system, user)
-
-    def close(self) -> None:
-        if "_endpoint" in vars(self):
-            self._endpoint.transport.close()

@@ -1,5 +1,6 @@
 """Reads a plan and its questions, as its arms' designs require."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -90,8 +91,8 @@ def _cannot_run(plan: Plan) -> Iterator[str]:
         yield "rule.limit: cap must be above at_most, or it would assume what the limit is to test"
     if plan.script and any("\0" in word for word in plan.script.command):
         yield "grader.command: holds a NUL, which no command can be given"
-    if plan.run.budget and plan.prices and plan.judge and not plan.price_of(plan.judge.model):
-        yield f"prices: none for the judge's {plan.judge.model}, so the budget could not count its calls"
+    if plan.run.budget and plan.prices and plan.judge_model and not plan.price_of(plan.judge_model):
+        yield f"prices: none for the judge's {plan.judge_model}, so the budget could not count its calls"
 
 
 def _not_for_rule_3(plan: Plan) -> Iterator[str]:
@@ -113,13 +114,23 @@ def folder_of(source: PlanSource) -> Path | None:
     return Path(source).resolve().parent if isinstance(source, Path | str) else None
 
 
-def questions_of(plan: Plan, folder: Path) -> list[Question] | None:
-    """Those in its `questions_file`, unless its design makes its own data."""
+def questions_of(
+    plan: Plan, folder: Path, *, allow_commands: bool = False, instead: Path | None = None
+) -> list[Question] | None:
+    """Those in its `questions_file`, or in a file like it. None if its design makes its own data.
+
+    To read an Inspect task's is to run its code, so they are None too without `allow_commands`.
+    """
+    if plan.inspect_task:
+        from ledger_core.recording.inspecting.questions import questions_in_the_task  # Slow to import.
+
+        task = os.path.relpath(instead, folder) if instead else plan.inspect_task
+        return questions_in_the_task(plan, folder, task) if allow_commands else None
     makes_its_data = any(design.makes_its_data for design in designs.of(plan).values())
     if plan.data is None or plan.data.questions_file is None or makes_its_data:
         return None
     path, columns = (
-        folder / Path(plan.data.questions_file).expanduser(),
+        instead or folder / Path(plan.data.questions_file).expanduser(),
         plan.data.columns.model_dump(exclude_none=True),
     )
     placed = placed_questions(

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from urllib.parse import quote
 
 import httpx
@@ -17,7 +18,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from ledger_core.errors import BadInput, LedgerError
-from ledger_core.recording.agents.provider_keys import STAND_IN, without_keys
+from ledger_core.recording.agents.provider_keys import STAND_IN, led_to
 from ledger_core.recording.agents.replies import Replies
 from ledger_core.recording.endpoint import Endpoint, time_limit
 from ledger_core.recording.journal import TOO_LONG
@@ -26,8 +27,6 @@ from ledger_core.recording.traffic import OWN_PORTS
 from ledger_core.recording.transport import response_to
 from ledger_core.recording.turn import Turn
 from ledger_core.schema.events import MOST_CHARACTERS_IN_A_CALL
-from ledger_core.subprocess import environment_for_others
-from ledger_core.wire.registry import PROVIDERS
 
 _OF_ONE_HOP = (
     "host",
@@ -98,21 +97,11 @@ class Proxy:
 
     def environment(self, token: str) -> dict[str, str]:
         """Every provider's SDK is led here. It gets no real key, so a call round the proxy is refused."""
-        variables = without_keys(environment_for_others(), self._root.key)
-        for provider in PROVIDERS.values():
-            variables |= dict.fromkeys(provider.base_url_variables, self.url(token, provider.name))
-            for position, name in enumerate(provider.key_variables):
-                if position == 0 or name in os.environ:
-                    variables[name] = STAND_IN
-            variables.pop(provider.headers_variable or "", None)  # The proxy adds those of the run's server.
+        variables = led_to(partial(self.url, token), self._root.key)
         # Only for an author who uses Azure: these alone would turn some SDKs away from OpenAI's client.
         for address, key in _AZURES_VARIABLES.items():
             if address in os.environ:
                 variables |= {address: f"http://127.0.0.1:{self._port}/{token}/{_AZURE}", key: STAND_IN}
-        for name in ("NO_PROXY", "no_proxy"):
-            variables[name] = ",".join(
-                filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
-            )
         return variables
 
     def close(self) -> None:

@@ -144,7 +144,7 @@ class Run:
         return Transport(self._session, inner or Connections())
 
     def base_url(self) -> str:
-        """The recording proxy, for a client that takes no transport. Ask for it anew in each question."""
+        """The recording proxy, for a client that takes no transport. Ask for it inside the agent."""
         return self._context.base_url()
 
     def call(self, request: Mapping[str, Any]) -> Call:
@@ -255,6 +255,8 @@ class Run:
     def _score(self, turn: Turn, question: Question, answer: str) -> str | None:
         if self._script:
             return self._script.score(turn, question, answer)
+        if self._context.inspect_arms:
+            return self._context.inspect_arms.score(turn)
         if self.plan.judge:
             return None
         grader = self._grader or partial(grade, self.plan.grader)

@@ -153,8 +153,10 @@ class Session:
 
     def is_under_way(self, turn: Turn) -> bool:
         """Whether a pause would cost its answer."""
+        # Unlike the plan's own judge, Inspect's scorers cannot be asked again on resuming.
+        is_of_the_answer = turn.purpose == "question" or (turn.purpose == "judge" and not self.plan.judge)
         with self._lock:
-            return turn.purpose == "question" and (
+            return is_of_the_answer and (
                 self._fold.task(*turn.cell).has_reached_the_model
                 or any(call.intent.cell == turn.cell for call in self._journal.open_calls.values())
             )
@@ -170,6 +172,15 @@ class Session:
             if kind not in self._warned_of:
                 self._warned_of.add(kind)
                 _log.warning("%s", warning)
+
+    def note_a_connection(self, turn: Turn, address: str) -> None:
+        """One that went round the recorder. The ledger takes no address, so it is said here."""
+        turn.went_round = True
+        self.warn_once(
+            (turn.arm, address),
+            f"{turn.arm} connected to {address}, round the recorder. If that is a tool, list it in "
+            "tool_hosts.",
+        )
 
     def is_right(self, cell: Cell) -> bool:
         return self._fold.task(*cell).score == 1
@@ -236,6 +247,11 @@ class Session:
             return candidates[0]
         # A mistake in set-up, and the request has not left. It is one of theirs, so none may answer.
         raise self.want_pause(_WHOSE_CALL, *candidates)
+
+    @property
+    def has_an_open_turn(self) -> bool:
+        with self._lock:
+            return any(turn.is_open for turn in self._turns)
 
     def end(self, turn: Turn) -> None:
         """Its agent has returned, and may make no more calls."""

@@ -1,7 +1,7 @@
 """Composes a session from its parts: a run's first, a later one, or a rehearsal."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import takewhile
 
@@ -168,10 +168,8 @@ def rehearsal(log: Log, plan: Plan, data: Dataset, config: RunConfig) -> Iterato
 
 @contextmanager
 def _equipped(session: Session, data: Dataset, config: RunConfig) -> Iterator[tuple[Run, Judge | None]]:
-    with out_of_the_environment(), ExitStack() as stack:
-        context, judge = stack.enter_context(closing(RunContext(session, data, config))), None
-        if settings := session.plan.judge:
-            judge = stack.enter_context(closing(Judge(settings, session, context, config.judge_server)))
+    with out_of_the_environment(), closing(RunContext(session, data, config)) as context:
+        judge = Judge(session.plan.judge, session, context) if session.plan.judge else None
         yield Run(session, context, config.grader, judge), judge
         if judge:
             judge.settle()

@@ -27,6 +27,7 @@ OWN_PORTS: set[int] = set()
 _is_recorders: ContextVar[bool] = ContextVar("is_recorders", default=False)
 _watches: set["Watch"] = set()
 _resolved: dict[str, set[str]] = {}
+_DNS_PORTS = (53, 853)
 _WEB_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 Place = tuple[str, int | None]
 """A host, and its port if only one is meant."""
@@ -72,7 +73,14 @@ class Watch:
         # To name the model's own server as a tool must not hide calls to it.
         return is_the_proxy or (_is_among(self._tools, ip, port, names) and not self.is_the_models(ip, port))
 
-    def may_lead_to_a_tool(self, ip: str, port: int) -> bool:
+    def may_be_reached(self, ip: str, port: int, names: Collection[str] = ()) -> bool:
+        """By another program, whose own look-ups of names are seen too."""
+        is_fine = (
+            port in _DNS_PORTS or self.is_expected(ip, port, names) or self._may_lead_to_a_tool(ip, port)
+        )
+        return is_fine and not self.is_the_models(ip, port)
+
+    def _may_lead_to_a_tool(self, ip: str, port: int) -> bool:
         """Where a connection to this machine's web proxy leads cannot be seen."""
         proxies = (value for name, value in os.environ.items() if name.lower() in _WEB_PROXY_VARIABLES)
         return bool(self._tools) and _is_among(_places(filter(None, proxies)), ip, port)

@@ -1,5 +1,6 @@
 """Asks each arm one question that is not in the data, so that a mistake shows before the freeze."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -43,10 +44,14 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
             f"The budget has no room for the trial. {session.pause.detail}\n"
             "Raise [run] budget, or lower max_tokens: each call's worst case must fit."
         )
-    problems = _failures(session) or [*_unsound(log, session.fold), *_swaps(log, plan)]
+    problems = _failures(session) or [
+        *_unsound(log, session.fold),
+        *_unsound_scoring(session.fold),
+        *_swaps(log, plan),
+    ]
     if problems:
         hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
-        if THE_GRADER in session.first_failures:
+        if THE_GRADER in session.first_failures and plan.script:
             problems.append("If the script needs work that the arm was not asked for, make the trial a task.")
         raise Refused("\n".join(["The trial call failed.", *problems, hint]))
     config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.
@@ -134,6 +139,25 @@ def _unsound(log: Log, fold: RunFold) -> Iterator[str]:
                 f"{arm}'s call is billed for what [[prices]] has no rate for "
                 f"({', '.join(sorted(unpriced))}), so no check on price can pass. Give it among that model's "
                 'cache rates, tiers or fees, or do without it, or say measure = "tokens"'
+            )
+
+
+def _unsound_scoring(fold: RunFold) -> Iterator[str]:
+    """An Inspect task's scorers choose their own models, and by default each arm's own."""
+    plan, by_arm = fold.plan, defaultdict[str, set[str]](set)
+    for call in (each for each in fold.calls if each.purpose == "judge"):
+        by_arm[call.arm].add(call.model)
+    if len({*map(frozenset, by_arm.values())}) > 1:
+        which = "; ".join(f"{arm} by {' and '.join(sorted(models))}" for arm, models in by_arm.items())
+        yield (
+            f"The arms were graded by different models ({which}), so their scores cannot be compared. "
+            'Name one for all, as grader = { model = "NAME" }. Inspect gives it to the role "grader"'
+        )
+    for model in sorted(set().union(*by_arm.values())) if plan.run.budget and plan.prices else ():
+        if not plan.price_of(model):
+            yield (
+                f"A scorer called {model}, which has no price, so the budget could not count its calls. "
+                f'Write grader = {{ model = "{model}" }}, or list it in model.others'
             )
 
 

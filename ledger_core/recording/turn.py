@@ -71,6 +71,13 @@ class Turn:
             details,
         )
 
+    def close(self) -> None:
+        """For the scorers' turn, which goes beside an answer's own."""
+        try:
+            self.endings.close()
+        finally:
+            self.is_open = False
+
     @contextmanager
     def as_current(self) -> Iterator[None]:
         token = CURRENT.set(self)

@@ -171,7 +171,9 @@ def question_of(
         parts = Composed.model_validate_json(text)
         rest["images"] = map(blob, parts.images)
         rest["folder"] = [QuestionFile(name, blob(digest), runs) for name, digest, runs in parts.folder]
-        return Question(parts.text, expected, earlier=parts.earlier, cells=parts.cells, **rest)
+        return Question(
+            parts.text, expected, earlier=parts.earlier, cells=parts.cells, source=parts.source, **rest
+        )
     except (ValidationError, KeyError):
         raise Refused("a recorded question is malformed, or names a file that the data lacks") from None
 

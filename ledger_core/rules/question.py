@@ -43,6 +43,8 @@ class Question:
     images: tuple[bytes, ...] = field(default=(), repr=False)
     folder: tuple[QuestionFile, ...] = field(default=(), repr=False)
     """Each answer gets a fresh copy. A mapping from names to contents will do."""
+    source: str | None = None
+    """For a sample of an Inspect task: that task, and a digest of all that the sample holds."""
 
     def __post_init__(self) -> None:
         for name, value in _normalised(vars(self)).items():
@@ -54,7 +56,7 @@ class Question:
 
     @cached_property
     def composed(self) -> Composed | None:
-        if self.earlier is None and not (self.cells or self.images or self.folder):
+        if self.earlier is None and not (self.cells or self.images or self.folder or self.source):
             return None
         return Composed(
             text=self.text,
@@ -62,6 +64,7 @@ class Question:
             cells=self.cells,
             images=tuple(map(blob_digest, self.images)),
             folder=tuple((name, blob_digest(content), runs) for name, content, runs in self.folder),
+            source=self.source,
         )
 
     @property

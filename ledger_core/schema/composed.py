@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ledger_core.schema.fields import Digest, Record
+from ledger_core.schema.fields import Digest, Record, unless_empty
 
 Role = Literal["system", "user", "assistant"]
 
@@ -16,6 +16,7 @@ class Composed(Record):
     images: tuple[Digest, ...]
     folder: tuple[tuple[str, Digest, bool], ...]
     """Each file's name, its bytes, and whether it is executable."""
+    source: str | None = unless_empty(None)
 
     @property
     def identity(self) -> str:

@@ -43,7 +43,7 @@ class ArmContract:
     def settings_in_design(self, arm: Arm, frozen: Mapping[str, str]) -> list[str]:
         """What else does so, since version 3. `frozen` is the freeze's code items, by name."""
         settings = {"model": arm.model, "system": arm.system, "params": arm.params, "template": arm.template}
-        settings["git_ref"] = arm.git_ref
+        settings |= {"git_ref": arm.git_ref, "task_args": arm.task_args}
         return [*(f"{key}={value}" for key, value in settings.items() if value), *(arm.command or ())]
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterable[str]:

@@ -23,7 +23,9 @@ Corpus = v2.Corpus
 Judge = v2.Judge
 Server = v2.Server
 
-Grader = Literal[v2.Grader, "answer/1", "numbers/3", "contains/3", "choice/2", "judge/2", "script/1"]
+Grader = Literal[
+    v2.Grader, "answer/1", "numbers/3", "contains/3", "choice/2", "judge/2", "script/1", "inspect/1"
+]
 NEWEST_GRADERS = {"answer": 1, "exact": 2, "numbers": 3, "contains": 3, "choice": 2, "judge": 2, "own": 1}
 
 
@@ -38,6 +40,7 @@ Column = Annotated[Prose | Positive, Field(union_mode="left_to_right")]
 
 class Arm(v2.Arm):
     template: Prose | None = unless_empty(None)
+    task_args: v2.Parameters | None = unless_empty(None)
     git_ref: Prose | None = unless_empty(None)
     """Its files are those of this commit, and not the checkout's."""
 
@@ -46,6 +49,16 @@ class Script(Record):
     """What a plan writes as `grader = { command = [...] }`."""
 
     command: Annotated[list[str], Field(min_length=1)]
+
+
+class Scorer(Record):
+    """What a plan of an Inspect task writes as `grader = { scorer = "NAME", model = "..." }`."""
+
+    name: Prose | None = unless_empty(None)
+    model: Prose | None = unless_empty(None)
+    """The one that its scorers call."""
+    wire: Wire | None = unless_empty(None)
+    """Given only if that is on another server than the arms'."""
 
 
 class Columns(Record):
@@ -65,6 +78,7 @@ class OwnData(v2.OwnData):
     """These two say how questions are drawn from `files`. Earlier versions stated them in every plan."""
     columns: Columns = Field(default_factory=Columns)
     template: Prose | None = unless_empty(None)
+    inspect_task: Prose | None = unless_empty(None)
     ignore: OneOrMore[Column] = Field(default=[], exclude=True)
     """Columns that the model is not to see. Like the paths, their names are in no event."""
 
@@ -92,6 +106,7 @@ class RunSettings(v2.RunSettings):
 class Plan(v2.Plan):
     grader: Annotated[Grader, BeforeValidator(_newest)]
     script: Script | None = unless_empty(None)
+    scorer: Scorer | None = unless_empty(None)
     data: OwnData | None = None
     arms: Annotated[list[Arm], Field(min_length=2, max_length=MOST_ARMS)]
     prices: OneOrMore[Price] = []
@@ -114,7 +129,21 @@ class Plan(v2.Plan):
     @property
     def is_graded_by_the_author(self) -> bool:
         """By code of theirs, which no audit can run again."""
-        return self.grader in ("own/1", "script/1")
+        return self.grader in ("own/1", "script/1", "inspect/1")
+
+    @property
+    def inspect_task(self) -> str | None:
+        return self.data.inspect_task if self.data else None
+
+    @property
+    def judge_model(self) -> str | None:
+        """The model that grades, if the plan names one."""
+        return grader.model if (grader := self.judge or self.scorer) else None
+
+    @property
+    def judge_wire(self) -> Wire | None:
+        """None unless that model is on a server of its own."""
+        return grader.wire if (grader := self.judge or self.scorer) else None
 
     def price_of(self, model: str) -> Price | None:  # type: ignore[override]
         by_model = {price.model: price for price in self.prices}
@@ -176,6 +205,12 @@ class Plan(v2.Plan):
         yield from self._price_mistakes()
         if (self.grader == "script/1") != (self.script is not None):
             yield 'grader: write a script as grader = { command = ["sh", "check.sh"] }'
+        if len({self.grader == "inspect/1", self.scorer is not None, self.inspect_task is not None}) > 1:
+            yield (
+                'grader: an Inspect task has its own scorers. Leave it out, or write { scorer = "NAME" }'
+                if self.inspect_task
+                else 'grader: a scorer needs its task, as data = { inspect_task = "task.py" }'
+            )
         if self.grader.startswith("judge/") != (self.judge is not None):
             yield 'judge: give [judge] exactly when grader = "judge"'
         if self.server.kind != "other" and self.server.wire != "openai":
@@ -184,7 +219,7 @@ class Plan(v2.Plan):
     def _price_mistakes(self) -> Iterator[str]:
         priced = [price.model for price in self.prices]
         for model in priced:
-            if model not in (None, *self.models, self.judge and self.judge.model):
+            if model not in (None, *self.models, self.judge_model):
                 yield f"prices: no arm or judge has the model {model}, and model.others does not list it"
             if priced.count(model) > 1:
                 yield f"prices: two prices for {model or 'every model'}"

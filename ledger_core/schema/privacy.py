@@ -19,6 +19,7 @@ _SHAPE_A_RUN = (
     *("arms.system", "arms.system_file", "arms.params", "arms.command"),
     *("judge.rubric", "judge.params", "agents.contract", "tool_hosts"),
     *("arms.template", "script.command"),
+    *("arms.task_args", "data.inspect_task", "scorer.name"),
 )
 _OTHERS = (
     *("background", "arms.description", "predictions.note", "run.trial"),
@@ -36,7 +37,7 @@ class _Place(NamedTuple):
     @property
     def stand_in(self) -> str | list[str]:
         """Valid where it stands, so that every reader can treat the plan as any other."""
-        if self.key == "params":
+        if self.key in ("params", "task_args"):
             return json.dumps({PRIVATE: True})
         return [PRIVATE] if isinstance(self.table[self.key], list) else PRIVATE
 

@@ -65,7 +65,7 @@ def require_embedded_here(plan: Plan, url: str | None, attestation_path: Path | 
 
 def require_embeddable(plan: Plan) -> None:
     """On any machine."""
-    judges = [plan.judge.model] if plan.judge and not plan.judge.wire else []
+    judges = [plan.judge_model] if plan.judge_model and not plan.judge_wire else []
     if others := {*plan.models, *judges} - {plan.model.name}:
         raise BadInput(
             f"the embedded server holds one model, and {plan.name} also names {', '.join(sorted(others))}"

@@ -1,6 +1,7 @@
 """The providers' own SDKs, through each way into the recorder."""
 
 import asyncio
+import contextvars
 import json
 import threading
 import time
@@ -10,7 +11,7 @@ import httpx2
 import openai
 import pytest
 
-from ledger_core import Paused, calls_frame
+from ledger_core import Paused, Refused, calls_frame
 from ledger_core.recording.endpoint import Endpoint
 from tests.support.doubling import KEY, audited, chat_request, doubling, frozen
 from tests.support.ledgers import MODEL, published, recorded
@@ -149,14 +150,28 @@ def test_the_plans_token_limit_is_put_into_an_agents_requests_that_have_none(led
     assert audited(ledger, experiment).faults == []
 
 
+def test_a_url_that_is_asked_for_outside_any_answer_is_refused_and_spends_nothing(ledger, server):
+    experiment, http = frozen(ledger), httpx.Client(verify=False)
+    with pytest.raises(Refused, match="inside the agent"), experiment.run(server=server.url) as run:
+        run.base_url()
+    assert (experiment.stage, server.requests) == ("paused", [])
+    with experiment.resume() as run:
+        run.compare(posting(http, run.base_url))
+    assert [arm.correct for arm in audited(ledger, experiment).arms] == [2, 2]
+
+
 def test_one_url_for_questions_that_are_open_together_pauses_the_run_and_spends_nothing(ledger, server):
     experiment, http, together = frozen(ledger), httpx.Client(verify=False), threading.Barrier(2)
+
+    def url_from_a_thread_with_no_context():
+        together.wait(5)
+        return contextvars.Context().run(run.base_url)
+
     with pytest.raises(Paused, match="inside the agent"), experiment.run(server=server.url) as run:
-        url = run.base_url()
-        run.compare(posting(http, lambda: (together.wait(5), url)[1]), threads=2)
+        run.compare(posting(http, url_from_a_thread_with_no_context), threads=2)
     assert server.requests == []
     with experiment.resume() as run:
-        run.compare(posting(http, run.base_url()))
+        run.compare(posting(http, lambda: contextvars.Context().run(run.base_url)))
     assert [arm.correct for arm in audited(ledger, experiment).arms] == [2, 2]
 
 

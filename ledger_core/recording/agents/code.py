@@ -93,6 +93,7 @@ class Code:
         self._read_again: dict[str, Callable[[], str]] = {}
         for arm in plan.arms:
             self._read_again |= self._designs[arm.name].frozen_files(arm, folder, self.commits.get(arm.name))
+            self._read_again |= self._designs[arm.name].installed(plan)
         self._fixed |= {name: digest() for name, digest in self._read_again.items()}
         for item in in_place.keys() & {_SCRIPT, _MODULES}:
             _listing_of(in_place[item]).note(self._fixed[item])

@@ -19,7 +19,6 @@ from ledger_core.recording.agents.sockets import Address, Family, is_listened_on
 from ledger_core.recording.traffic import Watch, is_this_machine, plain_address
 
 _HOOKS = Path(__file__).with_name("hooks")
-_DNS_PORTS = (53, 853)
 _SECONDS_TO_DIE = 0.1
 
 
@@ -70,11 +69,7 @@ class CommandsConnections:
     def _is_expected(self, ip: str, port: int, names: set[str], own_ports: set[int]) -> bool:
         if self._watch.is_the_models(ip, port):
             return False
-        if (
-            port in _DNS_PORTS
-            or self._watch.is_expected(ip, port, names)
-            or self._watch.may_lead_to_a_tool(ip, port)
-        ):
+        if self._watch.may_be_reached(ip, port, names):
             return True
         return is_this_machine(ip) and (port in own_ports or _died_with_the_command(port))
 

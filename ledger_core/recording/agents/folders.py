@@ -58,7 +58,9 @@ def graders_in(project: Project, commands: Commands) -> GradersFiles:
 
 class Folders:
     def __init__(self, plan: Plan, folder: Path, question_sets: Sequence[Sequence[Question]]) -> None:
-        self._plan, self._folder, self._question_sets = plan, folder, question_sets
+        # An Inspect task reads its own dataset, and its scorers need the targets.
+        self._plan, self._folder = plan, folder
+        self._question_sets = () if plan.inspect_task else question_sets
         self._private, self._brought = home(), Brought(question_sets)
 
     def in_the_checkout(self, commands: Commands) -> Project:
@@ -101,6 +103,8 @@ class Folders:
         return replace(todays, project=project.without(hidden))
 
     def _is_apart(self, path: Path) -> bool:
+        if self._plan.inspect_task and _is_a_log_of_inspects(path):
+            return True
         return path.is_relative_to(self._private) or self._brought.is_an_original(path)
 
     def _graders_in(self, whole: Project, commands: Commands) -> GradersFiles:
@@ -142,6 +146,11 @@ class Folders:
         if holders := [name for name in reasons if reasons[name] == HOLDS_QUESTIONS and name not in own]:
             _tell_of(whole, place, commands, holders)
         return whole.without([name for name, reason in reasons.items() if reason])
+
+
+def _is_a_log_of_inspects(path: Path) -> bool:
+    """Or the folder that it writes them to. A plain `inspect eval` is no change to the task."""
+    return path.suffix == ".eval" or (path.name == "logs" and any(path.glob("*.eval")))
 
 
 def _tell_of(whole: Project, place: Path, commands: Commands, withheld: list[str]) -> None:

@@ -87,7 +87,7 @@ class Launcher:
         graders = folder.to_grade_with(written)
         answers = [name for place, name in written.items() if place not in graders]
         copy.put(self._brought(turn, folder.graders.puts_back) | graders)
-        return self._in(copy, turn, command, without_keys(environment_for_others(), None)), answers
+        return self._in(copy, turn, command, without_keys(environment_for_others())), answers
 
     def close(self) -> None:
         for copies in set(self._copies.values()):
@@ -148,12 +148,7 @@ class Launcher:
 
     def _note_connections(self, turn: Turn, connections: CommandsConnections) -> None:
         for address in connections.unexpected():
-            turn.went_round = True
-            self._session.warn_once(  # The ledger takes no address, so it is said here.
-                (turn.arm, address),
-                f"{turn.arm} connected to {address}, round the recorder. If that is a tool, list it in "
-                "tool_hosts.",
-            )
+            self._session.note_a_connection(turn, address)
 
 
 def _words_of(error: OSError) -> str:

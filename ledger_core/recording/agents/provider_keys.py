@@ -1,7 +1,11 @@
 """Keeps every model provider's key from a command. The names are those that the SDKs and LiteLLM read."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+
+from ledger_core.subprocess import environment_for_others
+from ledger_core.wire.registry import PROVIDERS
 
 STAND_IN = "the-recording-proxy-adds-the-key"
 
@@ -39,14 +43,30 @@ _SHORTEST_KEY = 12
 """What is shorter, such as EMPTY or ollama, is a placeholder, which another variable may hold by chance."""
 
 
-def without_keys(variables: Mapping[str, str], runs_key: str | None) -> dict[str, str]:
+def led_to(url_of: Callable[[str], str], *runs_keys: str | None) -> dict[str, str]:
+    """Our environment, with each provider's SDK led to the address for its wire, and given no real key."""
+    variables = without_keys(environment_for_others(), *runs_keys)
+    for provider in PROVIDERS.values():
+        variables |= dict.fromkeys(provider.base_url_variables, url_of(provider.name))
+        for position, name in enumerate(provider.key_variables):
+            if position == 0 or name in os.environ:
+                variables[name] = STAND_IN
+        variables.pop(provider.headers_variable or "", None)  # The proxy adds those of the run's server.
+    for name in ("NO_PROXY", "no_proxy"):
+        variables[name] = ",".join(
+            filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
+        )
+    return variables
+
+
+def without_keys(variables: Mapping[str, str], *runs_keys: str | None) -> dict[str, str]:
     """Where a client would insist on a key, it finds the stand-in. A false token would do harm, so goes."""
     named = {name: value.strip() for name, value in variables.items() if _NAME_OF_A_KEY.fullmatch(name)}
-    keys = [key for key in (*named.values(), runs_key) if key and len(key) >= _SHORTEST_KEY]
+    keys = [key for key in (*named.values(), *runs_keys) if key and len(key) >= _SHORTEST_KEY]
     kept = {}
     for name, value in variables.items():
         if name not in named and not any(key in value for key in keys):
             kept[name] = value
-        elif name.upper().endswith("API_KEY") or value.strip() == runs_key:
+        elif name.upper().endswith("API_KEY") or value.strip() in runs_keys:
             kept[name] = STAND_IN
     return kept

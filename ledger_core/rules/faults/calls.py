@@ -59,5 +59,9 @@ class UnplannedJudge(Watch):
     def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
         if call.purpose == "judge":
             judge, task = self.run.plan.judge, self.run.task(*call.cell)
-            if not judge or call.model != judge.model or task.answer is None or task.is_judged:
+            if self.run.plan.scorer:  # Inspect scores a sample before it gives the answer.
+                is_planned = bool(call.question) and task.is_left
+            else:
+                is_planned = bool(judge and call.model == judge.model and task.answer and not task.is_judged)
+            if not is_planned:
                 self.found("unplanned judge", call=call)

@@ -98,8 +98,7 @@ class Miscounted(Watch):
 
     def _awaits_a_reading(self, call: ChargedCall) -> bool:
         """Notes that the next reading must show this call, if it went to the server that is read."""
-        judge = self.run.plan.judge
-        if not self.binds or (call.purpose == "judge" and judge and judge.wire):
+        if not self.binds or (call.purpose == "judge" and self.run.plan.judge_wire):
             return False
         if self.last_reading is None:
             self.found("no first reading", group="unread", seq=call.seq)

@@ -1,0 +1,1 @@
+"""The recorder's side of an Inspect task. The task itself runs in `ledger_core.inspect_worker`."""
