@@ -1,23 +1,26 @@
 """Takes its orders on standard input, and answers on standard output. It ends when its input does."""
 
 import asyncio
+import gc
 import os
 import signal
-import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 from pydantic import TypeAdapter
 
 from ledger_core.errors import BadInput
-from ledger_core.inspect_worker import feeding, loading, routing
 from ledger_core.inspect_worker.messages import SECONDS_TO_CLEAN_UP, Ask, Failed, Orders, Stop
 from ledger_core.schema.fields import Record
 
 _FRAMES_SHOWN = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""At Python's usual 700, collecting takes a large share of Inspect's time."""
 
 
 def main() -> None:
@@ -34,12 +37,8 @@ def main() -> None:
             said.flush()
 
     try:
-        orders = Orders.model_validate_json(given.readline())
-        routing.route_every_request()
-        arms, loaded = loading.load(orders)
-        tell(loaded)
-        if orders.logs:
-            asyncio.run(_serve(arms, orders, given, tell))
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        _obey(given, tell)
     except BadInput as error:
         tell(Failed(failure=str(error)))
     except Exception as error:
@@ -48,10 +47,22 @@ def main() -> None:
                 failure="".join(traceback.format_exception(error, limit=-_FRAMES_SHOWN, chain=False)).strip()
             )
         )
-    sys.stdout.flush()
+    gc.freeze()  # So that Python ends without sweeping it all.
 
 
-async def _serve(arms: list[loading.LoadedArm], orders: Orders, given: BinaryIO, tell: feeding.Tell) -> None:
+def _obey(given: BinaryIO, tell: Callable[[Record], None]) -> None:
+    # Only now, so that an install of Inspect that is broken is told of as any failure is.
+    from ledger_core.inspect_worker import feeding, loading, routing
+
+    orders = Orders.model_validate_json(given.readline())
+    routing.route_every_request()
+    arms, loaded = loading.load(orders)
+    tell(loaded)
+    if orders.logs:
+        asyncio.run(feeding.run(arms, orders, partial(_listening, given), tell))
+
+
+def _listening(given: BinaryIO) -> asyncio.Queue[Ask | Stop | None]:
     loop, asked = asyncio.get_running_loop(), asyncio.Queue[Ask | Stop | None]()
 
     def listen() -> None:
@@ -63,7 +74,7 @@ async def _serve(arms: list[loading.LoadedArm], orders: Orders, given: BinaryIO,
         os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    await feeding.run(arms, orders, asked, tell)
+    return asked
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from ledger_core.inspect_worker.samples import made_up, with_its_media
 from ledger_core.inspect_worker.scores import score_among
 
 Tell = Callable[[Done | Failed], None]
+Asked = asyncio.Queue[Ask | Stop | None]
 _ARM = "science_engine_arm"
 _AT_ONCE = 1024
 """The most that a plan's concurrency can be. The recorder sets the pace."""
@@ -124,13 +125,11 @@ class Feed(SampleSource):
             self._fed.set()
 
 
-async def run(
-    arms: list[LoadedArm], orders: Orders, asked: asyncio.Queue[Ask | Stop | None], tell: Tell
-) -> None:
-    """Until it is given None."""
+async def run(arms: list[LoadedArm], orders: Orders, listen: Callable[[], Asked], tell: Tell) -> None:
+    """Until the queue that `listen` starts gives None."""
     feeds = {arm.name: Feed(arm, orders, tell) for arm in arms}
     _watch(feeds, tell)
-    passing_on = asyncio.create_task(_pass_on(asked, feeds))
+    passing_on = asyncio.create_task(_pass_on(listen(), feeds))
     await eval_async(
         [feed.task() for feed in feeds.values()],
         model=None,
@@ -145,6 +144,8 @@ async def run(
         fail_on_error=False,
         score_on_error=False,
         batch=False,
+        # Each flush rewrites the index. Not knowing how many will come, Inspect would flush each sample.
+        log_buffer=max(10, len(arms[0].samples) * orders.epochs // 20),
         # Nobody watches it live, and no other program may steer it.
         log_realtime=False,
         score_display=False,
@@ -153,7 +154,7 @@ async def run(
     passing_on.cancel()
 
 
-async def _pass_on(asked: asyncio.Queue[Ask | Stop | None], feeds: dict[str, Feed]) -> None:
+async def _pass_on(asked: Asked, feeds: dict[str, Feed]) -> None:
     while message := await asked.get():
         if isinstance(message, Ask):
             feeds[message.arm].ask(message)
