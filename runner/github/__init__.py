@@ -1,0 +1,1 @@
+"""The GitHub workflow that `init --ci` writes."""
