@@ -67,7 +67,7 @@ def audit(
     """Recompute an experiment's counts, grades and label. Exits 1 if the record disagrees."""
     if every and (sign or path):
         raise BadInput("--all takes a PATH alone: name no experiment, and sign one experiment at a time")
-    required = None if require is None else _label(require)
+    required = None if require is None else label_named(require)
     if every:
         _audit_all(Path(experiment or EVENTS), as_json, required, witness or ())
     elif experiment is None:
@@ -117,27 +117,27 @@ def _read(
         yield ledgers
 
 
-def _label(written: str) -> str:
+def label_named(written: str) -> str:
     label, known = " ".join(written.upper().replace("_", " ").replace("-", " ").split()), get_args(Label)
     if label not in known:
         raise BadInput(f"--require: {written!r} is no label; the labels are {', '.join(known)}")
     return label
 
 
-def _misses(label: str, views: Sequence[ExperimentView]) -> bool:
+def misses(label: str, views: Sequence[ExperimentView]) -> bool:
     """Says where the label is another, and whether it anywhere is."""
-    misses = [] if views else [f"No experiment has run, so none is {label}."]
+    missed = [] if views else [f"No experiment has run, so none is {label}."]
     for view in views:
         if not view.report or view.report.label != label:
-            misses.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
+            missed.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
         elif label == "SUPPORTED" and view.label_today:
-            misses.append(
+            missed.append(
                 f"{view.id} is recorded as {label}, but by today's rule, with every attempt in sight, "
                 f"it is {view.label_today}."
             )
-    for miss in misses:
+    for miss in missed:
         say(miss, error=True)
-    return bool(misses)
+    return bool(missed)
 
 
 def _audit_one(
@@ -156,7 +156,7 @@ def _audit_one(
     else:
         say(*printouts.receipt(view))
         say("", "Nothing was written." if signed is None else f"Signed as event {signed}.")
-    if (required and _misses(required, [view])) or view.report.disagreements:
+    if (required and misses(required, [view])) or view.report.disagreements:
         raise typer.Exit(1)
 
 
@@ -179,5 +179,5 @@ def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Seque
     else:
         say(*printouts.audits(views))
     is_disputed = any(view.report and view.report.disagreements for view in audited)
-    is_missed = required is not None and _misses(required, [view for view in views if view.start])
+    is_missed = required is not None and misses(required, [view for view in views if view.start])
     finish(failures, int(is_disputed or is_missed))
