@@ -22,6 +22,7 @@ from .reading.frames import answers_frame as answers_frame
 from .reading.frames import calls_frame as calls_frame
 from .reading.frames import experiments_frame as experiments_frame
 from .reading.frames import read_experiment as read_experiment
+from .recording.checkout import Checkout as Checkout
 from .recording.config import hash_files as hash_files
 from .recording.endpoint import Endpoint as Endpoint
 from .recording.experiment import Experiment as Experiment
@@ -33,6 +34,7 @@ from .recording.plans import questions_of as questions_of
 from .recording.plans import read_plan as read_plan
 from .recording.preflight import Preflight as Preflight
 from .recording.run import Run as Run
+from .recording.series import Series as Series
 from .recording.verdict import Verdict as Verdict
 from .rules.data import DataFile as DataFile
 from .rules.data import Dataset as Dataset

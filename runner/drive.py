@@ -83,7 +83,7 @@ def resume(ledger: Ledger, experiment: Experiment, setting: Setting) -> None:
         raise Refused(f"{experiment.name} is {experiment.stage}: only a paused run can be resumed")
     ledger.require_writable()
     if file := _plan_file_for_a_clone(experiment):
-        return run(ledger, read_plan(file), file, setting)
+        return run(ledger, read_plan(file).model_copy(update={"name": experiment.name}), file, setting)
     require_drivable(experiment.plan, setting)
     with setting.server(ledger, experiment.plan) as server:
         run_frozen(ledger, experiment, server, setting)
@@ -123,10 +123,14 @@ def run_frozen(ledger: Ledger, experiment: Experiment, server: Reached, setting:
 
 
 def conclude(ledger: Ledger, experiment: Experiment) -> None:
-    """Ends on the screen that `show` gives."""
     experiment.conclude()
-    with LedgerSet(ledger.folder, only=experiment.name, private=True) as ledgers:
-        say("", *screen(decision(ledgers.refresh().find(experiment.name))), "")
+    show(ledger, experiment.name)
+
+
+def show(ledger: Ledger, name: str) -> None:
+    """The screen that `show` gives."""
+    with LedgerSet(ledger.folder, only=name, private=True) as ledgers:
+        say("", *screen(decision(ledgers.refresh().find(name))), "")
 
 
 def _plan_file_for_a_clone(experiment: Experiment) -> Path | None:
@@ -136,7 +140,7 @@ def _plan_file_for_a_clone(experiment: Experiment) -> Path | None:
         return None
     for file in chain.from_iterable(map(Path().glob, ("*.toml", "*/*.toml", "*/*/*.toml"))):
         with suppress(BadInput):
-            if read_plan(file).name == experiment.name:
+            if read_plan(file).name == (experiment.plan.series or experiment.name):
                 return file if lacks_texts or file.parent != Path() else None
     return None
 

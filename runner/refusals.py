@@ -3,11 +3,8 @@
 from pathlib import Path
 
 from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
-from ledger_core.schema.privacy import without_texts
 from ledger_core.terminal import say
 from runner.steps import registered
-
-_PRIVATE_TEXTS = "its private texts, such as a prompt, params or a command"
 
 
 def require_unrun(ledger: Ledger, experiment: Experiment) -> None:
@@ -23,16 +20,13 @@ def require_unrun(ledger: Ledger, experiment: Experiment) -> None:
 def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_file: Path) -> None:
     if experiment.matches(plan):
         return experiment.restore(plan)
-    recorded = experiment.plan.model_dump()
-    written = (without_texts(plan) if experiment.plan.private else plan).model_dump(exclude={"private"})
-    keys = [key for key in written if written[key] != recorded[key] and key not in ("repeats", "extends")]
     amend = f'science-engine amend {plan_file} --reason "..." --ledger {ledger.folder}'
     remedy = (
         f"Record the change: {amend}"
         if experiment.stage == "preregistered"
         else "It is frozen, and too late to amend: restore the file, or give the new plan a new name."
     )
-    differences = ", ".join(keys) or (_PRIVATE_TEXTS if experiment.plan.private else "what it cites")
+    differences = experiment.differences(plan)
     raise Refused(f"{plan_file} differs from the preregistered {plan.name} in {differences}. {remedy}")
 
 

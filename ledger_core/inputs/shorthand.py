@@ -17,6 +17,10 @@ def written_out(values: Values) -> Values:
     values = dict(values)
     if isinstance(grader := values.get("grader"), dict):
         values |= {"grader": "script/1", "script": grader}
+    if isinstance(series := values.get("series"), bool):
+        values["series"] = values.get("name") if series else None
+    elif series not in (None, values.get("name")):
+        raise BadInput("series: must be true or false. A series has the name of its plan")
     if "grid" in values:
         values["arms"] = [*tables_in(values.get("arms")), *arms_of(values.pop("grid"))]
     arms = tables_in(values.get("arms"))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from ledger_core.reading.experiment import Attempt, ExperimentView, Link
 from ledger_core.rules.retrying import has_the_same_name_or_rule
+from ledger_core.rules.series import SeriesId, Settled, series_id
 from ledger_core.schema.events import Overlap
 
 _INVERSES: dict[Literal["repeats", "extends"], Literal["repeated by", "extended by"]] = {
@@ -64,7 +65,10 @@ def other_attempts(view: ExperimentView, every: Sequence[ExperimentView]) -> lis
         if each.hash not in in_sight
     ]
     oldest_first = sorted(runs.values(), key=lambda other: other.started or "")
-    found += filter(None, (_as_an_attempt(view, other) for other in oldest_first))
+    settled = _settled_before(view, every)
+    found += filter(None, (_as_an_attempt(view, other, settled) for other in oldest_first))
+    if view.plan.series:  # It is meant to ask its questions again.
+        found = [each for each in found if each.counts]
     return sorted(found, key=lambda attempt: not attempt.is_earlier)
 
 
@@ -79,20 +83,37 @@ def declared_attempts(view: ExperimentView) -> Iterator[Attempt]:
             yield Attempt(id, "outcome withheld", name in at_its_start, is_certain=shared is not None)
 
 
-def _as_an_attempt(view: ExperimentView, other: ExperimentView) -> Attempt | None:
+def _as_an_attempt(view: ExperimentView, other: ExperimentView, settled: Settled) -> Attempt | None:
     is_signed, is_later = _signed(view, other), _signed(other, view)
     asks_the_same = _asks_the_same(view, other)
-    if asks_the_same is None and not (is_signed or is_later):
+    series = _series_of(view)
+    is_of_the_series = series is not None and series == _series_of(other)
+    if asks_the_same is None and not (is_signed or is_later or is_of_the_series):
         return None
     is_earlier = is_signed or (not is_later and _came_first(other, view))
-    has_half = 2 * view.asked.shared_with(other.asked) >= view.asked.distinct
+    is_like = is_of_the_series or 2 * view.asked.shared_with(other.asked) >= view.asked.distinct
+    is_settled = other.start is not None and settled.covers(other.start.hash, series, _series_of(other))
     return Attempt(
         other.id,
         other.recorded_outcome,
         is_earlier,
         is_certain=asks_the_same is not False,
         shares_questions=asks_the_same is not None,
-        counts=is_signed or (is_earlier and has_half and other.recorded_outcome != "SUPPORTED"),
+        counts=is_signed
+        or (is_earlier and is_like and other.recorded_outcome != "SUPPORTED" and not is_settled),
+    )
+
+
+def _series_of(view: ExperimentView) -> SeriesId | None:
+    return series_id(view.plan, view.fetch(0).signer) if view.plan.series else None
+
+
+def _settled_before(view: ExperimentView, every: Sequence[ExperimentView]) -> Settled:
+    passes = (each for each in every if each.plan.series and each.recorded_outcome == "SUPPORTED")
+    return Settled(
+        (_series_of(each), each.signed_attempts)
+        for each in passes
+        if not view.start or _came_first(each, view)
     )
 
 
@@ -104,12 +125,14 @@ def _signed(view: ExperimentView, other: ExperimentView) -> bool:
 def rehearsed_in(view: ExperimentView, every: Sequence[ExperimentView]) -> dict[str, int]:
     """How many of its questions each experiment's rehearsals asked, before its run had ended."""
     found = {f"{view.ledger}/{each.experiment}": each.shared or 0 for each in _declared(view, "rehearsal")}
+    settled, series = _settled_before(view, every), _series_of(view)
     for other in every if view.asked.by_text else ():
         asked: set[str] = set()
         for rehearsal in other.rehearsals:
             is_here, end = other.ledger == view.ledger, view.end
             is_late = end and (rehearsal.seq > end.seq if is_here else rehearsal.time > end.time)
-            asked.update(() if is_late else (other.texts.read(rehearsal.start.asked) or "").split())
+            if not (is_late or other.plan.series or settled.covers(other.fetch(rehearsal.seq).hash, series)):
+                asked.update((other.texts.read(rehearsal.start.asked) or "").split())
         if shared := view.asked.count_among(asked) if asked else 0:
             found[other.id] = max(shared, found.get(other.id, 0))
     return found

@@ -12,9 +12,9 @@ from ledger_core.rules.data import Dataset, dataset_of, fingerprints
 from ledger_core.rules.labels import passing_arms
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.retrying import has_the_same_arms_and_rule, has_the_same_name_or_rule, loosenings
+from ledger_core.rules.series import SeriesId, Settled, series_id
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse, version_of
-from ledger_core.schema.fields import Private
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.privacy import unveiled
 from ledger_core.store.keys import HeldKeys
@@ -27,9 +27,43 @@ class _Look(NamedTuple):
     attempt: e.EarlierAttempt
     plan: Plan
     had_these_questions: bool
-    counts: bool
-    earlier: list[e.EarlierAttempt]
+    is_against: bool
+    """Whether it is an attempt at this claim that did not pass."""
+    earlier: Sequence[e.EarlierAttempt] = ()
     """As it signed them."""
+    series: SeriesId | None = None
+
+
+class _Questions:
+    """Ours, in the forms in which another experiment may have recorded them."""
+
+    def __init__(self, data: Dataset, keys: HeldKeys) -> None:
+        self.data, self._keys = data, keys
+        self._fingerprints = [fingerprints(question) for question in data.questions]
+        self._digests: dict[bytes, list[str]] = {}
+
+    def are_half_among(self, theirs: set[str]) -> bool:
+        return 2 * sum(not theirs.isdisjoint(each) for each in self._fingerprints) >= len(self._fingerprints)
+
+    def were_asked_by(self, other: Neighbour) -> bool | None:
+        """None if its questions cannot be compared with them."""
+        if (by_digest := self._by_digest(other)) or (theirs := _data_of(other)) is None:
+            return by_digest
+        return self.are_half_among({fingerprints(each)[0] for each in theirs.questions})
+
+    def _by_digest(self, other: Neighbour) -> bool | None:
+        """None unless the key that hid its questions is here, and gives them the same digests again."""
+        event = other.event(other.state.data_seq or 0)
+        secret = self._keys.secret(event.signer, "texts")
+        if secret is None or version_of(event) == 1 or self.data.files:
+            return None
+        if secret not in self._digests:
+            self._digests[secret] = [
+                question_digest(each.recorded_text, secret) for each in self.data.questions
+            ]
+        parts = (part for each in event.data["questions"] for part in each["text"][:1])
+        theirs = {part.get("hmac") for part in parts if isinstance(part, dict)}
+        return 2 * sum(each in theirs for each in self._digests[secret]) >= len(self.data.questions)
 
 
 class Past:
@@ -37,16 +71,21 @@ class Past:
 
     def __init__(self, writer: Writer[Lifecycle], plan: Plan, data: Dataset) -> None:
         self._plan, self._ledger = plan, writer.folder.name
-        ours = [fingerprints(question) for question in data.questions]
-        keys = writer.locator.keys
-        with neighbours(writer) as others:
-            self._looks = [look for other in others for look in _looks(other, plan, data, ours, keys)]
-        self._seen = {*(look.attempt.hash for look in self._looks), *(other.state.hash for other in others)}
+        self._series = series_id(plan, writer.event(0).signer)
+        ours = _Questions(data, writer.locator.keys)
+        self._looks: list[_Look] = []
+        self._seen: set[str | None] = set()
+        for other in neighbours(writer):
+            self._looks += _looks(other, plan, self._series, ours)
+            self._seen.add(other.state.hash)
+        self._seen.update(look.attempt.hash for look in self._looks)
+        passes = (look for look in self._looks if look.attempt.outcome == "SUPPORTED")
+        self._settled = Settled((look.series, look.earlier) for look in passes)
 
     def require_no_looser(self) -> None:
         for look in self._looks:
             if look.had_these_questions and (
-                eased := dict.fromkeys(loosenings(self._plan, look.plan, has_passed=not look.counts))
+                eased := dict.fromkeys(loosenings(self._plan, look.plan, has_passed=not look.is_against))
             ):
                 raise Refused(
                     f"{self._plan.name} has a looser rule than {_named(look.attempt)}, which saw these "
@@ -54,9 +93,14 @@ class Past:
                 )
 
     def attempts(self, besides: Sequence[e.EarlierAttempt] = ()) -> list[e.EarlierAttempt]:
-        counted = [look for look in self._looks if look.counts]
+        counted = [
+            look
+            for look in self._looks
+            if look.is_against and not self._settled.covers(look.attempt.hash, self._series, look.series)
+        ]
         # A ledger that was moved away still counts, if an attempt in sight signed it or the plan cites it.
         found = [each for look in counted for each in look.earlier if each.hash not in self._seen]
+        found = [each for each in found if not self._settled.covers(each.hash, self._series)]
         found += (look.attempt for look in counted)
         known = {(each.ledger, each.experiment) for each in (*besides, *found)}
         for cited in self._plan.repeats:
@@ -72,51 +116,36 @@ class Past:
         return list({each.hash: each for each in found if each.hash not in hashes}.values())
 
 
-def _looks(
-    other: Neighbour, plan: Plan, data: Dataset, ours: list[tuple[str, str]], keys: HeldKeys
-) -> Iterator[_Look]:
+def _looks(other: Neighbour, plan: Plan, series: SeriesId | None, ours: _Questions) -> Iterator[_Look]:
     def attempt(seq: int, outcome: str) -> e.EarlierAttempt:
         return e.EarlierAttempt(
             ledger=other.ledger, experiment=other.name, hash=other.event(seq).hash, outcome=outcome
         )
 
-    def has_half(theirs: set[str]) -> bool:
-        return 2 * sum(not theirs.isdisjoint(each) for each in ours) >= len(ours)
-
     state = other.state
-    for seq in state.rehearsal_seqs:
+    for seq in state.rehearsal_seqs if other.series is None else ():  # A series' run has only its trial.
         rehearsal = cast(e.RehearsalStarted, parse(other.event(seq)))
         with suppress(TextsLost):
-            if has_half(set(other.resolve(rehearsal.asked).split())):
+            if ours.are_half_among(set(other.resolve(rehearsal.asked).split())):
                 yield _Look(
-                    attempt(seq, "rehearsal"), unveiled(rehearsal.plan, other.text_if_here), True, True, []
+                    attempt(seq, "rehearsal"), unveiled(rehearsal.plan, other.text_if_here), True, True
                 )
-    if state.run_seq is None or state.plan_seq is None or state.freeze_seq is None:
+    if state.run_seq is None or other.plan is None:
         return
-    theirs = unveiled(cast(e.Preregistered, parse(other.event(state.plan_seq))).plan, other.text_if_here)
-    findings = (
-        cast(e.Analysed, parse(other.event(state.analysis_seq))).findings if state.analysis_seq else None
-    )
-    their_data = _data_of(other)
-    had_these = (
-        has_half({fingerprints(each)[0] for each in their_data.questions})
-        if their_data
-        else _has_half_by_digest(other, data, keys)
-    )
+    theirs, had_these = unveiled(other.plan, other.text_if_here), ours.were_asked_by(other)
+    is_of_the_series = series is not None and other.series == series
     is_like = (
-        had_these
+        is_of_the_series
+        or had_these
         or (had_these is None and has_the_same_name_or_rule(plan, theirs))
-        or (has_the_same_arms_and_rule(plan, theirs) and not _reads_other_files(plan, data, their_data))
+        or (has_the_same_arms_and_rule(plan, theirs) and not _reads_other_files(plan, ours.data, other))
         or any(each.hash == state.hash for each in plan.repeats)
     )
-    tested = {*plan.rule.candidates} & {arm.name for arm in theirs.arms}
+    tested = set() if is_of_the_series else {*plan.rule.candidates} & {arm.name for arm in theirs.arms}
+    findings = other.findings
     passed = findings is not None and findings.label == "SUPPORTED" and tested <= {*passing_arms(findings)}
-    signed = [
-        *cast(e.Frozen, parse(other.event(state.freeze_seq))).earlier,
-        *cast(e.RunStarted, parse(other.event(state.run_seq))).since,
-    ]
-    outcome = findings.label if findings else state.stage
-    yield _Look(attempt(state.run_seq, outcome), theirs, bool(had_these), is_like and not passed, signed)
+    run = attempt(state.run_seq, other.outcome)
+    yield _Look(run, theirs, bool(had_these), is_like and not passed, other.signed_attempts, other.series)
 
 
 def _data_of(other: Neighbour) -> Dataset | None:
@@ -127,23 +156,11 @@ def _data_of(other: Neighbour) -> Dataset | None:
         return None
 
 
-def _has_half_by_digest(other: Neighbour, data: Dataset, keys: HeldKeys) -> bool | None:
-    """None unless the key that hid its questions is here, and gives them the same digests again."""
-    event = other.event(other.state.data_seq or 0)
-    secret = keys.secret(event.signer, "texts")
-    if secret is None or version_of(event) == 1 or data.files:
-        return None
-    theirs = {part for each in cast(e.DataRecorded, parse(event)).questions for part in each.text[:1]}
-    shared = sum(
-        Private(hmac=question_digest(each.recorded_text, secret)) in theirs for each in data.questions
-    )
-    return 2 * shared >= len(data.questions)
-
-
-def _reads_other_files(plan: Plan, ours: Dataset, theirs: Dataset | None) -> bool:
+def _reads_other_files(plan: Plan, ours: Dataset, other: Neighbour) -> bool:
     """A claim about specialists on the author's own files is another claim for other files."""
     if not plan.is_one_stream or plan.corpus is not None:
         return False
+    theirs = _data_of(other)
     return theirs is None or {file.content for file in ours.files}.isdisjoint(
         file.content for file in theirs.files
     )

@@ -32,15 +32,28 @@ def record_data(log: Log, data: Dataset, *, public: bool) -> None:
     log.append(_as_event(log, data, None if public else hidden, hides_tags=not public), hidden)
 
 
-def restore_data(log: Log, data: Dataset) -> None:
-    """Puts a lost store's texts back, if these are the very ones that the ledger's digests are of."""
-    state, hidden = log.progress, list[PrivateText]()
-    assert state.data_seq is not None
-    event = log.writer.event(state.data_seq)
-    recorded = log.read(state.data_seq, e.DataRecorded)
+def is_recorded(log: Log, data: Dataset) -> bool:
+    """It writes nothing."""
+    try:
+        return read_data(log, log.progress.data_seq) == data
+    except TextsLost:
+        return _texts_of_the_data(log, data) is not None
+
+
+def _texts_of_the_data(log: Log, data: Dataset) -> list[PrivateText] | None:
+    """None unless these are the very ones that the ledger's digests are of."""
+    event, hidden = log.writer.event(log.progress.data_seq or 0), list[PrivateText]()
+    recorded = log.read(event.seq, e.DataRecorded)
     if log.secret("texts", event.signer) is None or version_of(event) == 1:
         raise _keys_lost(log, "questions")
-    if _as_event(log, data, hidden, event.signer, hides_tags=recorded.tag_names is not None) != recorded:
+    again = _as_event(log, data, hidden, event.signer, hides_tags=recorded.tag_names is not None)
+    return hidden if again == recorded else None
+
+
+def restore_data(log: Log, data: Dataset) -> None:
+    """Puts a lost store's texts back."""
+    state = log.progress
+    if (hidden := _texts_of_the_data(log, data)) is None:
         raise Refused(
             f"{log.name} was frozen with other data: its questions_file, or a data file, changed. "
             "Restore it and run again: the one run is not used up."

@@ -12,9 +12,11 @@ from ledger_core.chain.texts import PrivateText
 from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, Refused
 from ledger_core.inputs.credentials import require_no_credential
+from ledger_core.inputs.prices import with_recorded_prices
 from ledger_core.recording import starting
 from ledger_core.recording.agents.places import PlanFolder
 from ledger_core.recording.answers import OwnGrader
+from ledger_core.recording.checkout import Checkout
 from ledger_core.recording.config import CodePaths, RunConfig
 from ledger_core.recording.data import (
     disclose,
@@ -40,8 +42,11 @@ from ledger_core.schema import events as e
 from ledger_core.schema.fields import Private
 from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.privacy import stand_ins
+from ledger_core.schema.privacy import stand_ins, without_texts
+from ledger_core.subprocess import KEY_VARIABLE
 from ledger_core.wording.faults import to_author
+
+_PRIVATE_TEXTS = "its private texts, such as a prompt, params or a command"
 
 
 class Experiment:
@@ -86,8 +91,37 @@ class Experiment:
     def matches(self, plan: PlanSource) -> bool:
         return self._as_recorded(plan) is not None
 
+    def differences(self, plan: PlanSource) -> str:
+        """Where a plan differs that does not match, in words."""
+        now, recorded = self._as_its_own(plan), self.plan
+        now = with_recorded_prices(without_texts(now) if recorded.private else now, recorded)
+        written, then = (
+            each.model_dump(exclude={"private", "repeats", "extends"}) for each in (now, recorded)
+        )
+        keys = [key for key in written | then if written.get(key) != then.get(key)]
+        return ", ".join(keys) or (_PRIVATE_TEXTS if recorded.private else "what it cites")
+
+    def changes_in(self, checkout: Checkout) -> list[str]:
+        """Each names a file that is not as this experiment had it. It writes nothing.
+
+        Raises Refused unless this machine's keys vouch for the experiment, since anyone can make a ledger.
+        """
+        writer = self._log.writer
+        held = writer.locator.keys.find
+        if not (held(writer.event(0).signer) or all(held(each.signer) for each in self._log.events())):
+            raise Refused(
+                f"{self.name}, in {writer.folder}, was signed by keys that this machine does not hold, so it "
+                f"cannot speak for the checkout. Set {KEY_VARIABLE} to the line that "
+                "`science-engine key export` prints where they are"
+            )
+        if not self.matches(checkout.plan):
+            return [f"{checkout.file} has changed in {self.differences(checkout.plan)}"]
+        return [*checkout.changes_in_the_data(self._log), *checkout.changes_in_the_code(self._log)]
+
     def amend(self, plan: PlanSource, reason: str) -> None:
         amended = with_hashes(self._log.writer, read_plan(plan))
+        if series := amended.series or self.plan.series:
+            raise Refused(f"{series} is a series, which is never amended: each change gets a run of its own")
         if self.stage == "preregistered" and self.matches(amended):
             raise Refused(f"{self.name}: the plan has not changed")
         hidden: list[PrivateText] = []
@@ -279,9 +313,15 @@ class Experiment:
     def _plan_folder(self) -> PlanFolder:
         return PlanFolder(self.hash, self._log.writer.locator.mirror.path)
 
+    def _as_its_own(self, plan: PlanSource) -> Plan:
+        """A series' file has the series' name, and each run has another."""
+        written = read_plan(plan)
+        is_of_its_series = written.series and written.series == self.plan.series
+        return written.model_copy(update={"name": self.name}) if is_of_its_series else written
+
     def _as_recorded(self, plan: PlanSource) -> Plan | None:
         """With its private texts. None if it is another plan."""
-        written, recorded = with_hashes(self._log.writer, read_plan(plan)), self.plan
+        written, recorded = with_hashes(self._log.writer, self._as_its_own(plan)), self.plan
         for each in readings_of(written, recorded, self._log.progress.plan_version):
             if recorded.private and texts_of_the_plan(self._log, each) is not None:
                 return each

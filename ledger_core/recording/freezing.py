@@ -4,8 +4,10 @@ import base64
 import os
 from collections.abc import Sequence
 
+from ledger_core import designs
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
+from ledger_core.recording.agents.listings import sealed
 from ledger_core.recording.attempts import Past
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import data_identity, design_digest, design_text, read_data
@@ -58,11 +60,19 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
         identity=identity,
         notes=[*notes],
         release=RELEASE,
+        listings=_listings(log, plan, identity),
         earlier=past.attempts(),
         served=served_in_the_trial(log, plan),
     )
     log.append(frozen, hidden)
     vouch(log)
+
+
+def _listings(log: Log, plan: Plan, identity: Sequence[e.IdentityItem]) -> str | None:
+    """Only where `run --require` may have to name a file. A series takes any change as its next run."""
+    if plan.series or any(design.is_in_a_program for design in designs.of(plan).values()):
+        return None
+    return sealed(code_items(identity).values(), log.secret("listings"))
 
 
 def served_in_the_trial(log: Log, plan: Plan) -> list[e.ServedModel]:

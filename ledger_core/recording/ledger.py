@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from ledger_core.chain.event import Role
+from ledger_core.chain.folder import named
 from ledger_core.chain.texts import PrivateText
 from ledger_core.designs import require_allowed
-from ledger_core.errors import BadInput
+from ledger_core.errors import BadInput, Refused
 from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.attempts import Past
@@ -18,12 +19,15 @@ from ledger_core.recording.fitness import require_tags, require_usable
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log
 from ledger_core.recording.monitor import Monitor
+from ledger_core.recording.neighbours import ledgers_in
 from ledger_core.recording.own_ledger import open_writer, own_ledger
 from ledger_core.recording.plans import PlanSource, folder_of, questions_of, read_plan
 from ledger_core.recording.run import Run
+from ledger_core.recording.series_runs import idle_for, runs_of
 from ledger_core.recording.trial import trial
 from ledger_core.rules.data import Dataset, DataSource, as_dataset
 from ledger_core.rules.progress import ExperimentState
+from ledger_core.rules.series import is_run_name
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
 
@@ -56,7 +60,7 @@ class Ledger:
 
     def preregister(self, plan: PlanSource, data: DataSource | None = None) -> Experiment:
         """Records the plan, and its questions if they are given or are in its `questions_file`."""
-        folder, plan = folder_of(plan), links.with_hashes(self._writer, read_plan(plan))
+        folder, plan = folder_of(plan), links.with_hashes(self._writer, self._to_record(plan))
         data = questions_of(plan, folder or Path()) if data is None else data
         log = Log(self._writer, plan.name)
         require_not_run(log)
@@ -93,13 +97,19 @@ class Ledger:
 
     def twins(self, plan: PlanSource, data: DataSource) -> list[str]:
         """Earlier experiments with the same arms and data. The plan must repeat one of them."""
-        return links.twins(self._writer, read_plan(plan), as_dataset(data), folder_of(plan) or Path())
+        return links.twins(self._writer, self._to_record(plan), as_dataset(data), folder_of(plan) or Path())
 
     def attempt(self, plan: PlanSource, data: DataSource) -> int:
         """Which attempt this would be. Raises Refused if its rule was eased after the questions were seen."""
-        past = Past(self._writer, links.with_hashes(self._writer, read_plan(plan)), as_dataset(data))
+        past = Past(self._writer, links.with_hashes(self._writer, self._to_record(plan)), as_dataset(data))
         past.require_no_looser()
         return 1 + len(past.attempts())
+
+    def with_those_that_bear_on(self, name: str) -> list[Path]:
+        """Its folder, then each beside it that a reader needs to count this experiment's attempts."""
+        own, series = named(self.folder), self.experiment(name).plan.series
+        idle = idle_for(name, runs_of(series, own.parent, self._writer.locator.keys)) if series else set()
+        return [own, *(each for each in ledgers_in(own.parent) if not (each in idle or each.samefile(own)))]
 
     def recover(self) -> list[str]:
         """Pauses or closes what dead processes left open, and returns those experiments' names."""
@@ -132,8 +142,9 @@ class Ledger:
         allow_commands: bool = False,
     ) -> Iterator[Run]:
         """Tries a plan on other questions. It gives no label, and is counted on the ledger."""
-        given = RunConfig(server, grader=grader, judge_server=judge_server)
-        plan, dataset, config = _ready_to_try(plan, data, given, allow_commands)
+        given = RunConfig(server, grader=grader, judge_server=judge_server).updated(folder=folder_of(plan))
+        plan = read_plan(plan).model_copy(update={"series": None})  # It is no run of a series.
+        dataset, config = _ready_to_try(plan, data, given, allow_commands)
         with starting.rehearsal(Log(self._writer, plan.name), plan, dataset, config) as (run, _):
             yield run
 
@@ -147,19 +158,30 @@ class Ledger:
         allow_commands: bool = False,
     ) -> None:
         """Asks each prompt or command arm one question that is not in `data`. Raises Refused if one fails."""
-        given = RunConfig(server, judge_server=judge_server)
-        plan, dataset, config = _ready_to_try(plan, data, given, allow_commands)
+        given = RunConfig(server, judge_server=judge_server).updated(folder=folder_of(plan))
+        dataset, config = _ready_to_try(plan := self._to_record(plan), data, given, allow_commands)
         require_tags(plan, dataset)
         trial(Log(self._writer, plan.name), plan, dataset, config)
+
+    def _to_record(self, source: PlanSource) -> Plan:
+        """A series' plan takes the name of the ledger that was made for its run, and goes in no other."""
+        if (plan := read_plan(source)).series is None:
+            return plan
+        if not is_run_name(self.folder.name, plan.series):
+            raise Refused(
+                f"{plan.series} is a series, so each of its runs gets a ledger of its own, and none goes in "
+                f"{self.folder}. Use `science-engine run PLAN`, or `science-engine freeze PLAN`"
+            )
+        return plan.model_copy(update={"name": self.folder.name})
 
     def _states(self) -> dict[str, ExperimentState]:
         return dict(self._writer.state().experiments)
 
 
 def _ready_to_try(
-    source: PlanSource, data: DataSource, given: RunConfig, allow_commands: bool
-) -> tuple[Plan, Dataset, RunConfig]:
-    folder, plan, dataset = folder_of(source), read_plan(source), as_dataset(data)
+    plan: Plan, data: DataSource, given: RunConfig, allow_commands: bool
+) -> tuple[Dataset, RunConfig]:
+    dataset = as_dataset(data)
     require_allowed(plan, allow_commands)
     require_usable(plan, dataset)
-    return plan, dataset, given.updated(folder=folder).connected(plan)
+    return dataset, given.connected(plan)

@@ -2,24 +2,27 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import cast
 
-from ledger_core.audit.texts import Texts
+from ledger_core.audit.texts import AtHand, Texts
 from ledger_core.chain.event import Event
-from ledger_core.chain.folder import CHECKPOINT, is_ledger, named, stamp
+from ledger_core.chain.folder import is_ledger, named
 from ledger_core.errors import LedgerError
-from ledger_core.recording.log import FREQUENT, Log, TextsLost
+from ledger_core.recording.log import Log, TextsLost
+from ledger_core.recording.outlines import Outline, outline_of
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.progress import ExperimentState
+from ledger_core.rules.series import SeriesId, series_id
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Text
+from ledger_core.schema.findings import Findings
+from ledger_core.schema.plan import Plan
 from ledger_core.store.private import open_private_texts
-from ledger_core.store.reader import LedgerReader
 from ledger_core.store.writer import Writer
 
 _log = logging.getLogger(__name__)
@@ -38,60 +41,75 @@ class Neighbour:
             raise TextsLost(f"the private texts of {self.ledger} are not on this machine")
         return whole
 
+    @cached_property
+    def plan(self) -> Plan | None:
+        """As signed."""
+        seq = self.state.plan_seq
+        return cast(e.Preregistered, parse(self.event(seq))).plan if seq else None
 
-@contextmanager
-def neighbours(writer: Writer[Lifecycle]) -> Iterator[list[Neighbour]]:
+    @property
+    def series(self) -> SeriesId | None:
+        return series_id(self.plan, self.event(0).signer) if self.plan else None
+
+    @cached_property
+    def findings(self) -> Findings | None:
+        seq = self.state.analysis_seq
+        return cast(e.Analysed, parse(self.event(seq))).findings if seq else None
+
+    @property
+    def outcome(self) -> str:
+        return self.findings.label if self.findings else self.state.stage
+
+    @cached_property
+    def signed_attempts(self) -> list[e.EarlierAttempt]:
+        if self.state.freeze_seq is None or self.state.run_seq is None:
+            return []
+        return [
+            *cast(e.Frozen, parse(self.event(self.state.freeze_seq))).earlier,
+            *cast(e.RunStarted, parse(self.event(self.state.run_seq))).since,
+        ]
+
+
+def neighbours(writer: Writer[Lifecycle]) -> Iterator[Neighbour]:
+    """Each one's private texts can be read only until the next is taken."""
     own = named(writer.folder)
-    found = [
-        Neighbour(own.name, name, state, writer.event, Log(writer, name).text_if_here)
-        for name, state in dict(writer.state().experiments).items()
-    ]
-    with ExitStack() as stores:
-        for folder in _ledgers_beside(own):
-            found += _experiments_in(folder, stores)
-        yield found
+    for name, state in dict(writer.state().experiments).items():
+        yield Neighbour(own.name, name, state, writer.event, Log(writer, name).text_if_here)
+    for folder in ledgers_in(own.parent):
+        if not folder.samefile(own):
+            if (outline := outline_of(folder, writer.locator.keys)).failure:
+                _warn_once(folder, str(outline.failure))
+            with ExitStack() as store:
+                yield from experiments_in(outline, _at_hand(folder, store))
 
 
-def _ledgers_beside(own: Path) -> Iterator[Path]:
-    with suppress(PermissionError):
-        for folder in sorted(own.parent.iterdir()):
+def ledgers_in(parent: Path) -> list[Path]:
+    found = []
+    with suppress(PermissionError, FileNotFoundError):
+        for folder in sorted(parent.iterdir()):
             with suppress(OSError):  # Someone else's folder, as in /tmp.
-                if is_ledger(folder) and not folder.samefile(own):
-                    yield folder
+                found += [folder] * is_ledger(folder)
+    return found
 
 
-def _experiments_in(folder: Path, stores: ExitStack) -> list[Neighbour]:
-    files = (*folder.glob("*.jsonl"), *folder.glob(CHECKPOINT))
-    stamps = tuple((file.name, stamp(file.stat())) for file in files)
-    states, steps = _read(folder, stamps)
-    texts = Texts(steps.__getitem__, _at_hand(folder, stores))
-    for seq, event in steps.items():
+def experiments_in(outline: Outline, at_hand: AtHand | None = None) -> Iterator[Neighbour]:
+    fetch = outline.events.__getitem__
+    texts = Texts(fetch, at_hand)
+    for seq, event in outline.events.items():
         if event.type in (e.TextRecorded.TYPE, e.TextDisclosed.TYPE):
             texts.add(seq, cast(e.TextRecorded | e.TextDisclosed, parse(event)))
-    return [
-        Neighbour(folder.name, name, state, steps.__getitem__, texts.read) for name, state in states.items()
-    ]
+    for name, state in outline.lifecycle.experiments.items():
+        yield Neighbour(outline.folder.name, name, state, fetch, texts.read)
 
 
-@lru_cache(maxsize=16)
-def _read(folder: Path, _stamps: object) -> tuple[dict[str, ExperimentState], dict[int, Event]]:
-    """All but its calls and answers. A broken ledger still shows what came before the break."""
-    lifecycle, steps = Lifecycle(), dict[int, Event]()
+@cache
+def _warn_once(folder: Path, failure: str) -> None:
+    _log.warning("Earlier attempts in %s are counted only as far as it verifies: %s", folder, failure)
 
-    def keep(event: Event, _place: object) -> None:
-        if event.experiment and (event.type.startswith("text.") or type(parse(event)) not in FREQUENT):
-            steps[event.seq] = event
 
+def _at_hand(folder: Path, store: ExitStack) -> AtHand | None:
     try:
-        LedgerReader(folder, lifecycle).advance(keep)
-    except LedgerError as failure:
-        _log.warning("Earlier attempts in %s are counted only as far as it verifies: %s", folder, failure)
-    return lifecycle.experiments, steps
-
-
-def _at_hand(folder: Path, stores: ExitStack) -> Callable[[str], str | None] | None:
-    try:
-        lookup = stores.enter_context(open_private_texts(folder))
+        lookup = store.enter_context(open_private_texts(folder))
     except LedgerError:
         return None
     return lambda digest: found.text if (found := lookup(digest)) else None

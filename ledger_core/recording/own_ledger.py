@@ -19,10 +19,11 @@ from ledger_core.store.keys import HeldKeys
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.paths import home, store_url
 from ledger_core.store.private_file import PrivateFile
+from ledger_core.store.project_keys import ProjectKeys
 from ledger_core.store.writer import Writer
 from ledger_core.subprocess import KEY_VARIABLE
 
-_FIRST = Path("events", "mine")
+FIRST = Path("events", "mine")
 _log = logging.getLogger(__name__)
 
 
@@ -31,15 +32,15 @@ def own_ledger() -> Path:
     if chosen := os.environ.get("SCIENCE_ENGINE_LEDGER"):
         return Path(chosen).expanduser()
     if store_url():  # A team shares that name, and a new member's key may be in the store alone.
-        return _FIRST
+        return FIRST
     held = HeldKeys(home())
-    folders = (_FIRST.with_name(_name(number)) for number in count(1))
+    folders = (FIRST.with_name(_name(number)) for number in count(1))
     folder = next(each for each in folders if not _is_anothers(each, held))
-    if folder == _FIRST:
+    if folder == FIRST:
         return folder
     if keys_given() and not is_ledger(folder):
         raise Refused(
-            f"{KEY_VARIABLE} holds no key of {_FIRST}. Export that ledger's keys, or name yours with --ledger"
+            f"{KEY_VARIABLE} holds no key of {FIRST}. Export that ledger's keys, or name yours with --ledger"
         )
     _say_once_whose(held.folder, folder)
     return folder
@@ -49,13 +50,14 @@ def own_ledger() -> Path:
 def _say_once_whose(keys: Path, folder: Path) -> None:
     _log.warning(
         "%s holds none of the keys of %s, so your ledger is %s. To go on with %s, set %s.",
-        *(keys, _FIRST, folder, _FIRST, KEY_VARIABLE),
+        *(keys, FIRST, folder, FIRST, KEY_VARIABLE),
     )
 
 
 def open_writer(folder: Path, *, create: bool, headline: str | None = None) -> Writer[Lifecycle]:
     was_there = is_ledger(folder)
-    writer = Writer(folder, Lifecycle, create=create, headline=headline)
+    keys = ProjectKeys(FIRST).found() if create and not was_there and folder == FIRST else None
+    writer = Writer(folder, Lifecycle, create=create, headline=headline, keys=keys)
     if not was_there and writer.replica.chain.size == 1:
         _cite_the_one_before(writer)
         _say_what_to_keep(writer)
@@ -73,7 +75,7 @@ def absent_forerunner(writer: Writer[Lifecycle]) -> str | None:
 
 def _cite_the_one_before(writer: Writer[Lifecycle]) -> None:
     """`mine-2` cites `mine`, and `mine-3` cites `mine-2`, so that neither can be dropped unseen."""
-    if not (numbered := re.fullmatch(rf"{_FIRST.name}-([0-9]+)", writer.folder.name)):
+    if not (numbered := re.fullmatch(rf"{FIRST.name}-([0-9]+)", writer.folder.name)):
         return
     before = Mirror(writer.folder.with_name(_name(int(numbered[1]) - 1)))
     if (first := before.first_event()) and (last := before.tail().last):
@@ -82,7 +84,7 @@ def _cite_the_one_before(writer: Writer[Lifecycle]) -> None:
 
 
 def _name(number: int) -> str:
-    return _FIRST.name if number == 1 else f"{_FIRST.name}-{number}"
+    return FIRST.name if number == 1 else f"{FIRST.name}-{number}"
 
 
 def _is_anothers(folder: Path, held: HeldKeys) -> bool:

@@ -24,7 +24,7 @@ def has_the_same_arms_and_rule(plan: Plan, earlier: Plan) -> bool:
 def has_the_same_name_or_rule(plan: Plan, earlier: Plan) -> bool:
     """All that is left to go by where private texts cannot be compared."""
     ours, theirs = ({_terms(check) for check in of.rule.checks} for of in (plan, earlier))
-    return plan.name == earlier.name or ours == theirs
+    return (plan.series or plan.name) == (earlier.series or earlier.name) or ours == theirs
 
 
 def loosenings(plan: Plan, earlier: Plan, *, has_passed: bool) -> Iterator[str]:

@@ -127,6 +127,8 @@ class Frozen(v2.Frozen):
     served: list[ServedModel]
     """As the replies of the trial named them."""
     commits: list[Commit] = unless_empty([])
+    listings: str | None = unless_empty(None)
+    """Which files its code items are of, encrypted, so that a holder of its key can name one that changed."""
 
 
 class RunStarted(v2.RunStarted):

@@ -1,15 +1,28 @@
 """The private keys on this machine, one file each, and any that SCIENCE_ENGINE_KEY holds."""
 
 import hmac
+from collections.abc import Mapping
 from pathlib import Path
 
 from ledger_core.chain.event import Role
-from ledger_core.chain.keyring import Keyring
+from ledger_core.chain.keyring import ROLES, Keyring
 from ledger_core.chain.keys import SigningKey, verifier_key
 from ledger_core.errors import BadInput, Refused
 from ledger_core.store.exported_keys import keys_given
 from ledger_core.store.paths import write_private
 from ledger_core.subprocess import KEY_VARIABLE
+
+KeySet = Mapping[Role, SigningKey]
+"""One in each role."""
+
+
+def new_keys() -> KeySet:
+    return {role: SigningKey.generate(role) for role in ROLES}
+
+
+def secret_of(key: SigningKey, purpose: str) -> bytes:
+    """Follows from a private key, so it outlives any store."""
+    return hmac.digest(key.secret().encode(), f"science-engine/{purpose}".encode(), "sha256")
 
 
 class HeldKeys:
@@ -36,10 +49,8 @@ class HeldKeys:
         return self._loaded[key]
 
     def secret(self, key: str, purpose: str) -> bytes | None:
-        """Follows from a private key, so it outlives any store. None if that key is not here."""
-        if (found := self.find(key)) is None:
-            return None
-        return hmac.digest(found.secret().encode(), f"science-engine/{purpose}".encode(), "sha256")
+        """None if that key is not here."""
+        return secret_of(found, purpose) if (found := self.find(key)) else None
 
     def current(self, keys: Keyring, role: Role) -> SigningKey | None:
         """The newest of a ledger's keys in this role that is held here and not retired."""
@@ -47,6 +58,10 @@ class HeldKeys:
             if record.role == role and record.retired is None and (key := self.find(record.key)):
                 return key
         return None
+
+    def one_in_each_role(self, keys: Keyring) -> KeySet | None:
+        found = {role: key for role in ROLES if (key := self.current(keys, role))}
+        return found if len(found) == len(ROLES) else None
 
     def require(self, keys: Keyring, role: Role, ledger: Path) -> SigningKey:
         if key := self.current(keys, role):

@@ -6,13 +6,12 @@ from typing import Any
 
 from ledger_core.chain.checkpoint import ORIGIN_PREFIX, Checkpoint
 from ledger_core.chain.folder import is_kept_side, is_ledger
-from ledger_core.chain.keyring import OPENED, ROLES, keys_after
-from ledger_core.chain.keys import SigningKey
+from ledger_core.chain.keyring import OPENED, keys_after
 from ledger_core.chain.line import FORMAT, sign_line
 from ledger_core.chain.merkle import Tree
 from ledger_core.errors import BadInput, Refused
 from ledger_core.store.base import Store
-from ledger_core.store.keys import HeldKeys
+from ledger_core.store.keys import HeldKeys, KeySet, new_keys
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.moves import note_place, take_over_store
 from ledger_core.store.paths import folder_home, home, note_move, store_url, write_private
@@ -75,15 +74,15 @@ class StoreLocator:
             found |= {"store": address(self.url), "private_texts": address(self.url)}
         return found
 
-    def open_store(self, *, create: bool, headline: str | None) -> Store:
-        """The caller holds the folder's lock."""
+    def open_store(self, *, create: bool, headline: str | None, keys: KeySet | None = None) -> Store:
+        """The caller holds the folder's lock. A new ledger gets these `keys`, which are held, or new ones."""
         origin = self.origin()
         if origin is None:
             if is_ledger(self.mirror.path):
                 raise Refused(f"{self.mirror.path} has lost its first line, and no store here holds it")
             if not create:
                 raise BadInput(f"no ledger at {self.mirror.path}")
-            origin = self._create(headline)
+            origin = self._create(headline, keys)
         if not self.url:
             take_over_store(self.root, origin, self.mirror)
             self.notes = folder_home(self.root, self.mirror.path)
@@ -113,12 +112,12 @@ class StoreLocator:
 
         return PostgresStore(self.url, self.root, origin)
 
-    def _create(self, headline: str | None) -> str:
+    def _create(self, headline: str | None, held: KeySet | None) -> str:
         if any(is_ledger(child) for child in self.mirror.path.iterdir()):
             raise BadInput(f"{self.mirror.path} is a folder of ledgers: name a ledger's own folder inside it")
         if others := sorted(p.name for p in self.mirror.path.iterdir() if not p.name.startswith(".")):
             raise BadInput(f"a new ledger needs an empty folder, and {self.mirror.path} holds {others[0]!r}")
-        keys = {role: SigningKey.generate(role) for role in ROLES}
+        keys = held or new_keys()
         data: dict[str, Any] = {
             "format": FORMAT,
             "keys": [{"key": key.verifier.text, "role": role} for role, key in keys.items()],
@@ -128,7 +127,7 @@ class StoreLocator:
         line, event = sign_line(keys["owner"], 0, None, OPENED, None, data)
         keys_after({}, event)
         origin = ORIGIN_PREFIX + event.hash
-        for key in keys.values():
+        for key in () if held else keys.values():
             self.keys.keep(key)
         store = self.connect(origin)
         try:

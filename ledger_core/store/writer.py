@@ -21,6 +21,7 @@ from ledger_core.errors import BadInput, LedgerError, Refused, StorageFailed
 from ledger_core.store.base import Store
 from ledger_core.store.failures import cannot_write
 from ledger_core.store.git import require_merged
+from ledger_core.store.keys import KeySet
 from ledger_core.store.locator import StoreLocator
 from ledger_core.store.locks import Lock, lock_stem
 from ledger_core.store.moves import Tether
@@ -44,6 +45,7 @@ class Writer(Generic[R]):
         *,
         create: bool = False,
         headline: str | None = None,
+        keys: KeySet | None = None,
         progress: OnProgress | None = None,
         restore: bool = False,
     ) -> None:
@@ -70,7 +72,7 @@ class Writer(Generic[R]):
                     raise BadInput(f"no ledger at {self.folder}")
                 locator.mirror.path.mkdir(parents=True, exist_ok=True)
                 with self._folder_locked():
-                    self._store = locator.open_store(create=create, headline=headline)
+                    self._store = locator.open_store(create=create, headline=headline, keys=keys)
                     self.replica = Replica(
                         locator.mirror,
                         self._store,

@@ -1,5 +1,6 @@
 """Commands for a ledger's keys, and its seal. All but `key new`, `list` and `export` need an owner's key."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,15 +8,16 @@ from typing import Annotated, Any
 import typer
 
 from ledger_core.chain.event import Role
-from ledger_core.chain.folder import find_ledgers
+from ledger_core.chain.folder import find_ledgers, is_ledger
 from ledger_core.chain.keys import SigningKey
 from ledger_core.errors import LedgerError, Refused
-from ledger_core.recording.own_ledger import own_ledger
+from ledger_core.recording.own_ledger import FIRST, own_ledger
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.exported_keys import exported
 from ledger_core.store.keys import HeldKeys
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.paths import home
+from ledger_core.store.project_keys import ProjectKeys
 from ledger_core.store.reader import LedgerReader
 from ledger_core.terminal import emit_json, say
 from ledger_core.witness.witnesses import Witnesses
@@ -61,12 +63,29 @@ def list_keys(path: PathArgument = EVENTS, json: JsonOption = False) -> None:
 
 @key.command()
 def export(folder: LedgerFolder = None) -> None:
-    """Print a ledger's private keys as one line, which SCIENCE_ENGINE_KEY takes. Keep it secret."""
-    folder, held = one_ledger(folder or own_ledger()), HeldKeys(home())
+    """Print the project's private keys as one line, which SCIENCE_ENGINE_KEY takes. Keep it secret."""
+    print(exported(_keys_of(one_ledger(folder)) if folder else _keys_of_the_project()))
+
+
+def _keys_of(folder: Path) -> list[SigningKey]:
+    held = HeldKeys(home())
     # Retired ones too, since the digests of earlier private texts follow from them.
     if not (keys := [*filter(None, map(held.find, Mirror(folder).keys()))]):
         raise Refused(f"{held.folder} holds none of the keys of {folder}")
-    print(exported(keys))
+    return keys
+
+
+def _keys_of_the_project() -> list[SigningKey]:
+    """People set the secret up before the first run, so a project that has no ledger yet is given keys."""
+    own, project = own_ledger(), ProjectKeys(FIRST)
+    if os.environ.get("SCIENCE_ENGINE_LEDGER"):
+        return _keys_of(one_ledger(own))
+    if keys := [*(_keys_of(own) if own != FIRST and is_ledger(own) else ()), *project.held()]:
+        return keys
+    if anothers := project.ledgers():
+        raise Refused(f"{HeldKeys(home()).folder} holds none of the keys of {anothers[0]}")
+    say(f"{Path.cwd() / EVENTS} has no ledger yet. These keys are new, and will sign its runs.", error=True)
+    return [*project.make().values()]
 
 
 @key.command()

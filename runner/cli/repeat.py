@@ -73,7 +73,7 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     name = next(n for n in names if not ((folder / f"{n}.toml").exists() or (folder / f"{n}-data").exists()))
     values: dict[str, Any] = {
-        **original.plan.model_dump(exclude={"private"}),
+        **original.plan.model_dump(exclude={"private", "series"}),
         "name": name,
         "report_by": None,
         "repeats": {"experiment": original.name, "ledger": original.ledger, "hash": original.hash},

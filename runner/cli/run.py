@@ -1,5 +1,6 @@
 """`run`, `resume`, `freeze` and `demo`: one plan, taken through whichever steps are left."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,10 +11,11 @@ from typing import Annotated
 import httpx
 import typer
 
-from ledger_core import BadInput, Endpoint, Ledger, Paused, Plan, questions_of, read_plan
+from ledger_core import BadInput, Checkout, Endpoint, Ledger, Paused, Plan, Refused, questions_of, read_plan
 from ledger_core.terminal import complain, say
-from runner import drive, steps
+from runner import drive, gate, steps
 from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
+from runner.cli.reading import label_named, misses
 from runner.cli.repeat import citing_twins
 from runner.servers.opening import require_embedded_here
 from runner.specialists.plan_data import PlanData
@@ -50,19 +52,49 @@ def run(
     ] = None,
     allow_commands: AllowCommands = False,
     judge_server: JudgeUrl = None,
+    require: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="Exit 1 unless the checkout, as it stands, has this label."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Make a series' next run, though nothing has changed.")
+    ] = False,
 ) -> None:
     """Preregister, freeze, run, analyse and audit a plan: whichever of those are left."""
     if questions and not rehearse:
         raise BadInput("--questions is for --rehearse: a run asks the plan's own")
+    if rehearse and (again or require is not None):
+        raise BadInput("a rehearsal has no label and is no run, so it takes neither --require nor --again")
+    label = None if require is None else label_named(require)
     plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
+    if again and not plan.series:
+        raise Refused(f"--again: {plan.name} has one run, since {plan_file} does not say series = true")
     drive.require_drivable(plan, setting)
-    with _completing_a_pause(setting), _opened(folder, plan, plan_file, setting) as ledger:
+    with _completing_a_pause(setting):
         if rehearse:
-            drive.rehearse(ledger, plan, plan_file, setting, questions)
+            with _opened(folder, plan, plan_file, setting) as ledger:
+                drive.rehearse(ledger, plan, plan_file, setting, questions)
             say("That was a rehearsal, on other questions. It has no label, and the ledger counts it.")
+        elif label or plan.series:
+            _run_the_checkout(Checkout(plan_file), folder, setting, label, again=again)
         else:
-            drive.run(ledger, plan, plan_file, setting)
-            _say_how_to_share(ledger, plan)
+            with _opened(folder, plan, plan_file, setting) as ledger:
+                drive.run(ledger, plan, plan_file, setting)
+                _say_how_to_share(ledger, plan)
+
+
+def _run_the_checkout(
+    checkout: Checkout, folder: Path | None, setting: Setting, label: str | None, *, again: bool
+) -> None:
+    if not (folder or checkout.plan.series):
+        gate.require_not_anothers(checkout.plan)
+    with _ledger_for(checkout.file, folder, setting, again=again) as (ledger, plan):
+        gate.run_unless_done(ledger, plan, checkout, setting)
+        _say_how_to_share(ledger, plan)
+        if label:
+            view = gate.with_every_attempt(ledger, plan.name)
+            if misses(label, [view]) or view.disagreements:
+                raise typer.Exit(1)
 
 
 def resume(
@@ -98,9 +130,27 @@ def freeze(
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
     plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
     drive.require_drivable(plan, setting)
-    with _opened(folder, plan, plan_file, setting) as ledger:
+    with _ledger_for(plan_file, folder, setting) as (ledger, plan):
         drive.freeze(ledger, plan, plan_file, setting)
         say(f"Commit and push {ledger.folder}, so that others can see that the freeze came before the run.")
+
+
+@contextmanager
+def _ledger_for(
+    file: Path, folder: Path | None, setting: Setting, *, again: bool = False
+) -> Iterator[tuple[Ledger, Plan]]:
+    """With the plan as that ledger names it."""
+    if not (plan := read_plan(file)).series:
+        with _opened(folder, plan, file, setting) as ledger:
+            yield ledger, plan
+    elif folder or os.environ.get("SCIENCE_ENGINE_LEDGER"):
+        raise BadInput(
+            f"{plan.name} is a series, so each run gets a ledger of its own under events/: "
+            "leave out --ledger and SCIENCE_ENGINE_LEDGER"
+        )
+    else:
+        with gate.run_of(Checkout(file), again=again) as found:
+            yield found
 
 
 def _opened(folder: Path | None, plan: Plan, file: Path, setting: Setting) -> Ledger:

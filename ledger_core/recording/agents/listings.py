@@ -1,9 +1,14 @@
-"""Which files a frozen digest is of. Their names are the user's text, so only this machine notes them."""
+"""Which files a frozen digest is of. Their names are the user's text, so no ledger shows them."""
 
 import json
+import zlib
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+from cryptography.fernet import Fernet, InvalidToken
 
 from ledger_core.chain.texts import sha256_hex
 from ledger_core.store.paths import home, write_private
@@ -41,6 +46,23 @@ def noted(digest: str | None) -> Listing | None:
     with suppress(OSError, ValueError, TypeError):
         return Listing(**json.loads(_place(digest).read_bytes())) if digest else None
     return None
+
+
+def sealed(digests: Iterable[str], secret: bytes | None) -> str | None:
+    """The notes of these, for another machine that has the secret."""
+    listings = {digest: asdict(listing) for digest in digests if (listing := noted(digest))}
+    if not (listings and secret):
+        return None
+    return Fernet(urlsafe_b64encode(secret)).encrypt(zlib.compress(json.dumps(listings).encode())).decode()
+
+
+def unsealed(token: str | None, secret: bytes | None) -> dict[str, Listing]:
+    """By their digests."""
+    with suppress(InvalidToken):
+        if token and secret:
+            listings = json.loads(zlib.decompress(Fernet(urlsafe_b64encode(secret)).decrypt(token)))
+            return {digest: Listing(**each) for digest, each in listings.items()}
+    return {}
 
 
 def _place(digest: str) -> Path:
