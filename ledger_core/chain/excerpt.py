@@ -5,6 +5,7 @@ in part, so only its hash is.
 """
 
 import re
+from collections.abc import Collection
 
 from ledger_core.chain.event import Event
 from ledger_core.chain.line import Linked, check_line, checked_event, leaf_of
@@ -12,12 +13,12 @@ from ledger_core.chain.line import Linked, check_line, checked_event, leaf_of
 _HASHED = re.compile(rb'\{"hash":"([0-9a-f]{64})","seq":([1-9][0-9]{0,15})\}')
 
 
-def excerpted(line: bytes, shown: str | None) -> bytes:
-    """A checked line as it goes into the report of the experiment `shown`."""
+def excerpted(line: bytes, shown: Collection[str]) -> bytes:
+    """A checked line as it goes into a report that shows these experiments."""
     if _HASHED.fullmatch(line):
         return line
     event = checked_event(line)
-    if event.experiment in (None, shown):
+    if event.experiment in (None, *shown):
         return line
     if event.form == "plain":
         return b'{"hash":"%b","seq":%d}' % (event.hash.encode(), event.seq)
