@@ -62,7 +62,7 @@ class Watch:
 
 def main() -> None:
     st.set_page_config(page_title=TITLE, page_icon=asset("icon.svg"))
-    styles = [asset("shell.css"), *map(source, ("paper.css", "decision.css", "lists.css"))]
+    styles = [asset("shell.css"), *map(source, ("paper.css", "decision.css", "series.css", "lists.css"))]
     st.html(f"<style>{''.join(styles)}</style>")
     wanted = st.query_params.get("experiment") or None
     draw("parts.masthead", TITLE, bool(wanted))
@@ -122,6 +122,6 @@ def _state(shown: ShownLedgers, wanted: str | None) -> object:
     runs = tuple(
         (len(view.seqs), view.is_overdue(), elapsed(view.silent_for() or timedelta()))
         for view in shown.experiments
-        if wanted is None or wanted.rpartition("/")[2] == view.name
+        if wanted is None or wanted.rpartition("/")[2] in view.names
     )
     return ledgers, runs, shown.own.copies, shown.unreadable

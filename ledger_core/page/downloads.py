@@ -17,6 +17,7 @@ from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.reading.withheld import why_not_alone
 from ledger_core.render.archive import bearing_on, zipped
+from ledger_core.render.front import grouped
 from ledger_core.render.report.writing import write_report
 
 SECONDS_BETWEEN_SEARCHES = 60
@@ -46,7 +47,7 @@ def downloads_section(shown: ShownLedgers, view: ExperimentView) -> None:
         for label, (name, content) in offers.items():
             st.download_button(label, content, f"{view.name}-{name}", on_click="ignore")
     with st.expander("How to check this"):
-        draw("trust.receipts", needed, view)
+        draw("trust.receipts", *grouped(needed, view), view)
 
 
 def _in_sight(shown: ShownLedgers, view: ExperimentView) -> list[LedgerView]:

@@ -13,7 +13,7 @@ from ledger_core.page.widgets import PAGE, as_filter, hidden_unless, one_of, one
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts, front
-from ledger_core.render.choices import Search, options
+from ledger_core.render.choices import Search, current, options
 
 EXPERIMENTS_ON_A_PAGE = 25
 MOST_WITHOUT_A_SEARCH = 5
@@ -34,7 +34,7 @@ def front_page(shown: ShownLedgers) -> None:
             _queue(shown.experiments, now)
     estimator_section(shown)
     draw("front.labels")
-    draw("trust.receipts", shown.ledgers)
+    draw("trust.receipts", *front.grouped(shown.ledgers))
 
 
 def _featured(shown: ShownLedgers, now: datetime) -> None:
@@ -50,14 +50,20 @@ def _featured(shown: ShownLedgers, now: datetime) -> None:
 
 
 def _every_experiment(shown: ShownLedgers, now: datetime) -> None:
-    experiments = shown.experiments
+    experiments = current(shown.experiments)
     is_asked_for = top_of_list(PAGE, Search._fields)
     draw("parts.section", "Every experiment so far")
-    with hidden_unless(is_asked_for or len(experiments) > MOST_WITHOUT_A_SEARCH, "search"):
+    with hidden_unless(is_asked_for or len(shown.experiments) > MOST_WITHOUT_A_SEARCH, "search"):
         search = _search(experiments, now)
+    if search.find or search.ledger:  # These ask for runs by name, and so find a series' earlier ones too.
+        experiments = shown.experiments
     found = search.among(experiments, now)
     draw("front.found", search._asdict(), len(found), len(experiments))
-    listed = [family for family in front.in_order(shown.ledgers) if any(view.id in found for view in family)]
+    listed = [
+        family
+        for family in front.in_order(shown.ledgers, experiments)
+        if any(view.id in found for view in family)
+    ]
     with one_page(listed, EXPERIMENTS_ON_A_PAGE, PAGE) as on_page:
         draw("front.experiments", [front.rows(family, now) for family in on_page], found)
 

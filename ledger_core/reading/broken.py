@@ -1,4 +1,4 @@
-"""Whether a ledger that fails verification may hold another attempt at an experiment.
+"""Whether a ledger that fails verification may hold another attempt at an experiment, or a series' run.
 
 Nothing in it can be trusted, so what is left of it is read only for reasons to stop.
 """
@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from ledger_core.audit.texts import Texts
@@ -27,6 +28,7 @@ from ledger_core.wire.documents import dig, json_object
 _DIGEST = re.compile(rb"[0-9a-f]{64}")
 _FINGERPRINT = re.compile(rb'(?<=["n])[0-9a-f]{16}(?=["\\])')
 """In a rehearsal's list of questions, which has one to a line."""
+_OPENING_LINES = 200
 
 
 def sign_of_an_attempt(view: ExperimentView, name: str, folder: Path) -> str | None:
@@ -52,6 +54,16 @@ def sign_of_an_attempt(view: ExperimentView, name: str, folder: Path) -> str | N
         if is_alike and not can_compare and other in left.with_a_run:
             return "it holds a run of the same name or rule, whose questions cannot be compared"
     return None
+
+
+def opening_in_a_series(folder: Path, series: str, owner: str = "") -> str | None:
+    """When a broken ledger says that it began, or "" if that is lost. None unless it names both of these."""
+    lines = list(islice(_lines(folder), _OPENING_LINES))
+    for sign in (f'"series":"{series}"', owner):
+        if not any(sign.encode(errors="replace") in line for line in lines):
+            return None
+    times = (dig(json_object(line), "body", "time") for line in lines)
+    return next((time for time in times if isinstance(time, str)), "")
 
 
 class _Remains:

@@ -1,10 +1,10 @@
 """One experiment as a reader sees it. A part's `seq` is its event's, and its `time` is the signer's word."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 from ledger_core.audit.experiment import Report
 from ledger_core.audit.freeze import Freeze
@@ -30,7 +30,10 @@ from ledger_core.wording.rule import Candidate, RuleWording
 
 D = TypeVar("D", bound=events.EventData)
 Strength = Literal["weak", "partial", "strong"]
+Gap = Literal["broken", "cut short", "missing", "not in this file"]
 _A_DAY = 86_400
+_LATEST_RUNS = 5
+_LATEST_ROWS = 15
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,61 @@ class EvidenceLine:
     strength: Strength
 
 
+class SeriesEntry(NamedTuple):
+    ledger: str
+    name: str
+    view: "ExperimentView | None" = None
+    """Without what only all the ledgers can tell, such as its cautions."""
+    gap: Gap | None = None
+    """Why there is no view. The run then goes by its ledger's name, unless its own is known."""
+    is_beside_the_last: bool = False
+    """Whether it was run without the one before it in sight, as on another branch."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.ledger}/{self.name}"
+
+    @property
+    def label(self) -> Label | None:
+        return self.view.label if self.view else None
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    owner: str
+    runs: tuple[SeriesEntry, ...]
+    """Oldest first."""
+    latest: str
+    """The id of the last run of all."""
+    earlier: int = 0
+    later: int = 0
+    """These two count the runs that `runs` leaves out."""
+
+    def place_of(self, view: "ExperimentView") -> int:
+        """A copy's is that of the run which stands for it."""
+        ranks = [
+            (run.id == view.id, run.view is not None and run.view.hash == view.hash, run.name == view.name)
+            for run in self.runs
+        ]
+        return ranks.index(max(ranks))
+
+    def between(self, start: int, stop: int) -> Self:
+        earlier, later = self.earlier + start, self.later + len(self.runs) - stop
+        return replace(self, runs=self.runs[start:stop], earlier=earlier, later=later)
+
+    def briefly(self, view: "ExperimentView") -> Self:
+        """As many as fit a short table: the latest, or those that end with this one if it is older."""
+        count = max(2, min(_LATEST_RUNS, _LATEST_ROWS // len(view.plan.arms)))
+        stop = self.place_of(view) + 1
+        stop = len(self.runs) if stop > len(self.runs) - count else stop
+        return self.between(max(0, stop - count), stop)
+
+    def up_to(self, view: "ExperimentView") -> Self:
+        """As if there were no later run."""
+        return replace(self, runs=self.runs[: self.place_of(view) + 1], later=0)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ExperimentView:
     """A snapshot, which no later refresh changes."""
@@ -179,6 +237,8 @@ class ExperimentView:
     links: tuple[Link, ...] = ()
     other_attempts: tuple[Attempt, ...] = ()
     rehearsed_in: dict[str, int] = field(default_factory=dict)
+    series: Series | None = None
+    """Only those of its runs that were audited with it."""
     unseen: Unseen | None = None
     """None unless it was read from a report."""
     cautions: tuple[Caution, ...] = ()
@@ -187,6 +247,12 @@ class ExperimentView:
     @property
     def id(self) -> str:
         return f"{self.ledger}/{self.name}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that a reader may call it. A series' name stands for its latest run."""
+        of_a_series = [self.series.name] if self.series and self.series.latest == self.id else []
+        return self.name, self.id, *of_a_series
 
     @property
     def started(self) -> str | None:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import Place, file_name, named, read_event, stamp
+from ledger_core.chain.keyring import FOLLOWS
 from ledger_core.chain.verify import OnProgress, Verification
 from ledger_core.errors import LedgerError
 from ledger_core.reading.experiment import ExperimentView
@@ -23,6 +25,14 @@ Wanted = Set[str] | None
 """The experiments to audit, each as EXPERIMENT or LEDGER/EXPERIMENT. None stands for all."""
 
 _EVENTS_BETWEEN_REPORTS = 1000
+
+
+class Followed(NamedTuple):
+    """A ledger that another cites: its name then, its origin, and the hash of its last line then."""
+
+    ledger: str
+    origin: str
+    head: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +50,7 @@ class LedgerView:
     """In a report, the seqs of the older lines that are mere hashes."""
     hash_at: Callable[[int], bytes] | None = None
     """Of the line with this seq."""
+    follows: tuple[Followed, ...] = ()
 
     @property
     def origin(self) -> str | None:
@@ -49,6 +60,11 @@ class LedgerView:
     @property
     def is_in_part(self) -> bool:
         return bool(self.withheld or self.hashed)
+
+    def has(self, line: str) -> bool:
+        """By its hash."""
+        seqs = reversed(range(self.verification.size if self.verification else 0))
+        return any(self.hash_at and self.hash_at(seq).hex() == line for seq in seqs)
 
     def shares(self, other: "LedgerView", seq: int) -> bool:
         """Whether it has this line of the other's, and so every line before it."""
@@ -96,6 +112,7 @@ class Follower:
         self._places = _Places(folder)
         self._histories: dict[str, History] = {}
         self._hashed: list[int] = []
+        self._follows: tuple[Followed, ...] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -133,7 +150,15 @@ class Follower:
             return self._failed
         withheld, hashed, hash_at = dict(self._lifecycle.withheld), tuple(self._hashed), self._places.hash_at
         return LedgerView(
-            self._name, self._folder, verification, None, experiments, withheld, hashed, hash_at
+            self._name,
+            self._folder,
+            verification,
+            None,
+            experiments,
+            withheld,
+            hashed,
+            hash_at,
+            self._follows,
         )
 
     def _chosen(self, wanted: Wanted) -> list[History]:
@@ -150,6 +175,8 @@ class Follower:
         self._places.add(place)
         if event.form == "hashed":
             self._hashed.append(event.seq)
+        if event.type == FOLLOWS:
+            self._follows += (Followed(**event.data),)
         name = event.experiment
         if name is None or not event.has_data:
             return

@@ -3,23 +3,32 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from ledger_core.audit.texts import AtHand
 from ledger_core.chain.cosignature import witness_key
-from ledger_core.chain.folder import find_ledgers, forks_of, is_kept_side, mentions, read_checkpoint
+from ledger_core.chain.folder import (
+    find_ledgers,
+    forks_of,
+    is_kept_side,
+    is_ledger,
+    mentions,
+    read_checkpoint,
+)
 from ledger_core.chain.texts import PrivateText, hmac_hex
 from ledger_core.chain.verify import OnProgress
 from ledger_core.errors import BadInput, LedgerError
 from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
+from ledger_core.reading.broken import opening_in_a_series
 from ledger_core.reading.cautions import cautions
 from ledger_core.reading.evidence import evidence
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView, Series
 from ledger_core.reading.ledger import Follower, LedgerView, Wanted, is_wanted
+from ledger_core.reading.series import series_by_run
 from ledger_core.reading.withheld import as_carried
 from ledger_core.store.private import Lookup, open_private_texts
 
@@ -27,6 +36,7 @@ _log = logging.getLogger(__name__)
 
 Carried = Mapping[str, PrivateText]
 """The private texts in a report, by their digests."""
+Runs = Literal["latest", "all"]
 
 
 class LedgerSet:
@@ -37,6 +47,7 @@ class LedgerSet:
         path: Path | str = "events",
         *,
         only: str | None = None,
+        runs: Runs | None = None,
         private: bool = False,
         witnesses: Sequence[str] = (),
         find: Callable[[Path], list[Path]] = find_ledgers,
@@ -44,14 +55,21 @@ class LedgerSet:
     ) -> None:
         """`only` names the one experiment wanted. Only the cosignatures of `witnesses` count as evidence.
 
+        `runs` says which of its series to audit with it. They are looked for beside a lone ledger too.
         `private` reads the private texts at hand, from stores that `with` closes. Never set it for a page.
         Give `carried` only if `path` was unpacked from a report, whose ledgers may withhold lines.
         """
         self._wanted: Wanted = None if only is None else {only}
+        self._runs: Runs | None = "all" if only is None else runs
+        self._looks_beside = only is not None and runs is not None
+        self._drawn: set[str] = set()
+        """The ids of those that are audited only for their series' sake."""
         self._private, self._find, self._stores = private, find, ExitStack()
         self._witnesses = [witness_key(each).text for each in witnesses]
         self.path, self.carried = Path(path), carried
         self.ledgers: tuple[LedgerView, ...] = ()
+        self.series: dict[str, Series] = {}
+        """Whole, by the id of each run. Only a view's own `series` is sure to be audited."""
         self.absence: BadInput | None = None
         """Why there is no ledger, if there is none."""
         self._lock = threading.RLock()
@@ -81,12 +99,23 @@ class LedgerSet:
                 folders, self.absence = [], absence
             # The runs on the other side of a fork are attempts too, even to a reader of this ledger alone.
             forks = forks_of(self.path) if folders == [self.path] else []
+            read = self._read([*folders, *forks], progress)
+            if self._looks_beside and folders == [self.path] and self._wants_a_series(read):
+                forks = ledgers_beside(self.path)
+                read = self._read([*folders, *forks], progress)
+            if self._widen(read, series := series_by_run(read)):
+                read = self._read([*folders, *forks], progress)
+                series = series_by_run(read)
+            self.series = series
             for gone in self._followers.keys() - {*folders, *forks}:
                 del self._followers[gone]
-            ledgers = _linked(
-                self._read([*folders, *forks], progress), self._wanted, self.carried is not None
-            )
+            ledgers = self._linked(read, series)
             self.ledgers = tuple(ledger for ledger in ledgers if ledger.folder not in forks)
+        return self
+
+    def wanting_all(self) -> Self:
+        """From the next refresh on, as if it had been made with no `only`."""
+        self._wanted, self._runs = None, "all"
         return self
 
     def find(self, name: str, *, to_change: bool = False) -> ExperimentView:
@@ -104,6 +133,48 @@ class LedgerSet:
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
+    def _wants_a_series(self, ledgers: Sequence[LedgerView]) -> bool:
+        return any(
+            is_wanted(self._wanted, view.ledger, name)
+            for ledger in ledgers
+            for view in ledger.experiments
+            for name in (view.name, view.plan.series)
+            if name and view.plan.series
+        )
+
+    def _widen(self, ledgers: Sequence[LedgerView], series: Mapping[str, Series]) -> bool:
+        """Wants the latest run of a series that is named, and audits those drawn. True if that is more."""
+        if self._wanted is None or not series:
+            return False
+        audited = self._wanted | self._drawn
+        self._wanted = self._wanted | {each.latest for each in series.values() if each.name in self._wanted}
+        for view in (view for ledger in ledgers for view in ledger.experiments):
+            if view.id in series and is_wanted(self._wanted, view.ledger, view.name):
+                self._drawn |= {run.id for run in self._part_of(series[view.id], view).runs}
+        return audited != self._wanted | self._drawn
+
+    def _part_of(self, series: Series, view: ExperimentView) -> Series:
+        if self._runs is None:
+            return series.between(place := series.place_of(view), place + 1)
+        return series.briefly(view) if self._runs == "latest" else series
+
+    def _linked(self, ledgers: Sequence[LedgerView], series: Mapping[str, Series]) -> list[LedgerView]:
+        """Completes each wanted experiment's view with what only all the ledgers can tell."""
+        every = [view for ledger in ledgers for view in ledger.experiments]
+        links = citations(every)
+
+        def completed(ledger: LedgerView) -> Iterator[ExperimentView]:
+            for view in ledger.experiments:
+                if ledger.verification and is_wanted(self._wanted, view.ledger, view.name):
+                    view = replace(view, links=tuple(links[view.id]), rehearsed_in=rehearsed_in(view, every))
+                    view = replace(view, other_attempts=tuple(other_attempts(view, every)))
+                    if view.id in series:
+                        view = replace(view, series=self._part_of(series[view.id], view))
+                    view = view if self.carried is None else as_carried(view, ledgers)
+                    yield replace(view, cautions=cautions(view), evidence=evidence(view, ledger.verification))
+
+        return [replace(ledger, experiments=tuple(completed(ledger))) for ledger in ledgers]
+
     def _read(self, folders: Sequence[Path], progress: OnProgress | None) -> list[LedgerView]:
         """Progress is of all the folders together."""
         sizes = [_stated_size(folder) if progress else 0 for folder in folders]
@@ -119,10 +190,11 @@ class LedgerSet:
     def _advance(self, folder: Path, progress: OnProgress | None) -> LedgerView:
         # It is put back only once it has read, so that one which was interrupted is not used again.
         follower = self._followers.pop(folder, None)
-        if not follower or not (view := follower.go_on(self._wanted, progress)):
+        audited = None if self._wanted is None else self._wanted | self._drawn
+        if not follower or not (view := follower.go_on(audited, progress)):
             is_excerpt = self.carried is not None
             follower = Follower(folder, self._at_hand(folder), self._witnesses, is_excerpt)
-            view = follower.advance(self._wanted, progress)
+            view = follower.advance(audited, progress)
         self._followers[folder] = follower
         return view
 
@@ -131,6 +203,14 @@ class LedgerSet:
             return None
         lookup = stored_texts(folder, self._stores) if self.carried is None else self.carried.get
         return lambda digest: found.text if (found := lookup(digest)) else None
+
+
+def ledgers_beside(folder: Path) -> list[Path]:
+    found = []
+    for sibling in sorted(folder.resolve().parent.iterdir()):
+        with suppress(PermissionError):  # Someone else's folder.
+            found += [sibling] * (is_ledger(sibling) and not sibling.samefile(folder))
+    return found
 
 
 def _stated_size(folder: Path) -> int:
@@ -152,6 +232,8 @@ def find_in(
     ledgers = [ledger for ledger in ledgers if in_ledger in ("", ledger.name)]
     known = [view for ledger in ledgers for view in ledger.experiments]
     found = [view for view in known if view.name == experiment]
+    if not (in_ledger or to_change):
+        found = _or_the_latest_run(found, name, ledgers)
     kept_sides = {ledger.name for ledger in ledgers if is_kept_side(ledger.folder)}
     found = [view for view in found if view.ledger not in kept_sides] or found
     if not to_change:  # A start that never ended yields its name to the labelled run whose caution names it.
@@ -163,7 +245,7 @@ def find_in(
         raise BadInput(f"{name} is in several ledgers: write {' or '.join(view.id for view in found)}")
     broken = {ledger: ledger.failure for ledger in ledgers if ledger.failure}
     for ledger, failure in broken.items():
-        if len(broken) == len(ledgers) or mentions(ledger.folder, experiment):
+        if len(broken) == len(ledgers) or mentions(ledger.folder, experiment) or _is_of(ledger, name):
             raise failure.with_traceback(None)
     where = f"in {path}; `science-engine list {path}` names them" if path else "in these ledgers"
     unsearched = "".join(
@@ -172,20 +254,21 @@ def find_in(
     raise BadInput(f"no experiment {name} {where}{unsearched}")
 
 
-def _linked(ledgers: Sequence[LedgerView], wanted: Wanted, is_carried: bool) -> tuple[LedgerView, ...]:
-    """Completes each wanted experiment's view with what only all the ledgers can tell."""
-    every = [view for ledger in ledgers for view in ledger.experiments]
-    links = citations(every)
+def _or_the_latest_run(
+    found: list[ExperimentView], name: str, ledgers: Sequence[LedgerView]
+) -> list[ExperimentView]:
+    """A plan that became a series yields its name to it. Another owner's experiment does not."""
+    held = [
+        (each.verification.owner, view) for each in ledgers if each.verification for view in each.experiments
+    ]
+    latest = {owner: view for owner, view in held if view.plan.series == name and name in view.names}
+    if not latest:
+        return found
+    return [*latest.values(), *(view for owner, view in held if view in found and owner not in latest)]
 
-    def completed(ledger: LedgerView) -> Iterator[ExperimentView]:
-        for view in ledger.experiments:
-            if ledger.verification and is_wanted(wanted, view.ledger, view.name):
-                view = replace(view, links=tuple(links[view.id]), rehearsed_in=rehearsed_in(view, every))
-                view = replace(view, other_attempts=tuple(other_attempts(view, every)))
-                view = as_carried(view, ledgers) if is_carried else view
-                yield replace(view, cautions=cautions(view), evidence=evidence(view, ledger.verification))
 
-    return tuple(replace(ledger, experiments=tuple(completed(ledger))) for ledger in ledgers)
+def _is_of(broken: LedgerView, series: str) -> bool:
+    return opening_in_a_series(broken.folder, series) is not None
 
 
 def stored_texts(folder: Path, stack: ExitStack) -> Lookup:

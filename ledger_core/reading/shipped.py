@@ -98,7 +98,7 @@ class ShownLedgers:
     def find(self, name: str) -> ExperimentView:
         """A link to what is listed elsewhere, as a copy's experiments are, still opens."""
         name = self._in_the_original(name)
-        if any(name in (view.name, view.id) for view in self.experiments):
+        if any(name in view.names for view in self.experiments):
             return find_in(self.ledgers, name)
         if not self._is_own(name):
             self._shipped.read(name)
@@ -137,7 +137,7 @@ class ShownLedgers:
         return _ELSEWHERE / place.relative_to(self.own.path)
 
     def _is_own(self, name: str) -> bool:
-        return any(self._in_the_original(name) in (view.name, view.id) for view in self.own.experiments)
+        return any(self._in_the_original(name) in view.names for view in self.own.experiments)
 
     def _in_the_original(self, name: str) -> str:
         ledger, slash, experiment = name.rpartition("/")

@@ -40,6 +40,7 @@ def full(view: ExperimentView) -> dict[str, Any]:
         "attempt": view.wording.attempt if view.freeze and view.rule_version == TODAY else None,
         "candidates": [each._asdict() for each in view.candidates],
         "spent": _spent(view),
+        "series": view.series and [{"experiment": run.name, "label": run.label} for run in view.series.runs],
         "evidence": [asdict(line) for line in view.evidence],
         "disagreements": view.disagreements,
         "faults": view.findings.faults if view.findings and view.label else [],

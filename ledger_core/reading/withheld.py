@@ -18,6 +18,11 @@ _THE_OTHERS = (
 
 def as_carried(view: ExperimentView, ledgers: Sequence[LedgerView]) -> ExperimentView:
     """For a view that was read from a report. It claims no check that the file does not allow."""
+    if view.series:
+        runs = (
+            run._replace(gap="not in this file") if run.gap == "missing" else run for run in view.series.runs
+        )
+        view = replace(view, series=replace(view.series, runs=tuple(runs)).up_to(view))
     if not any(ledger.is_in_part for ledger in ledgers):
         return replace(view, unseen=Unseen())
     view = replace(view, other_attempts=(*declared_attempts(view), *view.other_attempts))
@@ -32,7 +37,11 @@ def as_carried(view: ExperimentView, ledgers: Sequence[LedgerView]) -> Experimen
     named = {each.id.partition("/")[0] for each in view.other_attempts}
     unseen = Unseen(
         runs=_unnamed_runs(view, ledgers),
-        ledgers=tuple(each.name for each in ledgers if each.origin != own.origin and each.name not in named),
+        ledgers=tuple(
+            each.name
+            for each in ledgers
+            if each.is_in_part and each.origin != own.origin and each.name not in named
+        ),
         older=sum(len(ledger.hashed) for ledger in ledgers),
         may_be_its_own=bool(own.hashed) and view.fetch(view.seqs[0]).form == "plain",
     )

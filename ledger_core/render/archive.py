@@ -10,9 +10,10 @@ from ledger_core.reading.ledger import LedgerView
 
 
 def bearing_on(view: ExperimentView, ledgers: Sequence[LedgerView]) -> list[LedgerView]:
-    """Its own first; then those with an attempt, a rehearsal or a citation, and the forks of all these."""
+    """Its own first; then any with an attempt, a rehearsal, a citation or a run of its series; and forks."""
     attempts, cited = (each.id for each in view.other_attempts), (link.target for link in view.links)
     names = {id.rpartition("/")[0] for id in (view.id, *attempts, *view.rehearsed_in, *cited) if id}
+    names |= {run.ledger for run in view.series.runs} if view.series else set()
     origins = {ledger.origin for ledger in ledgers if ledger.name in names and ledger.verification}
     found = [ledger for ledger in ledgers if ledger.origin in origins]
     return sorted(found, key=lambda ledger: ledger.name != view.ledger)

@@ -72,6 +72,20 @@ def _stages(view: ExperimentView, now: datetime) -> list[str]:
     return [view.state(now), *[OPEN] * is_open(view), *[OVERDUE] * view.is_overdue(now.date())]
 
 
+def current(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
+    """Of a series, only its last run that can be read, and any that has begun and has no label yet."""
+    return [
+        view
+        for view in experiments
+        if stands_for_a_series(view) or not view.series or (view.start and not view.label)
+    ]
+
+
+def stands_for_a_series(view: ExperimentView) -> bool:
+    runs = reversed(view.series.runs) if view.series else iter(())
+    return next((run.id for run in runs if run.view), None) == view.id
+
+
 def newest_first(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
     return sorted(experiments, key=_last_step, reverse=True)
 

@@ -9,8 +9,9 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
 from ledger_core.render.advice import held_to_one_slot, what_follows
 from ledger_core.render.forest import Facts, Leads, categories, forest
+from ledger_core.render.series import series
 from ledger_core.schema.rule import Measure
-from ledger_core.wording.figures import MEASURES, counted, listed, rounded, three_figures
+from ledger_core.wording.figures import MEASURES, counted, listed, percent, three_figures
 from ledger_core.wording.obstacles import obstacles
 
 MARKS = {"strong": ("●", "checked"), "partial": ("◐", "checked in part"), "weak": ("○", "not shown")}
@@ -27,7 +28,7 @@ _NOTHING = "–"
 Column = tuple[str, Callable[[ArmView], str]]
 
 
-def decision(view: ExperimentView) -> Facts:
+def decision(view: ExperimentView, *, every_run: bool = False) -> Facts:
     """Every figure is already in words, so that no two layouts can round it differently."""
     return {
         "id": view.id,
@@ -46,6 +47,7 @@ def decision(view: ExperimentView) -> Facts:
             for line in view.evidence
         ],
         "cautions": list(_cautions(view)),
+        "series": series(view, every_run=every_run),
     }
 
 
@@ -128,8 +130,7 @@ def _score(view: ExperimentView, arm: ArmView) -> str:
     due = view.questions * view.plan.samples if view.ended else totals.questions - totals.unanswered
     if not due:
         return _NOTHING
-    percent = rounded(100 * Fraction(totals.score) / due, 1, [Fraction(100)]).replace("100.0", "100")
-    return f"{'≥ ' * bool(view.ended and totals.unanswered)}{percent}%"
+    return f"{'≥ ' * bool(view.ended and totals.unanswered)}{percent(Fraction(totals.score) / due)}%"
 
 
 def _lead(view: ExperimentView, arm: str) -> str:

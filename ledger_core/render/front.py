@@ -7,12 +7,13 @@ from datetime import datetime
 from fractions import Fraction
 
 from ledger_core.reading.bill import Bill, Payer, total_in_words
-from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.experiment import ExperimentView, Series
 from ledger_core.reading.ledger import LedgerView
 from ledger_core.render import facts
-from ledger_core.render.choices import LABELS, families, is_open, newest_first
+from ledger_core.render.choices import LABELS, current, families, is_open, newest_first
 from ledger_core.render.facts import Facts
 from ledger_core.render.pilots import is_ours, pilots
+from ledger_core.render.series import in_a_row
 
 PLAIN_HEADLINE = "What did these experiments find?"
 
@@ -27,41 +28,67 @@ def opening(ledgers: Sequence[LedgerView]) -> Facts:
 
 def overview(ledgers: Sequence[LedgerView], now: datetime) -> Facts:
     """What was learnt, what is open, and what it cost."""
-    experiments = [view for ledger in ledgers for view in ledger.experiments]
+    experiments = current([view for ledger in ledgers for view in ledger.experiments])
+    lone, by_series = grouped(sorted(ledgers, key=is_ours))
     labels = Counter(view.label for view in experiments)
     return {
         "labels": {label: labels[label] for label in LABELS if labels[label]},
         "open": dict(Counter(view.state(now) for view in experiments if is_open(view)).most_common()),
         "overdue": sum(view.is_overdue(now.date()) for view in experiments),
         "withdrawn": sum(view.stage == "withdrawn" for view in experiments),
-        "ledgers": [
-            {
-                "name": ledger.name,
-                "experiments": len(ledger.experiments),
-                "open": sum(map(is_open, ledger.experiments)),
-                "costs": list(_totals(ledger.experiments)),
-            }
-            for ledger in sorted(ledgers, key=is_ours)
-            if ledger.experiments
+        "series": [
+            _account(series.name, [view for ledger in own for view in ledger.experiments])
+            | {"latest": series.latest}
+            for series, own in by_series
         ],
+        "ledgers": [_account(ledger.name, ledger.experiments) for ledger in lone if ledger.experiments],
     }
 
 
-def in_order(ledgers: Sequence[LedgerView]) -> list[list[ExperimentView]]:
+def grouped(
+    ledgers: Sequence[LedgerView], shown: ExperimentView | None = None
+) -> tuple[list[LedgerView], list[tuple[Series, list[LedgerView]]]]:
+    """Those that stand alone, as that of the experiment `shown` does; then each series with its runs' own."""
+    views = [shown] if shown else [view for ledger in ledgers for view in ledger.experiments]
+    every = {view.series.latest: view.series for view in views if view.series}
+    holding = {
+        run.ledger: series
+        for series in every.values()
+        for run in series.runs
+        if run.view and run.name == run.ledger
+    }
+    lone, by_series = [], dict[str, tuple[Series, list[LedgerView]]]()
+    for ledger in ledgers:
+        if (series := holding.get(ledger.name)) and not (shown and shown.ledger == ledger.name):
+            by_series.setdefault(series.latest, (series, []))[1].append(ledger)
+        else:
+            lone.append(ledger)
+    return lone, [*by_series.values()]
+
+
+def in_order(ledgers: Sequence[LedgerView], listed: Sequence[ExperimentView]) -> list[list[ExperimentView]]:
     """Each original with its repeats: the reader's own before the project's, and then the newest first."""
     ours = {ledger.name for ledger in ledgers if is_ours(ledger)}
-    found = families([view for ledger in ledgers for view in ledger.experiments])
-    return sorted(found, key=lambda family: all(view.ledger in ours for view in family))
+    return sorted(families(listed), key=lambda family: all(view.ledger in ours for view in family))
 
 
 def latest_result(ledgers: Sequence[LedgerView]) -> ExperimentView | None:
     """Of the reader's own, if there are several to choose from: a list of one needs no pointer."""
     own = [view for ledger in ledgers if not is_ours(ledger) for view in ledger.experiments]
-    return next((view for view in newest_first(own) if view.label), None) if len(own) > 1 else None
+    return next((view for view in newest_first(own) if view.label), None) if len(current(own)) > 1 else None
 
 
 def rows(views: Sequence[ExperimentView], now: datetime) -> list[Facts]:
-    return [facts.listed(view, now) for view in views]
+    return [facts.listed(view, now) | {"series": in_a_row(view)} for view in views]
+
+
+def _account(name: str, experiments: Sequence[ExperimentView]) -> Facts:
+    return {
+        "name": name,
+        "experiments": len(experiments),
+        "open": sum(map(is_open, current(experiments))),
+        "costs": list(_totals(experiments)),
+    }
 
 
 def _totals(experiments: Sequence[ExperimentView]) -> Iterator[Facts]:

@@ -29,6 +29,8 @@ def screen(told: Facts, standing: str = "") -> Iterator[str]:
         rows = [[f"  {line['mark']} {line['question']}", line["answer"]] for line in told["evidence"]]
         yield from ("", f"How far to believe it ({told['key']})", *table(rows, str.ljust))
     yield from (f"Caution ({each['kind']}): {each['text']}" for each in told["cautions"])
+    if told["series"]:
+        yield from ("", *_series(told["series"]))
 
 
 def names(arms: Facts) -> Iterator[str]:
@@ -44,6 +46,35 @@ def forest(plot: Facts) -> Iterator[str]:
 
 def category(cell: Facts) -> str:
     return f"{cell['lead']} ({cell['interval']}){cell['mark']}"
+
+
+def arm_at(arm: Facts) -> str:
+    return " at ".join(filter(None, (arm["name"], arm["commit"])))
+
+
+def _series(told: Facts) -> Iterator[str]:
+    """Each run has a line of its own, above its arms' rows."""
+    runs = told["runs"]
+    arms = [arm for run in runs for arm in run["arms"]]
+    widths = [max((len(arm["cells"][n]["interval"]) for arm in arms), default=0) for n in range(3)]
+    rows = [
+        [
+            f"    {arm_at(arm)}",
+            *(
+                f"{cell['figure']} {cell['interval']:{width}}"
+                for cell, width in zip(arm["cells"], widths, strict=True)
+            ),
+        ]
+        for arm in arms
+    ]
+    lines = table([["", *told["headings"]], *rows], str.rjust)
+    headings = table([[run["name"], run["date"], run["commit"], run["outcome"]] for run in runs], str.ljust)
+    yield told["title"]
+    yield from [next(lines)] * bool(arms)
+    for run, heading in zip(runs, headings, strict=True):
+        yield f"{'>' if run['is_this_one'] else ' '} {heading}  {run['remark']}"
+        yield from (next(lines) for _ in run["arms"])
+    yield from filter(None, [told["note"]])
 
 
 def _track(row: Facts, zero: float) -> str:

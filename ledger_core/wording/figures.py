@@ -29,6 +29,11 @@ def rounded(figure: Fraction, places: int, limits: Iterable[Fraction]) -> str:
     return f"{Decimal(round(figure * 10**places)).scaleb(-places):,f}"
 
 
+def percent(share: Fraction) -> str:
+    """Without its sign. Only a full score is 100."""
+    return rounded(100 * share, 1, [Fraction(100)]).replace("100.0", "100")
+
+
 def money(amount: float | str) -> str:
     """To four figures and at least two places, since a small run costs a fraction of a cent."""
     value = Decimal(str(amount))

@@ -11,6 +11,9 @@ PathArgument = Annotated[Path, typer.Argument(help="A ledger's folder, or a fold
 READ_HELP = "A ledger's folder, a folder of ledgers, or a report."
 ReadArgument = Annotated[Path, typer.Argument(help=READ_HELP)]
 ExperimentArgument = Annotated[str, typer.Argument(help="Its name, or LEDGER/EXPERIMENT.")]
+ReadExperiment = Annotated[
+    str, typer.Argument(help="Its name, LEDGER/EXPERIMENT, or a series for its latest run.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 KeyOption = Annotated[
     str | None, typer.Option(metavar="VKEY", help="The owner's verifier key, from a source that you trust.")

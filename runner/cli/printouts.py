@@ -6,9 +6,10 @@ from fractions import Fraction
 
 from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.render.choices import disagreeing
+from ledger_core.render.choices import current, disagreeing
 from ledger_core.render.decision import decision
 from ledger_core.render.screen import screen
+from ledger_core.render.series import in_a_row
 from ledger_core.terminal import table
 from ledger_core.wording.figures import elapsed, priced_in, some_of, three_figures
 
@@ -19,12 +20,19 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
     if not views:
         yield "No experiment yet."
         return
-    rows = [(view.id, _state(view), view.label or "", "; ".join(_remarks(view))) for view in views]
-    yield from table([("Experiment", "Stage", "Label", ""), *rows], str.ljust)
+    rows = [("Experiment", "Stage", "Label", "")]
+    for view in current(views):
+        series = in_a_row(view)
+        remarks = [
+            *([f"the series {series['name']} has {series['tally']}"] if series else []),
+            *_remarks(view),
+        ]
+        rows.append((view.id, _state(view), view.label or "", "; ".join(remarks)))
+    yield from table(rows, str.ljust)
 
 
-def experiment(view: ExperimentView) -> Iterator[str]:
-    return screen(decision(view), f"It is {'; '.join([_state(view), *_remarks(view)])}.")
+def experiment(view: ExperimentView, *, every_run: bool) -> Iterator[str]:
+    return screen(decision(view, every_run=every_run), f"It is {'; '.join([_state(view), *_remarks(view)])}.")
 
 
 def details(view: ExperimentView) -> Iterator[str]:

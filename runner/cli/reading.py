@@ -11,14 +11,14 @@ import typer
 from ledger_core.errors import BadInput, Refused
 from ledger_core.reading import tables
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.ledgers import LedgerSet, Runs
 from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, say
 from runner.cli import printouts
 from runner.cli.ledgers import checked_report, finish, progress_of, refuse_to_sign
-from runner.cli.options import EVENTS, READ_HELP, ExperimentArgument, JsonOption, ReadArgument, WitnessOption
+from runner.cli.options import EVENTS, READ_HELP, JsonOption, ReadArgument, ReadExperiment, WitnessOption
 
 
 def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
@@ -33,21 +33,25 @@ def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
 
 
 def show(
-    experiment: ExperimentArgument,
+    experiment: ReadExperiment,
     path: ReadArgument = EVENTS,
     as_json: JsonOption = False,
     details: Annotated[
-        bool, typer.Option("--details", help="Add the method, the totals, the disagreements and the history.")
+        bool,
+        typer.Option(
+            "--details", help="Add the method, totals, disagreements, history and a series' every run."
+        ),
     ] = False,
     witness: WitnessOption = None,
 ) -> None:
     """Show what one experiment decided, what it cost, and how far to believe it."""
-    with _read(path, only=experiment, witnesses=witness or ()) as ledgers:
+    runs: Runs = "all" if as_json or details else "latest"
+    with _read(path, only=experiment, runs=runs, witnesses=witness or ()) as ledgers:
         view = ledgers.find(experiment)
     if as_json:
         emit_json(full(view))
     else:
-        say(*printouts.experiment(view))
+        say(*printouts.experiment(view, every_run=details))
         say(*printouts.details(view) if details else ["For the method and the receipts, add --details."])
 
 
@@ -103,13 +107,18 @@ def export(
 
 @contextmanager
 def _read(
-    path: Path, *, only: str | None = None, private: bool = True, witnesses: Sequence[str] = ()
+    path: Path,
+    *,
+    only: str | None = None,
+    runs: Runs | None = None,
+    private: bool = True,
+    witnesses: Sequence[str] = (),
 ) -> Iterator[LedgerSet]:
     if path.is_file():
         with checked_report(path) as report:
             yield report.trusting(witnesses)
         return
-    with LedgerSet(path, only=only, private=private, witnesses=witnesses) as ledgers:
+    with LedgerSet(path, only=only, runs=runs, private=private, witnesses=witnesses) as ledgers:
         with progress_of("Verifying and auditing") as progress:
             ledgers.refresh(progress)
         if ledgers.absence:

@@ -2,25 +2,25 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ledger_core.chain.folder import find_ledgers, is_ledger, named
+from ledger_core.chain.folder import find_ledgers, named
 from ledger_core.errors import BadInput
-from ledger_core.reading.ledgers import LedgerSet, stored_texts
+from ledger_core.reading.ledgers import LedgerSet, ledgers_beside, stored_texts
 from ledger_core.render.report.container import is_report
 from ledger_core.render.report.markdown import markdown as as_markdown
 from ledger_core.render.report.writing import drafted, texts_to_carry
 from ledger_core.terminal import say
 from runner.cli.ledgers import as_folder, progress_of
-from runner.cli.options import EVENTS, ExperimentArgument, ReadArgument
+from runner.cli.options import EVENTS, ReadArgument, ReadExperiment
 
 
 def report(
-    experiment: ExperimentArgument,
+    experiment: ReadExperiment,
     path: ReadArgument = EVENTS,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write one file to read, send and check.")
@@ -75,10 +75,7 @@ def _in_and_beside(path: Path) -> Iterator[tuple[str, Path]]:
     """Naming one ledger's folder must not hide the attempts in the ledgers next to it."""
     folders = find_ledgers(path)
     if folders[0] == path:
-        for sibling in sorted(path.resolve().parent.iterdir()):
-            with suppress(PermissionError):  # Someone else's folder.
-                if is_ledger(sibling) and not sibling.samefile(path):
-                    yield sibling.name, sibling
+        yield from ((sibling.name, sibling) for sibling in ledgers_beside(path))
     for folder in folders:
         yield named(folder).name, folder
 

@@ -99,6 +99,7 @@ def without_candidates(today):
 
 
 def _add_to_details(shown):
+    shown["series"] = None
     shown["attempt"] = 1 if shown["stage"] == "frozen" else None  # Rules 1 and 2 counted none.
     for arm in shown["arms"].values():
         arm["failed_calls"] = 0

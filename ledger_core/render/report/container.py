@@ -10,7 +10,7 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -59,8 +59,8 @@ def require_fit_name(ledger: str) -> None:
         raise BadInput(f"{ledger}: a report cannot carry a ledger with \\ or : in its name; rename it")
 
 
-def withhold(copy: Path, shown: str | None) -> bool:
-    """Leaves in a verified copy of a ledger no data of any experiment but `shown`. True if it had some."""
+def withhold(copy: Path, shown: Collection[str]) -> bool:
+    """Leaves in a verified copy of a ledger only the data of the experiments `shown`. True if it had some."""
     had_some = False
     for file in (copy / name for name in line_files(copy)):
         whole = file.read_bytes()

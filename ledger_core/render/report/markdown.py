@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import screen
 from ledger_core.render.decision import decision
+from ledger_core.render.forest import Facts
 from ledger_core.terminal import clean
 
 # No markup, address, mention, issue number or emoji can be made of these.
@@ -37,6 +38,12 @@ def _blocks(view: ExperimentView) -> Iterator[list[str]]:
         *(f"- {each['mark']} {each['question']} {as_markdown(each['answer'])}" for each in told["evidence"]),
         *(f"- **Caution:** {as_markdown(each['text'])}" for each in told["cautions"]),
     ]
+    if series := told["series"]:
+        yield [f"{as_markdown(series['title'])}:"]
+        rows = [row for run in series["runs"] for row in _rows_of(run)]
+        yield _table(["Run", "Date", "Commit", "Label", "Arm", *series["headings"]], rows, names=5)
+        yield [f"- {as_markdown(run['name'])}: {run['remark']}" for run in series["runs"] if run["remark"]]
+        yield [as_markdown(series["note"])]
     yield ["<details><summary>The method, and how to check this</summary>"]
     yield [f"The author asked: {as_markdown(told['question'])}"]
     yield [as_markdown(view.reason or "")]
@@ -49,6 +56,16 @@ def _blocks(view: ExperimentView) -> Iterator[list[str]]:
         "```",
     ]
     yield ["</details>"]
+
+
+def _rows_of(run: Facts) -> Iterator[list[str]]:
+    heading = [run["name"], run["date"], run["commit"], run["outcome"]]
+    arms = [
+        [screen.arm_at(arm), *(f"{cell['figure']} {cell['interval']}" for cell in arm["cells"])]
+        for arm in run["arms"]
+    ]
+    for place, arm in enumerate(arms or [[""] * 4]):
+        yield [*(heading if place == 0 else [""] * 4), *arm]
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:

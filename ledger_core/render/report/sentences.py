@@ -20,6 +20,7 @@ _OF_THE_EXPERIMENT = (
     *("follows", "uncounted_calls", "decision.claim", "decision.bill", "decision.table.note"),
     *("decision.obstacles.text", "decision.forest.title", "decision.categories.title"),
     *("decision.evidence.question", "decision.evidence.answer", "decision.cautions.text"),
+    *("decision.series.title", "decision.series.note", "decision.series.runs.remark"),
     *("designs.does", "decision.table.rows.in_a_word"),
     *("checks.finding", "checks.thresholds", "predictions.predicted", "predictions.observed"),
     *(f"other_pilots.{path}" for path in (*_BESIDE_A_LABEL, "costs.baseline_in_a_word")),

@@ -1,14 +1,15 @@
 """Makes a report. It is drawn from a copy of what it carries, as a reader's check will draw it again."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ledger_core.audit.private import openable
-from ledger_core.chain.folder import forks_of
+from ledger_core.chain.folder import forks_of, line_files
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.reading.broken import sign_of_an_attempt
 from ledger_core.reading.experiment import ExperimentView
@@ -22,6 +23,9 @@ from ledger_core.store.private import TO_MERGE, Lookup
 Folders = Iterable[tuple[str, Path]]
 """Ledgers, by name: the experiment's, and all those in which to look for other attempts."""
 
+MOST_RUNS = 20
+MOST_BYTES_OF_EARLIER_RUNS = 50_000_000
+"""A report carries no more of a series, since its reader audits all that it carries."""
 _BROKEN = "no report is made while a ledger that may hold other attempts fails"
 
 
@@ -58,7 +62,7 @@ def drafted(view: ExperimentView, folders: Folders) -> Iterator["Draft"]:
     named = dict(folders)
     named = {fork.name: fork for fork in forks_of(named[view.ledger])} | named
     with TemporaryDirectory(prefix="science-engine-") as scratch:
-        copies = LedgerSet(scratch, carried={} if view.unseen else None)
+        copies = LedgerSet(scratch, only=view.id, runs="latest", carried={} if view.unseen else None)
         failures = _verified_copies(named, copies)
         for name, failure in failures.items():
             if sign := sign_of_an_attempt(view, name, named[name]):
@@ -96,18 +100,17 @@ class Draft:
 
     def reading(self, texts: Carried) -> ExperimentView:
         """Its view with these private texts open."""
-        return (
-            LedgerSet(self.copies.path, only=self.view.id, carried=texts).refresh().find(self.view.id)
-            if texts
-            else self.view
-        )
+        if not texts:
+            return self.view
+        opened = LedgerSet(self.copies.path, only=self.view.id, carried=texts).refresh().find(self.view.id)
+        return replace(opened, series=self.view.series)
 
     def write(self, texts: Carried, *, whole: bool = False) -> WrittenReport:
         """Once only, since it cuts the copies down to what the file carries."""
         self._require_fair(whole=whole)
         is_changed = self._cut_down(whole=whole)
         reads_the_same = self.view.plan.publish_texts and not is_changed
-        carried = self.copies if reads_the_same else LedgerSet(self.copies.path, carried=texts)
+        carried = self.copies.wanting_all() if reads_the_same else LedgerSet(self.copies.path, carried=texts)
         view = carried.refresh().find(self.view.id)
         sentences, drawn_with = Sentences(), layout.current()
         told = facts.report(view, carried.ledgers, texts)
@@ -129,20 +132,38 @@ class Draft:
             )
 
     def _cut_down(self, *, whole: bool) -> bool:
-        """Keeps its ledger, the forks, and those that asked its questions. True if it withheld a line."""
+        """Keeps its ledger, the forks, those that asked its questions, and those of its series' last runs.
+
+        True if it withheld a line.
+        """
         view, ledgers = self.view, self.copies.ledgers
         origin = next(each.origin for each in ledgers if each.name == view.ledger)
         related = {*(each.id for each in view.other_attempts), *view.rehearsed_in}
         if whole:  # A citation is of no use without the cited experiment's events.
             related |= {link.target for link in view.links if link.target}
+        shown: dict[str, set[str]] = defaultdict(set)
+        for each in (view, *self._earlier_runs(whole=whole)):
+            shown[each.ledger].add(each.name)
+        kept = {*shown, *(id.partition("/")[0] for id in related)}
         is_changed = False
         for ledger in ledgers:
-            is_related = ledger.is_in_part or any(each.id in related for each in ledger.experiments)
+            is_related = ledger.is_in_part or ledger.name in kept
             if ledger.origin != origin and not is_related:
                 shutil.rmtree(ledger.folder)
                 continue
             container.require_fit_name(ledger.name)
             if not whole:
-                shown = view.name if ledger.name == view.ledger else None
-                is_changed |= container.withhold(ledger.folder, shown)
+                is_changed |= container.withhold(ledger.folder, shown[ledger.name])
         return is_changed
+
+    def _earlier_runs(self, *, whole: bool) -> Iterator[ExperimentView]:
+        """Of its series, the latest first. One that has published what this one keeps private ends them."""
+        series = self.copies.series.get(self.view.id)
+        room = MOST_BYTES_OF_EARLIER_RUNS
+        for run in reversed(series.up_to(self.view).runs[-MOST_RUNS:-1] if series else ()):
+            if run.view:
+                folder = self.copies.path / run.ledger
+                room -= sum((folder / name).stat().st_size for name in line_files(folder))
+                if room < 0 or (run.view.has_public_texts and not (whole or self.view.has_public_texts)):
+                    return
+                yield run.view
