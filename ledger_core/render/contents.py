@@ -31,11 +31,15 @@ def _of_its_own(view: ExperimentView, texts: Collection[str]) -> str:
 
 
 def _of_the_others(view: ExperimentView, ledgers: Sequence[LedgerView]) -> Iterator[str]:
-    whole = [each.id for ledger in ledgers for each in ledger.experiments if each.id != view.id]
+    runs = {run.id for run in view.series.runs if run.view} - {view.id} if view.series else set()
+    whole = [each.id for ledger in ledgers for each in ledger.experiments if each.id not in {view.id, *runs}]
     withheld = [f"{ledger.name}/{name}" for ledger in ledgers for name in ledger.withheld]
     older = sum(len(ledger.hashed) for ledger in ledgers)
-    if whole:
-        yield f"It also holds all that is public of {some_of(whole)}."
+    if runs or whole:
+        others = [f"{counted(len(runs), 'earlier run')} of its series"] * bool(runs) + [
+            some_of(whole)
+        ] * bool(whole)
+        yield f"It also holds all that is public of {', and of '.join(others)}."
     else:
         yield "It holds no text of any other experiment."
     if withheld:

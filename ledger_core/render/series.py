@@ -11,7 +11,7 @@ from ledger_core.reading.means import CONFIDENCE, Mean, cost_measure, means
 from ledger_core.render.choices import stands_for_a_series
 from ledger_core.render.forest import Facts
 from ledger_core.render.trends import Plotted, trends
-from ledger_core.wording.figures import MEASURES, counted, listed, percent, three_figures
+from ledger_core.wording.figures import MEASURES, counted, listed, percent, some_of, three_figures
 
 _SCORE, _TIME = "Score", "Seconds each"
 _SHORT_COMMIT = 7
@@ -19,7 +19,7 @@ _GAPS: dict[Gap, str] = {
     "broken": "Its ledger fails verification.",
     "cut short": "Its ledger lacks the line that a later run cites.",
     "missing": "A later run cites it, and its ledger is not here.",
-    "not in this file": "A later run cites it. Runs before it may be left out too.",
+    "not in this file": "A later run cites it.",
 }
 
 
@@ -43,10 +43,10 @@ def series(view: ExperimentView, *, every_run: bool) -> Facts | None:
         for place, run in enumerate(drawn.runs)
     ]
     return {
-        "title": _title(drawn),
+        "title": _title(view, view.series, drawn),
         "headings": [_SCORE, costs[0] if len(costs) == 1 else "Cost", _TIME],
         "runs": runs,
-        "note": " ".join(_notes(view, drawn, runs)),
+        "note": " ".join(_notes(drawn, runs)),
         "trends": trends(runs, figures, [_SCORE, *costs, _TIME]) if every_run else None,
     }
 
@@ -138,16 +138,19 @@ def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> It
         yield "Run alongside the one before, and not after it."
 
 
-def _title(drawn: Series) -> str:
+def _title(view: ExperimentView, whole: Series, drawn: Series) -> str:
+    """A run that is not here may have cited others."""
     shown, total = len(drawn.runs), drawn.earlier + len(drawn.runs) + drawn.later
+    name = f"The series {drawn.name}{', up to this run' * bool(view.unseen)}"
+    at_least = "at least " * any(run.gap in ("missing", "not in this file") for run in whole.runs)
     if shown == total:
-        return f"The series {drawn.name}: {counted(total, 'run')}"
+        return f"{name}: {at_least}{counted(total, 'run')}"
     first = drawn.earlier + 1
     which = f"runs {first:,} to {drawn.earlier + shown:,}" if shown > 1 else f"run {first:,}"
-    return f"The series {drawn.name}: {which} of {total:,}"
+    return f"{name}: {which} of {at_least}{total:,}"
 
 
-def _notes(view: ExperimentView, drawn: Series, runs: Sequence[Facts]) -> Iterator[str]:
+def _notes(drawn: Series, runs: Sequence[Facts]) -> Iterator[str]:
     if any(run["arms"] for run in runs):
         yield f"Each figure is a mean, with a {100 * CONFIDENCE}% Dirichlet interval that decides nothing."
         yield "Those of cost and time leave out questions dearer than any seen."
@@ -157,5 +160,5 @@ def _notes(view: ExperimentView, drawn: Series, runs: Sequence[Facts]) -> Iterat
         yield "≥ marks a figure that missing answers or counts could raise."
     if any(run["follows_a_change"] for run in runs):
         yield "Runs do not compare across a change."
-    if view.unseen:
-        yield "A report holds no run later than its own."
+    if left_out := [run.name for run in drawn.runs if run.gap == "not in this file"]:
+        yield f"This file leaves out {some_of(left_out)}, and may leave out earlier runs."

@@ -25,10 +25,12 @@ def trends(runs: Sequence[Facts], figures: Sequence[Plotted], headings: Sequence
     arms = list(dict.fromkeys(name for each in reversed(figures) for name in each))
     panels = [arms] if len(arms) <= _MOST_IN_A_PANEL else [[arm] for arm in arms]
     crowd = len(runs) * (len(arms) if len(panels) == 1 else _MOST_IN_A_PANEL)
-    charts = (_chart(heading, figures, panels, is_a_score=heading == headings[0]) for heading in headings)
+    drawn = (_chart(heading, figures, panels, is_a_score=heading == headings[0]) for heading in headings)
+    charts = [*filter(None, drawn)]
     step = ceil(len(runs) / _MOST_NAMED)
     return {
-        "charts": list(filter(None, charts)),
+        "charts": charts,
+        "gutter": max(len(tick["words"]) for chart in charts for tick in chart["ticks"]),
         "key": arms if len(panels) == 1 else [],
         "crowding": next((name for name, most in _CROWDS.items() if crowd <= most), "dense"),
         "changes": [_place(n, len(runs)) for n, run in enumerate(runs) if run["follows_a_change"]],
@@ -60,7 +62,7 @@ def _chart(
             {
                 "run": n,
                 "arm": arm,
-                "series": order,
+                "order": order,
                 "at": _place(n + Fraction(order + 2, len(arms) + 3), len(figures)),
                 "estimate": _place(mean.estimate - low, height),
                 "lower": _place(_span(mean)[0] - low, height),

@@ -150,6 +150,10 @@ def _verify_file(
             ]
         others = [each.folder for each in opened.ledgers.ledgers if each.folder != own]
         reports = [first, *(_verify_one(folder, None, None, None, [], is_excerpt=True) for folder in others)]
+        series = opened.view.series
+        runs = {run.ledger for run in series.runs if run.view} if series else set()
+        for folder, report in zip(others, reports[1:], strict=True):
+            report |= {"series": series.name} if series and folder.name in runs else {}
     return [
         each | {name: opened.named(each[name]) for name in {"ledger", "error"} & each.keys()}
         for each in reports
@@ -172,8 +176,10 @@ def _print_report(report: dict[str, Any]) -> None:
         say(f"{'FAILED' if report['exit_status'] == 1 else 'NOT CHECKED'} {report['error']}", error=True)
         return
     state = ", sealed" * report["sealed"] + ", with a write in progress" * bool(report["in_progress"])
+    state += ", an earlier run of that series by the same owner" * ("series" in report)
     say(f"{report['ledger']}: verified, {report['size']:,} event{'s' * (report['size'] != 1)}{state}")
-    say_claims(report)
+    if "series" not in report:
+        say_claims(report)
 
 
 def _read_root(file: Path) -> bytes:
