@@ -151,7 +151,7 @@ class Series:
     runs: tuple[SeriesEntry, ...]
     """Oldest first."""
     latest: str
-    """The id of the last run of all."""
+    """The id of the run that its name stands for: the last in the path that was read."""
     earlier: int = 0
     later: int = 0
     """These two count the runs that `runs` leaves out."""

@@ -98,19 +98,18 @@ class LedgerSet:
             except BadInput as absence:
                 folders, self.absence = [], absence
             # The runs on the other side of a fork are attempts too, even to a reader of this ledger alone.
-            forks = forks_of(self.path) if folders == [self.path] else []
-            read = self._read([*folders, *forks], progress)
-            if self._looks_beside and folders == [self.path] and self._wants_a_series(read):
-                forks = ledgers_beside(self.path)
-                read = self._read([*folders, *forks], progress)
-            if self._widen(read, series := series_by_run(read)):
-                read = self._read([*folders, *forks], progress)
-                series = series_by_run(read)
-            self.series = series
-            for gone in self._followers.keys() - {*folders, *forks}:
+            unlisted = forks_of(self.path) if folders == [self.path] else []
+            read = self._read([*folders, *unlisted], progress)
+            if self._looks_beside and folders == [self.path] and _holds_a_series(read):
+                unlisted = ledgers_beside(self.path)
+                read = self._read([*folders, *unlisted], progress)
+            self.series = series_by_run(read, unlisted)
+            if self._widen(read):
+                read = self._read([*folders, *unlisted], progress)
+                self.series = series_by_run(read, unlisted)
+            for gone in self._followers.keys() - {*folders, *unlisted}:
                 del self._followers[gone]
-            ledgers = self._linked(read, series)
-            self.ledgers = tuple(ledger for ledger in ledgers if ledger.folder not in forks)
+            self.ledgers = tuple(ledger for ledger in self._linked(read) if ledger.folder not in unlisted)
         return self
 
     def wanting_all(self) -> Self:
@@ -133,32 +132,25 @@ class LedgerSet:
     def folder_of(self, view: ExperimentView) -> Path:
         return next(ledger.folder for ledger in self.ledgers if view in ledger.experiments)
 
-    def _wants_a_series(self, ledgers: Sequence[LedgerView]) -> bool:
-        return any(
-            is_wanted(self._wanted, view.ledger, name)
-            for ledger in ledgers
-            for view in ledger.experiments
-            for name in (view.name, view.plan.series)
-            if name and view.plan.series
-        )
-
-    def _widen(self, ledgers: Sequence[LedgerView], series: Mapping[str, Series]) -> bool:
+    def _widen(self, ledgers: Sequence[LedgerView]) -> bool:
         """Wants the latest run of a series that is named, and audits those drawn. True if that is more."""
-        if self._wanted is None or not series:
+        if self._wanted is None or not self.series:
             return False
         audited = self._wanted | self._drawn
-        self._wanted = self._wanted | {each.latest for each in series.values() if each.name in self._wanted}
+        self._wanted |= {each.latest for each in self.series.values() if each.name in self._wanted}
         for view in (view for ledger in ledgers for view in ledger.experiments):
-            if view.id in series and is_wanted(self._wanted, view.ledger, view.name):
-                self._drawn |= {run.id for run in self._part_of(series[view.id], view).runs}
+            if is_wanted(self._wanted, view.ledger, view.name) and (series := self._series_of(view)):
+                self._drawn |= {run.id for run in series.runs}
         return audited != self._wanted | self._drawn
 
-    def _part_of(self, series: Series, view: ExperimentView) -> Series:
+    def _series_of(self, view: ExperimentView) -> Series | None:
+        if (series := self.series.get(view.id)) is None:
+            return None
         if self._runs is None:
             return series.between(place := series.place_of(view), place + 1)
         return series.briefly(view) if self._runs == "latest" else series
 
-    def _linked(self, ledgers: Sequence[LedgerView], series: Mapping[str, Series]) -> list[LedgerView]:
+    def _linked(self, ledgers: Sequence[LedgerView]) -> list[LedgerView]:
         """Completes each wanted experiment's view with what only all the ledgers can tell."""
         every = [view for ledger in ledgers for view in ledger.experiments]
         links = citations(every)
@@ -168,8 +160,7 @@ class LedgerSet:
                 if ledger.verification and is_wanted(self._wanted, view.ledger, view.name):
                     view = replace(view, links=tuple(links[view.id]), rehearsed_in=rehearsed_in(view, every))
                     view = replace(view, other_attempts=tuple(other_attempts(view, every)))
-                    if view.id in series:
-                        view = replace(view, series=self._part_of(series[view.id], view))
+                    view = replace(view, series=self._series_of(view))
                     view = view if self.carried is None else as_carried(view, ledgers)
                     yield replace(view, cautions=cautions(view), evidence=evidence(view, ledger.verification))
 
@@ -203,6 +194,10 @@ class LedgerSet:
             return None
         lookup = stored_texts(folder, self._stores) if self.carried is None else self.carried.get
         return lambda digest: found.text if (found := lookup(digest)) else None
+
+
+def _holds_a_series(ledgers: Sequence[LedgerView]) -> bool:
+    return any(view.plan.series for ledger in ledgers for view in ledger.experiments)
 
 
 def ledgers_beside(folder: Path) -> list[Path]:

@@ -1,28 +1,22 @@
 """Which runs are one series, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from heapq import heappop, heappush
-from typing import NamedTuple
+from pathlib import Path
 
 from ledger_core.chain.folder import is_kept_side
 from ledger_core.reading.broken import opening_in_a_series
-from ledger_core.reading.experiment import ExperimentView, Gap, Series, SeriesEntry
+from ledger_core.reading.experiment import ExperimentView, Series, SeriesEntry
 from ledger_core.reading.ledger import Followed, LedgerView
 
 _Held = tuple[LedgerView, ExperimentView]
-_LAST = "~"
-"""Sorts after any time."""
+_AFTER_ANY_TIME = "~"
 
 
-class _Node(NamedTuple):
-    run: SeriesEntry
-    time: str
-    follows: set[str]
-
-
-def series_by_run(ledgers: Sequence[LedgerView]) -> dict[str, Series]:
+def series_by_run(ledgers: Sequence[LedgerView], unlisted: Collection[Path]) -> dict[str, Series]:
     """By the id of each experiment that is in one. Anyone can choose a name, so the owner must agree too."""
     members: dict[tuple[str, str], list[_Held]] = defaultdict(list)
     for ledger in ledgers:
@@ -30,80 +24,94 @@ def series_by_run(ledgers: Sequence[LedgerView]) -> dict[str, Series]:
             if ledger.verification and view.plan.series:
                 members[view.plan.series, ledger.verification.owner].append((ledger, view))
     found: dict[str, Series] = {}
+    hidden = {folder.name for folder in unlisted}
     for (name, owner), held in members.items():
-        runs = tuple(_in_order(_nodes(name, owner, _each_once(held), ledgers)))
-        series = Series(name, owner, runs, runs[-1].id)
-        found |= {view.id: series for _, view in held}
+        runs = tuple(_Citations(name, owner, _each_once(held), ledgers).in_order())
+        latest = next((run for run in reversed(runs) if run.ledger not in hidden), runs[-1])
+        found |= dict.fromkeys((view.id for _, view in held), Series(name, owner, runs, latest.id))
     return found
 
 
 def _each_once(held: list[_Held]) -> list[_Held]:
     """Of a run that a copy or a fork holds again, the one that goes furthest stands for both."""
-    kept: list[_Held] = []
-    by_name: dict[str, list[_Held]] = defaultdict(list)
-    for ledger, view in sorted(held, key=lambda each: (-len(each[1].seqs), is_kept_side(each[0].folder))):
+
+    def rank(each: _Held) -> tuple[int, bool, int]:
+        ledger, view = each
+        return -len(view.seqs), is_kept_side(ledger.folder), len(ledger.name)
+
+    kept: dict[str, list[_Held]] = defaultdict(list)
+    for ledger, view in sorted(held, key=rank):
         telling = view.end.seq if view.end else view.seqs[-1]
-        if not any(other.shares(ledger, telling) for other, _ in by_name[view.name]):
-            by_name[view.name].append((ledger, view))
-            kept.append((ledger, view))
-    return sorted(kept, key=lambda each: each[1].seqs[0])
+        if not any(other.shares(ledger, telling) for other, _ in kept[view.name]):
+            kept[view.name].append((ledger, view))
+    return [each for alike in kept.values() for each in alike]
 
 
-def _nodes(name: str, owner: str, held: list[_Held], ledgers: Sequence[LedgerView]) -> dict[str, _Node]:
-    nodes: dict[str, _Node] = {}
-    last_in: dict[LedgerView, str] = {}
-    for ledger, view in held:
-        run = SeriesEntry(view.ledger, view.name, view)
-        before = {last_in[ledger]} if ledger in last_in else set()
-        if ledger.hashed and any(seq in view.span_of_run for seq in ledger.hashed):  # They could hide calls.
-            run = SeriesEntry(view.ledger, view.name, gap="missing")
-        nodes[view.id], last_in[ledger] = _Node(run, view.started or view.last_time, before), view.id
-    by_origin: dict[str | None, list[LedgerView]] = defaultdict(list)
-    for ledger in ledgers:
-        by_origin[ledger.origin].append(ledger)
-    broken = {ledger.name: ledger for ledger in by_origin[None]}
-    for ledger in broken.values():
-        if (opened := opening_in_a_series(ledger.folder, name, owner)) is not None:
-            run = SeriesEntry(ledger.name, ledger.name, gap="broken")
-            nodes[run.id] = _Node(run, opened or _LAST, set())
+@dataclass(eq=False)
+class _Node:
+    entry: SeriesEntry
+    time: str
+    follows: list["_Node"] = field(default_factory=list)
 
-    def cited(followed: Followed, time: str) -> Iterator[str]:
-        whole = [each for each in by_origin[followed.origin] if each.has(followed.head)]
-        if whole and not any(each.is_in_part for each in whole if each not in last_in):
-            yield from (last_in[each] for each in whole if each in last_in)
-            return
-        # A ledger that lacks the cited line has lost what came next, so nothing in it is the run's result.
-        shortened = next((last_in[each] for each in by_origin[followed.origin] if each in last_in), None)
-        gap: Gap = "cut short" if shortened else "broken" if followed.ledger in broken else "missing"
-        if shortened:
-            nodes[shortened] = nodes[shortened]._replace(
-                run=nodes[shortened].run._replace(view=None, gap=gap)
+
+class _Citations:
+    """A series' runs, and a stand-in for each that they cite and that cannot be read."""
+
+    def __init__(self, name: str, owner: str, held: list[_Held], ledgers: Sequence[LedgerView]) -> None:
+        self._nodes: list[_Node] = []
+        self._by_origin: dict[str | None, list[LedgerView]] = defaultdict(list)
+        for ledger in ledgers:
+            self._by_origin[ledger.origin].append(ledger)
+        self._read: dict[LedgerView, _Node] = {}
+        self._unread: dict[str, _Node] = {}
+        """A broken one by its name, and a missing one by its origin."""
+        for ledger, view in held:
+            hides_calls = any(seq in view.span_of_run for seq in ledger.hashed)
+            entry = SeriesEntry(view.ledger, view.name, *((None, "missing") if hides_calls else (view, None)))
+            self._read[ledger] = self._add(entry, view.started or view.last_time)
+        for ledger in self._by_origin[None]:
+            if (opened := opening_in_a_series(ledger.folder, name, owner)) is not None:
+                entry = SeriesEntry(ledger.name, ledger.name, gap="broken")
+                self._unread[ledger.name] = self._add(entry, opened or _AFTER_ANY_TIME)
+        for ledger, node in self._read.items():
+            node.follows = [each for cited in ledger.follows for each in self._cited(cited, node.time)]
+
+    def in_order(self) -> Iterator[SeriesEntry]:
+        """Each after those that it follows, and otherwise by its signer's clock."""
+        sorter = TopologicalSorter({node: node.follows for node in self._nodes})
+        sorter.prepare()
+        ready: list[tuple[str, str, int, _Node]] = []
+        last: _Node | None = None
+        while sorter.is_active():
+            for node in sorter.get_ready():
+                heappush(ready, (node.time, node.entry.id, id(node), node))
+            *_, node = heappop(ready)
+            is_beside = (
+                last is not None and last not in node.follows and not (node.entry.gap or last.entry.gap)
             )
-            yield shortened
-            return
-        run = SeriesEntry(followed.ledger, followed.ledger, gap=gap)
-        # Another ledger may have taken its name.
-        key = run.id if gap == "broken" else followed.origin
-        nodes.setdefault(key, _Node(run, time, set()))
-        yield key
+            yield node.entry._replace(is_beside_the_last=is_beside)
+            sorter.done(last := node)
 
-    for ledger, view in held:
-        node = nodes[view.id]
-        node.follows.update(key for followed in ledger.follows for key in cited(followed, node.time))
-    return nodes
+    def _add(self, entry: SeriesEntry, time: str) -> _Node:
+        self._nodes.append(node := _Node(entry, time))
+        return node
 
-
-def _in_order(nodes: dict[str, _Node]) -> Iterator[SeriesEntry]:
-    """Each after those that it follows, and otherwise by its signer's clock."""
-    sorter = TopologicalSorter({key: node.follows for key, node in nodes.items()})
-    sorter.prepare()
-    ready: list[tuple[str, str]] = []
-    last = None
-    while sorter.is_active():
-        for key in sorter.get_ready():
-            heappush(ready, (nodes[key].time, key))
-        _, key = heappop(ready)
-        run, _, follows = nodes[key]
-        is_beside = last is not None and last not in follows and not run.gap and not nodes[last].run.gap
-        yield run._replace(is_beside_the_last=is_beside)
-        sorter.done(last := key)
+    def _cited(self, cited: Followed, time: str) -> list[_Node]:
+        """Nothing if that ledger is here, and is no run of this series."""
+        sides = self._by_origin[cited.origin]
+        holders = [each for each in sides if each.has(cited.head)]
+        if runs := [self._read[each] for each in holders if each in self._read]:
+            return runs
+        if holders and not any(each.is_in_part for each in holders):
+            return []
+        if runs := [self._read[each] for each in sides if each in self._read]:
+            for node in runs:  # What was cut off could have changed its result.
+                node.entry = node.entry._replace(view=None, gap="cut short")
+            return runs
+        is_broken = any(each.name == cited.ledger for each in self._by_origin[None])
+        key = cited.ledger if is_broken else cited.origin
+        if key not in self._unread:
+            entry = SeriesEntry(cited.ledger, cited.ledger, gap="broken" if is_broken else "missing")
+            self._unread[key] = self._add(entry, time)
+        self._unread[key].time = min(time, self._unread[key].time)
+        return [self._unread[key]]

@@ -73,12 +73,8 @@ def _stages(view: ExperimentView, now: datetime) -> list[str]:
 
 
 def current(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
-    """Of a series, only its last run that can be read, and any that has begun and has no label yet."""
-    return [
-        view
-        for view in experiments
-        if stands_for_a_series(view) or not view.series or (view.start and not view.label)
-    ]
+    """Of a series, only its last run that can be read, and any that is open."""
+    return [view for view in experiments if not view.series or is_open(view) or stands_for_a_series(view)]
 
 
 def stands_for_a_series(view: ExperimentView) -> bool:

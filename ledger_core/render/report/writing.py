@@ -26,6 +26,10 @@ Folders = Iterable[tuple[str, Path]]
 MOST_RUNS = 20
 MOST_BYTES_OF_EARLIER_RUNS = 50_000_000
 """A report carries no more of a series, since its reader audits all that it carries."""
+_BOUNDS = (
+    f"It says which runs of the series it leaves out. A report carries at most {MOST_RUNS}, in at most "
+    f"{MOST_BYTES_OF_EARLIER_RUNS // 10**6} MB, and stops at one that made public what this one keeps private."
+)
 _BROKEN = "no report is made while a ledger that may hold other attempts fails"
 
 
@@ -109,7 +113,7 @@ class Draft:
         """Once only, since it cuts the copies down to what the file carries."""
         self._require_fair(whole=whole)
         is_changed = self._cut_down(whole=whole)
-        reads_the_same = self.view.plan.publish_texts and not is_changed
+        reads_the_same = self.view.plan.publish_texts and not (is_changed or self.view.series)
         carried = self.copies.wanting_all() if reads_the_same else LedgerSet(self.copies.path, carried=texts)
         view = carried.refresh().find(self.view.id)
         sentences, drawn_with = Sentences(), layout.current()
@@ -119,7 +123,8 @@ class Draft:
             format=facts.VERSION, experiment=view.id, layout=drawn_with, sentences=sentences.used
         )
         html = container.pack(shown, manifest.model_dump_json().encode(), carried.path, texts.values())
-        return WrittenReport(html, told["contents"])
+        is_bounded = view.series and any(run.gap for run in view.series.runs)
+        return WrittenReport(html, [*told["contents"], *[_BOUNDS] * bool(is_bounded)])
 
     def _require_fair(self, *, whole: bool) -> None:
         view = self.view
