@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
-from heapq import heappop, heappush
 from pathlib import Path
 
 from ledger_core.chain.folder import is_kept_side
@@ -77,20 +75,15 @@ class _Citations:
             node.follows = [each for cited in ledger.follows for each in self._cited(cited, node.time)]
 
     def in_order(self) -> Iterator[SeriesEntry]:
-        """Each after those that it follows, and otherwise by its signer's clock."""
-        sorter = TopologicalSorter({node: node.follows for node in self._nodes})
-        sorter.prepare()
-        ready: list[tuple[str, str, int, _Node]] = []
+        """Each after those that it follows, and otherwise by its signer's clock, as a circle of them is."""
+        waiting = dict.fromkeys(sorted(self._nodes, key=lambda node: (node.time, node.entry.id)))
         last: _Node | None = None
-        while sorter.is_active():
-            for node in sorter.get_ready():
-                heappush(ready, (node.time, node.entry.id, id(node), node))
-            *_, node = heappop(ready)
-            is_beside = (
-                last is not None and last not in node.follows and not (node.entry.gap or last.entry.gap)
-            )
+        while waiting:
+            ready = (node for node in waiting if waiting.keys().isdisjoint(node.follows))
+            node = next(ready, next(iter(waiting)))
+            is_beside = last is not None and last not in node.follows and not (node.entry.gap or last.entry.gap)
             yield node.entry._replace(is_beside_the_last=is_beside)
-            sorter.done(last := node)
+            del waiting[last := node]
 
     def _add(self, entry: SeriesEntry, time: str) -> _Node:
         self._nodes.append(node := _Node(entry, time))

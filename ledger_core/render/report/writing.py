@@ -27,8 +27,9 @@ MOST_RUNS = 20
 MOST_BYTES_OF_EARLIER_RUNS = 50_000_000
 """A report carries no more of a series, since its reader audits all that it carries."""
 _BOUNDS = (
-    f"It says which runs of the series it leaves out. A report carries at most {MOST_RUNS}, in at most "
-    f"{MOST_BYTES_OF_EARLIER_RUNS // 10**6} MB, and stops at one that made public what this one keeps private."
+    f"It lacks some earlier runs of the series, and says so. A report carries at most {MOST_RUNS} runs and "
+    f"{MOST_BYTES_OF_EARLIER_RUNS // 10**6} MB of them. If this run's texts are private, it stops at one "
+    "whose texts are public."
 )
 _BROKEN = "no report is made while a ledger that may hold other attempts fails"
 
