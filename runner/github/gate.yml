@@ -19,7 +19,7 @@ env:
   GATE_EVENTS: <<events>>
   GATE_BRANCH: ${{ github.head_ref || github.ref_name }}
   # This branch has a copy of every run, in a folder for each pull request.
-  GATE_ARCHIVE: science-engine/<<name_of_a_branch>>
+  GATE_ARCHIVE: science-engine-runs/<<name_of_a_branch>>
   GATE_FOLDER: ${{ github.event.pull_request.number || 'weekly' }}
 
 defaults:
@@ -119,8 +119,10 @@ jobs:
             printf '**The gate did not pass.** Its log says why.\n\n' >>"$GITHUB_STEP_SUMMARY"
           fi
           cd "./$GATE_PROJECT"
+          # The run that speaks for this checkout need not be the series' latest.
           run=$(python -P -c '
           import sys, ledger_core
+          sys.tracebacklimit = 0
           found = ledger_core.Series(ledger_core.Checkout(sys.argv[1])).run_of_the_checkout()
           print(found[1] if found else "")' "$GATE_PLAN")
           [[ $run ]] || exit 0

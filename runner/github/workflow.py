@@ -81,7 +81,7 @@ class Workflow:
 
     def left_to_do(self) -> Iterator[str]:
         there = "" if self.project == Path.cwd() else f"cd {shlex.quote(str(self.project))} && "
-        yield f"Set the secret {KEY_VARIABLE}: {there}science-engine key export | gh secret set {KEY_VARIABLE}"
+        yield f"Set the keys' secret: {there}science-engine key export | gh secret set {KEY_VARIABLE}"
         for name in self._keys():
             yield f"Set the secret {name}, if the server needs a key."
         for name in self._addresses():

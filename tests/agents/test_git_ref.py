@@ -371,3 +371,17 @@ def test_the_likely_bill_counts_the_commits_prompt(command):
     short = command("check", "plan.toml").out
     move_main({"prompt.txt": "word " * 4000})
     assert "bill is 11,000 tokens" in command("check", "plan.toml").out and "11,000" not in short
+
+
+@pytest.mark.parametrize(("arms", "file"), [(PROMPTS, "prompt.txt"), (commands(), "helper.py")])
+def test_the_gate_goes_by_the_refs_contents_and_names_a_changed_file(command, server, arms, file):
+    branch(arms=arms)
+    gate = ("run", "plan.toml", "--allow-commands", "--server", f"{server.url}/v1", "--require", "SUPPORTED")
+    command(*gate)
+    calls = len(server.requests)
+    move_main({"../elsewhere.txt": "x"})
+    assert "Nothing has changed" in command(*gate).out
+    move_main({file: "WHICH = 'later'"})
+    refusal = command(*gate).err
+    assert "does not speak for this checkout" in refusal and file in refusal and "of base" in refusal
+    assert len(server.requests) == calls
