@@ -92,7 +92,7 @@ class Code:
         for arm in plan.arms:
             self._read_again |= self._designs[arm.name].frozen_files(arm, folder)
         self._fixed |= {name: digest() for name, digest in self._read_again.items()}
-        for item in in_place.keys() & {_SCRIPT, _MODULES}:
+        for item in in_place:
             _listing_of(in_place[item]).note(self._fixed[item])
         if standing and standing.identity and (changed := list(self._changes_in_place(in_place))):
             self._require_mendable(changed)
