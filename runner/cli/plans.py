@@ -84,7 +84,8 @@ def check(
 
 def preregister(file: PlanFile, ledger: LedgerFolder = None) -> None:
     """Record a plan. Freezing and running it can wait."""
-    plan = read_plan(file)
+    if (plan := read_plan(file)).series:
+        raise Refused(f"{plan.name} is a series. To record its next run now: science-engine freeze {file}")
     with Ledger(ledger) as opened:
         experiment = opened.preregister(file)
         say(f"Preregistered {opened.folder.resolve().name}/{plan.name} as {experiment.hash}.")
@@ -97,7 +98,8 @@ def amend(
     ledger: LedgerFolder = None,
 ) -> None:
     """Replace a plan that is not yet frozen. Every earlier version stays on the ledger."""
-    plan = read_plan(file)
+    if (plan := read_plan(file)).series:
+        raise Refused(f"{plan.name} is a series, which is never amended: each change gets a run of its own")
     with Ledger(ledger, create=False) as opened:
         opened.experiment(plan.name).amend(plan, reason)
         say(f"Amended {opened.folder.resolve().name}/{plan.name}.")
