@@ -11,6 +11,8 @@ def require_unrun(ledger: Ledger, experiment: Experiment) -> None:
     name, stage = experiment.name, experiment.stage
     if stage not in ("preregistered", "frozen", "paused"):
         state = "was withdrawn" if stage == "withdrawn" else f"has had its one run, and is {stage}"
+        if experiment.plan.series:
+            raise Refused(f"{name} {state}. For the series' next run: science-engine run PLAN --again")
         raise Refused(
             f"{name} {state}. To try again, make a linked repeat: "
             f"science-engine repeat {(ledger.folder / name).as_posix().removeprefix('events/')}"

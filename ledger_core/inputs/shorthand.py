@@ -49,6 +49,8 @@ def as_written(mistakes: Iterable[str], values: Values) -> list[str]:
 
     placed = (re.sub(r"^(arms|rule\.\w+)\[(\d+)\]", place, mistake) for mistake in mistakes)
     placed = (re.sub(r"^rule\.\w+: unknown key \(known: ", r"\g<0>baseline, ", mistake) for mistake in placed)
+    if values.get("series") is True:
+        placed = (re.sub(r"^series\b", "name", mistake) for mistake in placed)
     return list(dict.fromkeys(re.sub(r"^script\b", "grader", mistake) for mistake in placed))
 
 

@@ -9,6 +9,7 @@ from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
 from ledger_core.recording.agents.listings import sealed
 from ledger_core.recording.attempts import Past
+from ledger_core.recording.commits import commit_of
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import data_identity, design_digest, design_text, read_data
 from ledger_core.recording.fitness import require_tags, require_usable
@@ -63,6 +64,7 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
         listings=_listings(log, plan, identity),
         earlier=past.attempts(),
         served=served_in_the_trial(log, plan),
+        commits=commit_of(config.folder, log.writer.folder.resolve().parent) if plan.series else [],
     )
     log.append(frozen, hidden)
     vouch(log)

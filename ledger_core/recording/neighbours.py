@@ -85,7 +85,7 @@ def neighbours(writer: Writer[Lifecycle]) -> Iterator[Neighbour]:
 
 def ledgers_in(parent: Path) -> list[Path]:
     found = []
-    with suppress(PermissionError, FileNotFoundError):
+    with suppress(PermissionError, FileNotFoundError, NotADirectoryError):
         for folder in sorted(parent.iterdir()):
             with suppress(OSError):  # Someone else's folder, as in /tmp.
                 found += [folder] * is_ledger(folder)

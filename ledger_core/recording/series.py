@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ledger_core.chain.keyring import FOLLOWS
 from ledger_core.errors import BadInput, Refused
+from ledger_core.git import work_tree_of
 from ledger_core.recording.checkout import Checkout
 from ledger_core.recording.ledger import Ledger
 from ledger_core.recording.own_ledger import FIRST
@@ -35,6 +36,8 @@ class Series:
         self.name, self._checkout = checkout.plan.series, checkout
         self._held = HeldKeys(home())
         self._runs = runs_of(self.name, FIRST.parent, self._held)
+        if not self._runs:
+            self._require_none_elsewhere()
 
     def run_of_the_checkout(self) -> tuple[Path, str] | None:
         """The folder and name of a run of these contents: one that is unfinished, or else the latest."""
@@ -69,6 +72,14 @@ class Series:
         finally:
             if not is_begun:
                 shutil.rmtree(folder)
+
+    def _require_none_elsewhere(self) -> None:
+        """From another folder of the project it would begin again, with no attempt counted."""
+        plans = self._checkout.file.resolve().parent
+        top = work_tree_of(plans) or plans
+        for folder in dict.fromkeys((plans, *plans.parents, *Path.cwd().parents)):
+            if folder.is_relative_to(top) and runs_of(self.name, folder / FIRST.parent, self._held):
+                raise Refused(f"The runs of {self.name} are in {folder / FIRST.parent}: run it from {folder}")
 
     def _contents(self, keys: KeySet) -> str:
         """Keyed, so that a name lets nobody test a guess at a private text."""

@@ -16,8 +16,8 @@ import orjson
 from ledger_core.chain.folder import VerificationFailed, kept_name, line_files, settled_stamp, stamp
 from ledger_core.chain.line import check_line
 from ledger_core.errors import BadInput, Refused
+from ledger_core.git import work_tree_of
 from ledger_core.store.base import Store
-from ledger_core.store.git import work_tree_of
 from ledger_core.store.mirror import Mirror, Stamps, Tail
 from ledger_core.store.paths import write_private
 

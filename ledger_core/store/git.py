@@ -1,35 +1,22 @@
-"""All that git is asked: whether a ledger is in conflict, and what the two sides hold. It only reads.
+"""What git is asked of a ledger: whether it is in conflict, and what the two sides hold. It only reads.
 
 Git leaves one side of a conflict in the folder, whole, so only its index shows that there is another.
 """
 
 import logging
 import os
-import subprocess
 from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
 
 from ledger_core.chain.folder import CHECKPOINT, VerificationFailed, is_signed_file, stamp
 from ledger_core.errors import Refused
-from ledger_core.subprocess import environment_for_others
+from ledger_core.git import git, work_tree_of
 
 _OURS, _THEIRS = 2, 3
-_PATIENCE_S = 60
-# Of what a repository can configure, our commands could run a file monitor, or a partial clone's fetch.
-_GIT = ("git", "-c", "core.fsmonitor=")
-_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-# A hook is given these for its own repository and folder, which need not be the ledger's.
-_OF_A_HOOK = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 _log = logging.getLogger(__name__)
-
-
-def work_tree_of(folder: Path) -> Path | None:
-    folder = Path(os.path.realpath(folder))
-    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
 
 
 def unmerged_files(folder: Path) -> list[str]:
@@ -76,7 +63,7 @@ class Conflict:
         for name, blobs in self._blobs.items():
             if blob := blobs.get(stage if self.is_disputed(name) else 0):
                 with (into / name).open("wb") as file:
-                    _git(self._folder, "cat-file", "blob", blob, out=file)
+                    git(self._folder, "cat-file", "blob", blob, out=file)
                     os.fsync(file.fileno())
 
 
@@ -101,30 +88,9 @@ def _unmerged_files(folder: Path, index: Path, _stamp: object) -> list[str]:
 def _listed(folder: Path, *options: str) -> dict[str, dict[int, str]]:
     """For each of the ledger's files that `ls-files` lists, its blob at each stage."""
     blobs: dict[str, dict[int, str]] = defaultdict(dict)
-    for entry in os.fsdecode(_git(folder, "ls-files", "-z", *options)).split("\0")[:-1]:
+    for entry in os.fsdecode(git(folder, "ls-files", "-z", *options)).split("\0")[:-1]:
         about, _, name = entry.partition("\t")
         if is_signed_file(name):
             _, blob, stage = about.split()
             blobs[name][int(stage)] = blob
     return blobs
-
-
-def _git(folder: Path, *words: str, out: IO[bytes] | int = subprocess.PIPE) -> bytes:
-    variables = {name: value for name, value in environment_for_others().items() if name not in _OF_A_HOOK}
-    try:
-        return subprocess.run(
-            [*_GIT, "-C", folder, *words],
-            env=variables | _NO_FETCH,
-            stdin=subprocess.DEVNULL,
-            stdout=out,
-            stderr=subprocess.PIPE,
-            timeout=_PATIENCE_S,
-            check=True,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        cause = " ".join(os.fsdecode(error.stderr).split()) or f"it ended with status {error.returncode}"
-    except subprocess.TimeoutExpired:
-        cause = f"it gave no answer in {_PATIENCE_S} seconds"
-    except OSError as error:
-        cause = f"git cannot be run ({error.strerror})"
-    raise Refused(f"cannot ask git about {folder}: {cause}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ledger_core.chain.folder import is_ledger
-from ledger_core.chain.keyring import ROLES, Keyring, keys_after
+from ledger_core.chain.keyring import ROLES, Keyring
 from ledger_core.chain.keys import SigningKey
 from ledger_core.rules.series import is_run_name
 from ledger_core.store.exported_keys import keys_given
@@ -34,8 +34,9 @@ class ProjectKeys:
         return keys
 
     def held(self) -> list[SigningKey]:
-        """Retired ones too, since the digests of earlier private texts follow from them."""
-        listed = [key for keyring in self._keyrings() for key in keyring]
+        """Retired ones too, and first, since the digests of earlier private texts follow from them."""
+        records = [record for keyring in self._keyrings() for record in keyring.values()]
+        listed = [record.key for record in sorted(records, key=lambda record: record.retired is None)]
         listed += (key.verifier.text for key in (self.found() or {}).values())
         return [*filter(None, map(self._held.find, dict.fromkeys(listed)))]
 
@@ -46,11 +47,11 @@ class ProjectKeys:
 
     def _keyrings(self) -> Iterator[Keyring]:
         """Anyone can list our keys in a ledger of theirs, so a run's count only if we opened it."""
-        for folder in self.ledgers():
-            if folder == self._own:
-                yield Mirror(folder).keys()
-            elif (first := Mirror(folder).first_event()) and self._held.find(first.signer):
-                yield keys_after({}, first)
+        for mirror in map(Mirror, self.ledgers()):
+            if mirror.path == self._own or (
+                (first := mirror.first_event()) and self._held.find(first.signer)
+            ):
+                yield mirror.keys()
 
 
 def _by_name(keys: list[SigningKey]) -> KeySet | None:

@@ -35,7 +35,7 @@ def provider():
 class Project:
     """A git repository with a plan, which is the current folder, and the machine that it is on."""
 
-    def __init__(self, command, provider, monkeypatch, tmp_path):
+    def __init__(self, command, provider, monkeypatch, tmp_path):  # noqa: F811
         self.command, self.provider = command, provider
         self._monkeypatch, self._scratch = monkeypatch, tmp_path
         self.folder = tmp_path / "project"

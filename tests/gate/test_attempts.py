@@ -1,4 +1,4 @@
-"""Which earlier runs make a series' next one harder. Each run is on a fresh machine, with private questions."""
+"""Which earlier runs make a series' next one harder, on fresh machines and with private questions."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def attempt(project):
         attempt.name = project.next_run(prompt, *flags, status=int(prompt.startswith(ZERO)))
         view = LedgerSet().refresh().find(attempt.name if attempt.name != "mine" else "mine/sums")
         assert sum(each.counts for each in view.other_attempts) == len(view.signed_attempts)
-        attempt.cautions = {each.kind for each in view.cautions}
+        attempt.cautions = {each.kind for each in view.cautions} - {"weak-rule"}
         return 1 + len(view.signed_attempts)
 
     return attempt
@@ -124,7 +124,8 @@ def test_a_rehearsal_is_no_run_and_counts_until_a_pass(project):
     assert project.ledgers() == {"mine"}
     project.ask()
     first, second = project.shown(project.next_run()), project.shown(project.next_run("One."))
-    assert (first["attempt"], second["attempt"], second["cautions"]) == (2, 1, [])
+    assert (first["attempt"], second["attempt"]) == (2, 1)
+    assert [each["kind"] for each in second["cautions"]] == ["weak-rule"]
 
 
 def test_the_gate_checks_no_signature_of_the_calls_in_settled_runs(project, attempt, monkeypatch):

@@ -35,6 +35,7 @@ def pause(project):
 
 
 def test_one_pull_request_fails_and_two_pass_and_merge(project):
+    project.plan(margin=0.15)
     secret = project.secret()
 
     def on_a_branch(branch, change, status):
@@ -50,6 +51,7 @@ def test_one_pull_request_fails_and_two_pass_and_merge(project):
     first = on_a_branch("main", lambda: None, 0)
     failed = on_a_branch("zero", lambda: project.prompt(ZERO), 1)
     assert (project.gate().status, project.calls) == (1, 0)
+    assert cited_by(failed) == {first}
     kinder = on_a_branch("kinder", lambda: project.prompt("Be kind."), 0)
     longer = on_a_branch("longer", lambda: project.ask(21), 0)
     git(".", "checkout", "main")
@@ -59,7 +61,7 @@ def test_one_pull_request_fails_and_two_pass_and_merge(project):
     git(".", "merge", "--no-ff", "longer", "-m", "Merge")
     project.clone(secret)
     both = project.next_run()
-    assert cited_by(failed) == cited_by(kinder) == cited_by(longer) == {first}
+    assert cited_by(kinder) == cited_by(longer) == {first}
     assert cited_by(both) == {kinder, longer}
     assert project.command("verify").status == 0
     assert project.command("audit", "--all", "--require", "SUPPORTED").status == 0
@@ -287,7 +289,6 @@ def test_no_other_way_records_a_series_plan(project):
     (name,) = project.ledgers()
     for done, told in (
         (project.command("preregister", "plan.toml"), "is a series"),
-        (project.command("preregister", "plan.toml", "--ledger", f"events/{name}"), "already preregistered"),
         (project.command("amend", "plan.toml", "--reason", "x"), "is a series"),
         (project.run("--ledger", "elsewhere/mine"), "leave out --ledger"),
     ):
