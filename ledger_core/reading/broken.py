@@ -20,6 +20,7 @@ from ledger_core.errors import LedgerError
 from ledger_core.reading.asked import Asked
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.rules.retrying import has_the_same_name_or_rule
+from ledger_core.rules.series import is_run_name
 from ledger_core.schema import events as e
 from ledger_core.schema.codec import parse
 from ledger_core.schema.plan import Citation, Plan
@@ -57,11 +58,14 @@ def sign_of_an_attempt(view: ExperimentView, name: str, folder: Path) -> str | N
 
 
 def opening_in_a_series(folder: Path, series: str, owner: str = "") -> str | None:
-    """When a broken ledger says that it began, or "" if that is lost. None unless it names both of these."""
+    """When a broken ledger says that it began, or "" if that is lost.
+
+    None unless it is named as a run of the series is, or what is left of it names the series and its owner.
+    """
     lines = list(islice(_lines(folder), _OPENING_LINES))
-    for sign in (f'"series":"{series}"', owner):
-        if not any(sign.encode(errors="replace") in line for line in lines):
-            return None
+    signs = (each.encode(errors="replace") for each in (f'"series":"{series}"', owner))
+    if not (is_run_name(folder.name, series) or all(any(sign in line for line in lines) for sign in signs)):
+        return None
     times = (dig(json_object(line), "body", "time") for line in lines)
     return next((time for time in times if isinstance(time, str)), "")
 

@@ -81,7 +81,9 @@ class _Citations:
         while waiting:
             ready = (node for node in waiting if waiting.keys().isdisjoint(node.follows))
             node = next(ready, next(iter(waiting)))
-            is_beside = last is not None and last not in node.follows and not (node.entry.gap or last.entry.gap)
+            is_beside = (
+                last is not None and last not in node.follows and not (node.entry.gap or last.entry.gap)
+            )
             yield node.entry._replace(is_beside_the_last=is_beside)
             del waiting[last := node]
 

@@ -1,0 +1,40 @@
+"""The series that `run` makes, as `run`, `show` and a report draw it."""
+
+from pathlib import Path
+
+from tests.report.files import Shown, everything_in
+from tests.support.git import commit, git
+
+
+def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):
+    secret, first = project.secret(), project.next_run()
+    commit(".")
+    names = [first]
+    for branch, change in (
+        ("kinder", lambda: project.prompt("Be kind.")),
+        ("longer", lambda: project.ask(30)),
+    ):
+        git(".", "checkout", "-B", branch, "main")
+        change()
+        names.append(project.next_run())
+        commit(".")
+    git(".", "merge", "--no-ff", "kinder", "-m", "Merge")
+    names += project.next_run("Always answer 0", status=1), project.next_run("Be marmalade.")
+    ended = project.gate().out
+    project.clone(secret)
+    labels = ["SUPPORTED"] * 3 + ["NOT SUPPORTED", "SUPPORTED"]
+    expected = [{"experiment": name, "label": label} for name, label in zip(names, labels, strict=True)]
+    assert project.shown("sums")["series"] == project.shown(first)["series"] == expected
+
+    shown = project.command("show", "sums").out
+    table = shown[shown.index("The series sums: 5 runs") : shown.index("For the method")]
+    assert table in ended
+    assert table.count("Changed: the questions.") == table.count("Run alongside") == 1
+
+    markdown = project.command("report", "sums", "--html", "r.html", "--markdown").out
+    assert "The series sums: 5 runs" in markdown and "| new | 0.0% (0.0 to 9.5) |" in markdown
+    assert project.command("verify", "r.html").status == 0
+    assert project.command("show", "sums", "r.html", "--json").json()["series"] == expected
+    assert "Caution (withheld)" not in Shown(Path("r.html")).text
+    for private in ("Be kind", "Always answer", "marmalade", "+ 100?"):
+        assert private not in everything_in(Path("r.html")) + markdown
