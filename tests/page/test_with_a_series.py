@@ -62,7 +62,8 @@ def test_its_zip_holds_every_run(history):
 
 @pytest.mark.real
 def test_points_lie_at_their_figures_on_the_page_and_in_the_report(command, history, tab, tmp_path):
-    assert command("report", "gate", history.events, "--html", file := tmp_path / "r.html").status == 0
+    file = tmp_path / "r.html"
+    assert command("report", "gate", history.events, "--html", file).status == 0
     with served(history.events) as url:
         for address, width in ((f"{url}?experiment=gate", 360), (file.as_uri(), 360), (file.as_uri(), 1280)):
             tab.set_viewport_size({"width": width, "height": 800})
