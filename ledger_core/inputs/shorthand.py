@@ -17,6 +17,10 @@ def written_out(values: Values) -> Values:
     values = dict(values)
     is_inspects = any("inspect_task" in data for data in tables_in(values.get("data")))
     values |= _grader(values, is_inspects)
+    if isinstance(series := values.get("series"), bool):
+        values["series"] = values.get("name") if series else None
+    elif series not in (None, values.get("name")):
+        raise BadInput("series: must be true or false. A series has the name of its plan")
     if "grid" in values:
         values["arms"] = [*tables_in(values.get("arms")), *arms_of(values.pop("grid"), is_inspects)]
     if is_inspects and isinstance(listed := values.get("arms"), list):
@@ -48,6 +52,8 @@ def as_written(mistakes: Iterable[str], values: Values) -> list[str]:
     placed = (re.sub(r"^(arms|rule\.\w+)\[(\d+)\]", place, mistake) for mistake in mistakes)
     placed = (re.sub(r"^rule\.\w+: unknown key \(known: ", r"\g<0>baseline, ", mistake) for mistake in placed)
     placed = (re.sub(r"^scorer\b(.*?)\bname\b", r"scorer\1scorer", mistake) for mistake in placed)
+    if values.get("series") is True:
+        placed = (re.sub(r"^series\b", "name", mistake) for mistake in placed)
     return list(dict.fromkeys(re.sub(r"^(script|scorer)\b", "grader", mistake) for mistake in placed))
 
 

@@ -4,9 +4,12 @@ import base64
 import os
 from collections.abc import Sequence
 
+from ledger_core import designs
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import Refused
+from ledger_core.recording.agents.listings import sealed
 from ledger_core.recording.attempts import Past
+from ledger_core.recording.commits import commit_of
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.data import data_identity, design_digest, design_text, read_data
 from ledger_core.recording.fitness import require_tags, require_usable
@@ -51,6 +54,7 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
             *notes,
             f"Its ledger follows {absent}, which was not beside it whole, so its attempts may be uncounted.",
         ]
+    of_the_checkout = commit_of(config.folder, log.writer.folder.resolve().parent) if plan.series else []
     frozen = e.Frozen(
         plan_sha256=plan_sha256,
         data=data_seq,
@@ -58,12 +62,20 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
         identity=identity,
         notes=[*notes],
         release=RELEASE,
+        listings=_listings(log, plan, identity),
         earlier=past.attempts(),
         served=served_in_the_trial(log, plan),
-        commits=config.commits,
+        commits=[*of_the_checkout, *config.commits],
     )
     log.append(frozen, hidden)
     vouch(log)
+
+
+def _listings(log: Log, plan: Plan, identity: Sequence[e.IdentityItem]) -> str | None:
+    """Only where `run --require` may have to name a file. A series takes any change as its next run."""
+    if plan.series or any(design.is_in_a_program for design in designs.of(plan).values()):
+        return None
+    return sealed(code_items(identity).values(), log.secret("listings"))
 
 
 def served_in_the_trial(log: Log, plan: Plan) -> list[e.ServedModel]:

@@ -11,14 +11,14 @@ import typer
 from ledger_core.errors import BadInput, Refused
 from ledger_core.reading import tables
 from ledger_core.reading.experiment import ExperimentView
-from ledger_core.reading.ledgers import LedgerSet
+from ledger_core.reading.ledgers import LedgerSet, Runs
 from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, say
 from runner.cli import printouts
 from runner.cli.ledgers import checked_report, finish, progress_of, refuse_to_sign
-from runner.cli.options import EVENTS, READ_HELP, ExperimentArgument, JsonOption, ReadArgument, WitnessOption
+from runner.cli.options import EVENTS, READ_HELP, JsonOption, ReadArgument, ReadExperiment, WitnessOption
 
 
 def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
@@ -33,21 +33,25 @@ def list_(path: ReadArgument = EVENTS, as_json: JsonOption = False) -> None:
 
 
 def show(
-    experiment: ExperimentArgument,
+    experiment: ReadExperiment,
     path: ReadArgument = EVENTS,
     as_json: JsonOption = False,
     details: Annotated[
-        bool, typer.Option("--details", help="Add the method, the totals, the disagreements and the history.")
+        bool,
+        typer.Option(
+            "--details", help="Add the method, totals, disagreements, history and a series' every run."
+        ),
     ] = False,
     witness: WitnessOption = None,
 ) -> None:
     """Show what one experiment decided, what it cost, and how far to believe it."""
-    with _read(path, only=experiment, witnesses=witness or ()) as ledgers:
+    runs: Runs = "all" if as_json or details else "latest"
+    with _read(path, only=experiment, runs=runs, witnesses=witness or ()) as ledgers:
         view = ledgers.find(experiment)
     if as_json:
         emit_json(full(view))
     else:
-        say(*printouts.experiment(view))
+        say(*printouts.experiment(view, every_run=details))
         say(*printouts.details(view) if details else ["For the method and the receipts, add --details."])
 
 
@@ -67,7 +71,7 @@ def audit(
     """Recompute an experiment's counts, grades and label. Exits 1 if the record disagrees."""
     if every and (sign or path):
         raise BadInput("--all takes a PATH alone: name no experiment, and sign one experiment at a time")
-    required = None if require is None else _label(require)
+    required = None if require is None else label_named(require)
     if every:
         _audit_all(Path(experiment or EVENTS), as_json, required, witness or ())
     elif experiment is None:
@@ -103,13 +107,18 @@ def export(
 
 @contextmanager
 def _read(
-    path: Path, *, only: str | None = None, private: bool = True, witnesses: Sequence[str] = ()
+    path: Path,
+    *,
+    only: str | None = None,
+    runs: Runs | None = None,
+    private: bool = True,
+    witnesses: Sequence[str] = (),
 ) -> Iterator[LedgerSet]:
     if path.is_file():
         with checked_report(path) as report:
             yield report.trusting(witnesses)
         return
-    with LedgerSet(path, only=only, private=private, witnesses=witnesses) as ledgers:
+    with LedgerSet(path, only=only, runs=runs, private=private, witnesses=witnesses) as ledgers:
         with progress_of("Verifying and auditing") as progress:
             ledgers.refresh(progress)
         if ledgers.absence:
@@ -117,27 +126,27 @@ def _read(
         yield ledgers
 
 
-def _label(written: str) -> str:
+def label_named(written: str) -> str:
     label, known = " ".join(written.upper().replace("_", " ").replace("-", " ").split()), get_args(Label)
     if label not in known:
         raise BadInput(f"--require: {written!r} is no label; the labels are {', '.join(known)}")
     return label
 
 
-def _misses(label: str, views: Sequence[ExperimentView]) -> bool:
+def misses(label: str, views: Sequence[ExperimentView]) -> bool:
     """Says where the label is another, and whether it anywhere is."""
-    misses = [] if views else [f"No experiment has run, so none is {label}."]
+    missed = [] if views else [f"No experiment has run, so none is {label}."]
     for view in views:
         if not view.report or view.report.label != label:
-            misses.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
+            missed.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
         elif label == "SUPPORTED" and view.label_today:
-            misses.append(
+            missed.append(
                 f"{view.id} is recorded as {label}, but by today's rule, with every attempt in sight, "
                 f"it is {view.label_today}."
             )
-    for miss in misses:
+    for miss in missed:
         say(miss, error=True)
-    return bool(misses)
+    return bool(missed)
 
 
 def _audit_one(
@@ -156,7 +165,7 @@ def _audit_one(
     else:
         say(*printouts.receipt(view))
         say("", "Nothing was written." if signed is None else f"Signed as event {signed}.")
-    if (required and _misses(required, [view])) or view.report.disagreements:
+    if (required and misses(required, [view])) or view.report.disagreements:
         raise typer.Exit(1)
 
 
@@ -179,5 +188,5 @@ def _audit_all(path: Path, as_json: bool, required: str | None, witnesses: Seque
     else:
         say(*printouts.audits(views))
     is_disputed = any(view.report and view.report.disagreements for view in audited)
-    is_missed = required is not None and _misses(required, [view for view in views if view.start])
+    is_missed = required is not None and misses(required, [view for view in views if view.start])
     finish(failures, int(is_disputed or is_missed))
