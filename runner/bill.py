@@ -32,6 +32,7 @@ def calls(plan: Plan, questions: int) -> str:
     samples = f" × {plan.samples} samples" if plan.samples > 1 else ""
     at_least = "" if all(arm.kind == "prompt" for arm in plan.arms) else "at least "
     judged = f", and {answers:,} more to the judge" if plan.judge else ""
+    judged += ", and whatever its scorers call" * bool(plan.scorer)
     shape = f"{counted(questions, 'question')}{samples} × {len(plan.arms)} arms"
     return f"{plan.name}: {shape} make {at_least}{counted(answers, 'call')}{judged}."
 
@@ -54,6 +55,8 @@ def likely_bill(plan: Plan, questions: Sequence[Question], folder: Path, count: 
         bill += f" If every reply reaches its limit, it is {_told(plan, most)}."
     if plan.prices and plan.judge and not plan.price_of(plan.judge.model):
         bill += " That leaves out the judge, whose model has no price."
+    if plan.scorer:
+        bill += " That leaves out the solvers' own prompts and the scorers: a rehearsal measures both."
     return bill + _against_the_budget(plan, likely)
 
 

@@ -176,6 +176,7 @@ def _outline(arm: LoadedArm) -> Outline:
     ]
     return Outline(
         name=task.name.rpartition("/")[2],
+        samples=len(arm.samples),
         model=str(task.model) if task.model else None,
         epochs=task.epochs or 1,
         reducer=internals.registry_unqualified_name(task.epochs_reducer[0]) if task.epochs_reducer else None,

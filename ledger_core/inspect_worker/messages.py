@@ -71,6 +71,7 @@ class Outline(Record):
     """What a plan for the task should say."""
 
     name: str
+    samples: int
     model: str | None
     epochs: int
     reducer: str | None

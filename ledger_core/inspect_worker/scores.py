@@ -29,5 +29,5 @@ def score_among(scores: Mapping[str, Score], scorer: str | None) -> float:
         is_a_word = value in (CORRECT, INCORRECT, PARTIAL, NOANSWER) or str(value).lower() in _WORDS
         if 0 <= (score := _TO_FLOAT(value) if is_a_word else float(value)) <= 1:
             return float(score)
-    why = f" ({scores[name].explanation[:_SHOWN]})" if scores[name].explanation else ""
+    why = f" ({explanation[:_SHOWN]})" if (explanation := scores[name].explanation) else ""
     raise ValueError(f"{name} gave {value!r:.80}, which is no score from 0 to 1{why}")

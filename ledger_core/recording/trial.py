@@ -148,7 +148,9 @@ def _unsound_scoring(fold: RunFold) -> Iterator[str]:
     for call in (each for each in fold.calls if each.purpose == "judge"):
         by_arm[call.arm].add(call.model)
     if len({*map(frozenset, by_arm.values())}) > 1:
-        which = "; ".join(f"{arm} by {' and '.join(sorted(models))}" for arm, models in by_arm.items())
+        which = "; ".join(
+            f"{arm} by {' and '.join(sorted(models))}" for arm, models in sorted(by_arm.items())
+        )
         yield (
             f"The arms were graded by different models ({which}), so their scores cannot be compared. "
             'Name one for all, as grader = { model = "NAME" }. Inspect gives it to the role "grader"'

@@ -78,7 +78,6 @@ class Rehearsed:
         return _spread([float(ours[number - 1] - theirs[number - 1]) for number in answered])
 
     def cost_spread(self, check: CostCheck, units: int, unit_size: float) -> Spread:
-        """Of what a unit saves against the threshold, as a share of the cap: the bound is then a score's."""
         answered = self.answered_by((check.arm, check.baseline))
 
         def unit_costs(arm: str) -> list[float]:
@@ -87,9 +86,13 @@ class Rehearsed:
             ]
             return [costs[number] * unit_size + costs[0] / units for number in answered]
 
-        ours, theirs = unit_costs(check.arm), unit_costs(check.baseline)
-        cap = max(float(check.cap or 0), *ours, *theirs) or 1
-        return _spread([(float(check.pass_at_most) * b - a) / cap for a, b in zip(ours, theirs, strict=True)])
+        return saving_spread(check, unit_costs(check.arm), unit_costs(check.baseline))
+
+
+def saving_spread(check: CostCheck, ours: Sequence[float], theirs: Sequence[float]) -> Spread:
+    """Of what a unit saves against the threshold, as a share of the cap: the bound is then a score's."""
+    cap = max(float(check.cap or 0), *ours, *theirs) or 1
+    return _spread([(float(check.pass_at_most) * b - a) / cap for a, b in zip(ours, theirs, strict=True)])
 
 
 def _margin(check: QualityCheck) -> float:

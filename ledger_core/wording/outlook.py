@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ledger_core import wording
 from ledger_core.rules import power
 from ledger_core.rules.comparison import chances, places_by_tag
+from ledger_core.rules.logged import Logged
 from ledger_core.rules.params import params_of_arm
 from ledger_core.rules.power import ENOUGH, Rehearsed, Spread
 from ledger_core.schema.plan import MOST_QUESTIONS, Arm, Plan
@@ -63,6 +64,7 @@ class Outlook:
     attempt: int = 1
     tags: Sequence[Sequence[str]] = ()
     """Of each question in the file."""
+    logs: Logged | None = None
 
     def lines(self) -> list[str]:
         plan, rule = self.plan, RuleWording(self.plan, attempt=self.attempt, tags=[*places_by_tag(self.tags)])
@@ -78,12 +80,11 @@ class Outlook:
             ],
             "Power: the chance of a pass": self.power_lines(),
         }
-        grader = shlex.join(plan.script.command) if plan.script else plan.grader
         texts = "published" if plan.publish_texts else "private"
         lines = [
             f"{plan.name}: {plan.question}",
             f"The claim: {rule.claim(self._units)}",
-            f"Graded by {grader}. Texts are {texts}.",
+            f"Graded by {_grader(plan)}. Texts are {texts}.",
         ]
         for title, sentences in sections.items():
             if sentences:
@@ -150,9 +151,9 @@ class Outlook:
         return [self._forecast(check) for check in (*self._rule.quality, *costs)]  # type: ignore[arg-type]
 
     def _forecast(self, check: CostCheck | QualityCheck) -> Forecast:
-        """One for all the candidates. A rehearsal tells them apart, so each then has a row."""
+        """One for all the candidates. A rehearsal or logs tell them apart, so each then has a row."""
         arms = arms_behind(check.arm, self.plan.rule)
-        if self.rehearsal is None or len(arms) == 1:
+        if not (self.rehearsal or self.logs) or len(arms) == 1:
             return self._quality(check) if isinstance(check, QualityCheck) else self._cost(check)
         own = {arm: self._forecast(check.model_copy(update={"arm": arm})) for arm in arms}
         rows = (each.typical._replace(whose=arm) for arm, each in own.items())
@@ -203,26 +204,40 @@ class Outlook:
                 power.quality_power, check, spread=Spread(delta, sigma), alpha=alpha, size_ratio=size_ratio
             )
 
-        if self.rehearsal and (sigma := self.rehearsal.quality_spread(check).sigma):
-            # A rehearsal records no clusters, so suppose the worst: that a cluster's questions go together.
+        if measured := self._measured(check):
+            # Neither source records clusters, so suppose the worst: that a cluster's questions go together.
+            sigma, source = measured
             widening = math.sqrt(fmean(size**2 for size in self._sizes)) / self._mean_size
-            return [(f"σ is {sigma:.2f}, {self._rehearsed(check)}", at(sigma * widening))]
+            return [(f"σ is {sigma:.2f}, {source}", at(sigma * widening))]
         if self.plan.judge or self.plan.samples > 1 or self.clusters:
             return [(f"σ is {sigma}", at(sigma)) for sigma in _SIGMAS]
         shares = (min(1, share + abs(delta)) for share in _DISAGREEMENTS)
         return [(f"they disagree on {share:.0%}", at(math.sqrt(share - delta**2))) for share in shares]
 
+    def _measured(self, check: QualityCheck) -> tuple[float, str] | None:
+        """σ, and where it is from. One of 0 only shows that too few questions were asked."""
+        if self.rehearsal and (sigma := self.rehearsal.quality_spread(check).sigma):
+            return sigma, self._rehearsed(check)
+        if self.logs and (logged := self.logs.quality(check)).sigma:
+            on = counted(logged.questions, "question")
+            alone = f"as for two arms that err independently, each like the one log of {on}"
+            return logged.sigma, f"as between the logs on {on}" if logged.is_paired else alone
+        return None
+
     def _cost(self, check: CostCheck) -> Forecast:
         alpha, limit, rehearsal = self._alpha(check.arm, "0.9"), float(check.pass_at_most), self.rehearsal
+        measured = "supposing no question costs more than the dearest there, or the cap"
         if rehearsal:
 
             def chance(n: int) -> float:
                 return power.power(n, rehearsal.cost_spread(check, n, self._mean_size), 0, alpha)
 
-            cases = [self._case(f"costs are {self._rehearsed(check)}", chance)]
             return Forecast(
-                "cost", check, "supposing no question costs more than the dearest there, or the cap", cases
+                "cost", check, measured, [self._case(f"costs are {self._rehearsed(check)}", chance)]
             )
+        if self.logs and (spread := self.logs.cost(check, self._mean_size)):
+            logged = partial(power.power, spread=spread, margin=0, alpha=alpha)
+            return Forecast("cost", check, measured, [self._case("costs are as in the logs", logged)])
         cases = [
             self._case(
                 f"the true ratio is {share * limit:.2g}",
@@ -248,7 +263,9 @@ class Outlook:
                 yield f"the floor can hardly pass: one wrong answer by {floor.arm} misses it."
         for each in self._forecasts if self.questions else ():
             # Nothing in a plan with no cap tells how its costs vary, so that forecast is only a guide.
-            is_a_guess = isinstance(each.check, CostCheck) and not (each.check.cap or self.rehearsal)
+            is_a_guess = isinstance(each.check, CostCheck) and not (
+                each.check.cap or self._has_costs(each.check)
+            )
             if each.typical.chance < 0.5 and not is_a_guess:
                 yield (
                     f"the {each.kind} check can hardly pass ({each.typical.chance:.0%} if "
@@ -256,6 +273,13 @@ class Outlook:
                 )
         if self.rehearsal:
             yield from self._doubts_of(self.rehearsal)
+        for check in self.plan.rule.quality if self.logs else ():
+            if not self._measured(check):
+                yield f"the logs' scores never varied, so they give no σ for {check.arm}."
+
+    def _has_costs(self, check: CostCheck) -> bool:
+        of_one_arm = check.model_copy(update={"arm": arms_behind(check.arm, self.plan.rule)[0]})
+        return bool(self.rehearsal or (self.logs and self.logs.cost(of_one_arm, self._mean_size)))
 
     def _risks_of_a_lost_call(self) -> Iterator[str]:
         plan = self.plan
@@ -288,8 +312,13 @@ class Outlook:
                 yield f"{check.arm}'s rehearsed lead over {check.baseline} never varied, so it gives no σ."
 
 
+def _grader(plan: Plan) -> str:
+    if plan.scorer:
+        return f"Inspect's scorer {plan.scorer.name}" if plan.scorer.name else "the task's scorer, in Inspect"
+    return shlex.join(plan.script.command) if plan.script else plan.grader
+
+
 def _settings(arm: Arm) -> str:
     """So that an author sees how a grid was read."""
-    return " ".join(
-        filter(None, (arm.kind, arm.model and f"to {arm.model}", arm.params and f"with {arm.params}"))
-    )
+    parts = {"to": arm.model, "with": arm.params, "given": arm.task_args, "from": arm.git_ref}
+    return " ".join([arm.kind, *(f"{word} {value}" for word, value in parts.items() if value)])

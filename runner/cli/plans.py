@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from ledger_core import BadInput, Ledger, Refused, questions_of, read_plan
+from ledger_core.inputs.eval_logs import read_eval_log
 from ledger_core.reading.rehearsals import latest_rehearsal
 from ledger_core.recording.fitness import require_tags, require_usable
 from ledger_core.rules.data import Dataset, clusters_of
+from ledger_core.rules.logged import Logged
 from ledger_core.terminal import say
 from ledger_core.wording.outlook import Outlook
 from runner import bill, drive
-from runner.cli.options import LedgerFolder, PlanFile
+from runner.cli.options import AllowCommands, LedgerFolder, PlanFile
 
 
 def template(
@@ -40,26 +42,40 @@ def check(
         Path | None,
         typer.Option(help="Take the spread from the plan's latest rehearsal here.", metavar="FOLDER"),
     ] = None,
+    log: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="Take the spread from this log of Inspect's. Give each arm's.", metavar="EVAL_FILE"
+        ),
+    ] = None,
+    allow_commands: AllowCommands = False,
 ) -> None:
     """Show a plan's rule in plain words, its calls and likely bill, and its power. Writes nothing."""
     if difference is not None and not -1 <= difference <= 1:
         raise BadInput("--difference must be between -1 and 1 (write 5 points as 0.05)")
     plan, folder, clusters = read_plan(file), file.resolve().parent, []
-    if asked := questions_of(plan, folder) or []:
+    if asked := questions_of(plan, folder, allow_commands=allow_commands) or []:
         require_usable(plan, data := Dataset(asked))
         require_tags(plan, data)
         questions, clusters = questions or len(asked), clusters_of(asked)
     elif sized := plan.corpus or (plan.data if plan.data and not plan.data.questions_file else None):
         questions = questions or sized.questions
     rehearsal = latest_rehearsal(plan, ledger) if ledger else None
+    logs = Logged(plan, [read_eval_log(each, plan) for each in log]) if log else None
+    questions = questions or (logs.questions if logs else None)
     tags = [question.tags for question in asked]
-    say(*Outlook(plan, questions, clusters, difference, rehearsal, tags=tags).lines())
+    say(*Outlook(plan, questions, clusters, difference, rehearsal, tags=tags, logs=logs).lines())
     if asked and questions:
         say("", bill.calls(plan, questions))
         if rehearsal and len(rehearsal.plan.arms) == len(plan.arms):
             say(bill.rehearsed_bill(plan, rehearsal, questions))
         else:
             say(bill.likely_bill(plan, asked, folder, questions))
+    if plan.inspect_task and not asked:
+        say(
+            "",
+            "The task was not loaded, since that runs its code. To read its samples, give --allow-commands.",
+        )
     if ledger and not rehearsal:
         say("", f"Warning: {ledger} has no rehearsal in which these arms all answered two questions or more.")
     drive.require_a_grader(plan)

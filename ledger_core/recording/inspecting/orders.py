@@ -3,10 +3,8 @@
 import json
 from collections.abc import Iterable
 from hashlib import sha256
-from importlib.util import find_spec
 
-from ledger_core.errors import BadInput
-from ledger_core.extras import INSTALL_INSPECT
+from ledger_core.extras import require_inspect
 from ledger_core.inspect_worker.messages import ArmOrder, Orders
 from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.inspecting.worker import ANY_SERVER
@@ -19,8 +17,7 @@ _OPENAIS_OWN = "api.openai.com"
 
 def prepare_for_inspect() -> None:
     """Takes in a `.env` file as Inspect does, since that is where its users keep their keys."""
-    if find_spec("inspect_ai") is None:
-        raise BadInput(f"an Inspect task needs Inspect: {INSTALL_INSPECT}")
+    require_inspect()
     from dotenv import find_dotenv, load_dotenv
 
     load_dotenv(find_dotenv(usecwd=True))

@@ -38,10 +38,20 @@ def questions_in_the_task(plan: Plan, folder: Path, task: str) -> list[Question]
     ]
 
 
-def outline_of(plan: Plan, folder: Path) -> tuple[Outline, int]:
-    """With how many samples the task has."""
-    loaded = _loaded(plan, folder, plan.inspect_task or "")
-    return loaded.outline, len(loaded.samples)
+def outline_of_a_task(task: str, folder: Path) -> Outline:
+    """What a plan in this folder should say of it."""
+    values = {
+        "name": "task",
+        "question": "What does it hold?",
+        "model": {"name": "any"},
+        "server": {"kind": "other"},
+        "grader": "inspect/1",
+        "scorer": {},
+        "data": {"inspect_task": task},
+        "arms": [{"name": name, "kind": "inspect"} for name in ("a", "b")],
+        "rule": {"quality": {"arm": "a", "baseline": "b", "margin": 0}, "floor": {"arm": "b", "at_least": 0}},
+    }
+    return _loaded(Plan.model_validate(values), folder, task).outline
 
 
 def _loaded(plan: Plan, folder: Path, questions: str) -> Loaded:
