@@ -138,7 +138,7 @@ def test_a_budget_pauses_it_between_answers_and_every_answer_is_scored(project, 
     paused = run()
     assert "its budget has no room" in paused.err and "Every answer so far stands" in paused.err
     assert 0 < len(our_scores()) < 12 and sum(server.tokens.values()) <= 4500
-    assert all(body["max_completion_tokens"] == 20 for _, _, body in server.requests)
+    assert all(body["max_tokens"] == 20 for _, _, body in server.requests)
 
     words = ["--server", f"{server.url}/v1", "--allow-commands", "--budget", 10**6]
     (project / "sums.jsonl").write_text((frozen := (project / "sums.jsonl").read_text()).replace("12", "13"))
