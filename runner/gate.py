@@ -43,7 +43,7 @@ def require_not_anothers(plan: Plan) -> None:
         if steps.registered(own, plan):
             return
     for view in LedgerSet(only=plan.name).refresh().experiments:
-        if view.hash:
+        if view.hash and view.name == plan.name:
             raise Refused(
                 f"{plan.name} is in the ledger {view.ledger}, which is not this machine's own. Set "
                 "SCIENCE_ENGINE_KEY to the line that `science-engine key export` prints where its keys are, "

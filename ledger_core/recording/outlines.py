@@ -32,12 +32,13 @@ class Outline:
     """A broken ledger still shows what came before the break."""
 
 
-_outlines: dict[Path, tuple[object, Outline]] = {}
+_outlines: dict[tuple[Path, Path], tuple[object, Outline]] = {}
+"""By the current folder too, since a ledger's path may start there."""
 
 
 def outline_of(folder: Path, held: HeldKeys) -> Outline:
     files = (*folder.glob("*.jsonl"), *folder.glob(CHECKPOINT))
-    stamps, place = [(file.name, stamp(file.stat())) for file in files], folder.absolute()
+    stamps, place = [(file.name, stamp(file.stat())) for file in files], (folder.absolute(), folder)
     if place not in _outlines or _outlines[place][0] != stamps:
         _outlines[place] = stamps, _skimmed(folder, held) or _verified(folder)
     return _outlines[place][1]

@@ -57,10 +57,10 @@ class Series:
         """Its folder has the run's name. It is removed again if nothing is preregistered in the block."""
         keys = self._keys()
         folder = FIRST.with_name(run_name(self.name, self._contents(keys), secrets.token_hex()))
-        cited = {each["origin"] for run in self._runs for each in run.follows}
+        cited = {each["head"] for run in self._runs for each in run.follows}
         with Writer(folder, Lifecycle, create=True, keys=keys) as writer:
             for run in self._runs:
-                if run.origin not in cited:
+                if run.outline.head not in cited:  # Also one that was resumed after it was cited.
                     writer.append(FOLLOWS, None, run.citation)
         is_begun = True
         try:

@@ -91,6 +91,12 @@ def test_becoming_a_series_or_renaming_it_sheds_no_failure(project, attempt):
     assert [attempt("One."), attempt("Two.")] == [3, 1]
 
 
+def test_ceasing_to_be_a_series_sheds_no_failure(project, attempt):
+    attempt(ZERO)
+    project.plan(series=False)
+    assert attempt("One.") == 2
+
+
 def test_a_renamed_series_keeps_what_its_passes_settled(project, attempt):
     assert [attempt(ZERO), attempt("One.")] == [1, 2]
     project.plan(name="fresh")

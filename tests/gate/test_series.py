@@ -3,12 +3,16 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from ledger_core import BadInput, Ledger, Refused, plan_toml, read_plan
 from tests.support.git import commit, git
+from tests.support.simulated_vllm import SimulatedVllm
+from tests.support.specialists import perfect_reader, write_plan
 
 ZERO = "Always answer 0"
 
@@ -135,6 +139,28 @@ def test_a_paused_run_is_resumed_on_another_machine_and_never_dropped(project, f
     assert 0 < project.calls < 40
 
 
+@pytest.mark.slow
+def test_a_run_that_was_killed_is_resumed(project):
+    secret = project.secret()
+    project.provider.intercept = lambda *_: len(project.provider.requests) == 15 and process.kill()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "runner", "run", "plan.toml", "--server", project.provider.url]
+    )
+    assert process.wait(120) < 0
+    (name,) = project.ledgers()
+    project.clone(secret)
+    assert project.run().status == 0
+    assert (project.ledgers(), project.shown(name)["stage"]) == ({name}, "audited")
+
+
+def test_specialists_on_a_corpus_can_be_a_series(project):
+    write_plan(Path("plan.toml"), series=True)
+    with SimulatedVllm(answer=perfect_reader) as server:
+        assert project.command("run", "plan.toml", "--server", server.url).status == 0
+    (name,) = project.ledgers()
+    assert project.command("run", "plan.toml", "--require", project.shown(name)["label"]).status == 0
+
+
 def test_a_run_is_found_by_its_name(project):
     name = pause(project)
     project.clone(project.secret())
@@ -239,6 +265,15 @@ def test_a_cited_run_cannot_be_hidden(project, hide):
     refused = project.gate()
     assert (refused.status, project.calls) == (1, 0)
     assert failed in refused.err
+
+
+def test_a_run_that_went_on_after_it_was_cited_is_cited_again(project):
+    paused = pause(project)
+    second = project.next_run("Be kind.")
+    assert cited_by(second) == {paused}
+    project.prompt("Be brief.")
+    assert project.gate().status == 0
+    assert cited_by(project.next_run("Be good.")) == {paused, second}
 
 
 def test_a_failure_still_speaks_when_its_folder_is_renamed(project):
