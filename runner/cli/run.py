@@ -199,5 +199,7 @@ def _options(setting: Setting, told: str) -> Iterator[str]:
 
 def _say_how_to_share(ledger: Ledger, plan: Plan) -> None:
     where = f"{plan.name} {shlex.quote(str(ledger.folder))}"
+    if plan.series:
+        say(f"The series so far: science-engine show {plan.series}")
     say(f"Its receipts:      science-engine show {where} --details")
     say(f"One file to share: science-engine report {where} --html {plan.name}.html")
