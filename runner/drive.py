@@ -128,9 +128,9 @@ def conclude(ledger: Ledger, experiment: Experiment) -> None:
 
 
 def show(ledger: Ledger, name: str) -> None:
-    """The screen that `show` gives, less a series' history, for which every run would have to be verified."""
+    """The screen that `show` gives."""
     with LedgerSet(ledger.folder, only=name, private=True) as ledgers:
-        say("", *screen(decision(ledgers.refresh().find(name)) | {"series": None}), "")
+        say("", *screen(decision(ledgers.refresh().find(name))), "")
 
 
 def _plan_file_for_a_clone(experiment: Experiment) -> Path | None:
