@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from ledger_core import BadInput, Checkout, Experiment, Ledger, Plan, Refused, Series
 from ledger_core.reading.experiment import ExperimentView
@@ -33,8 +34,8 @@ def run_unless_done(ledger: Ledger, plan: Plan, checkout: Checkout, setting: Set
         if experiment.stage == "audited":
             say(f"Nothing has changed since {plan.name} ran, so no call was made.")
             return drive.show(ledger, plan.name)
-    drive.run(ledger, plan, checkout.file, setting)
-    _require_unchanged(ledger.experiment(plan.name), Checkout(checkout.file))
+    drive.run(ledger, plan, checkout.file, replace(setting, questions=checkout.questions))
+    _require_unchanged(ledger.experiment(plan.name), checkout.afresh())
 
 
 def require_not_anothers(plan: Plan) -> None:

@@ -73,7 +73,7 @@ class PromptsPlan:
 
     @cached_property
     def _real(self) -> Dataset:
-        return self._data()
+        return Dataset(self.setting.questions) if self.setting.questions else self._data()
 
     def _data(self, instead: Path | None = None) -> Dataset:
         allowed = self.setting.allow_commands

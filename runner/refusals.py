@@ -66,6 +66,7 @@ def _require_same_data(experiment: Experiment, data: Dataset) -> None:
     elif frozen != data:
         changed = [f'the file "{file.name}"' for file in data.files if file not in frozen.files]
         what = changed[0] if changed else "its questions_file, or the list of files,"
+        what = "its task's dataset" if experiment.plan.inspect_task else what
         raise Refused(
             f"{experiment.name} was frozen with other data: {what} changed. "
             "Restore it and run again: the one run is not used up."

@@ -1,11 +1,11 @@
 """What every kind of plan needs on its way to the freeze."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan
+from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Question
 from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.terminal import say
 from runner.servers.base import Server
@@ -24,6 +24,8 @@ class Setting:
     judge_url: str | None = None
     allow_commands: bool = False
     budget: float | None = None
+    questions: Sequence[Question] = ()
+    """The plan's, if they have been read already. An Inspect task may take minutes to load."""
 
     @contextmanager
     def server(self, ledger: Ledger, plan: Plan) -> Iterator[Reached]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import cached_property
+from copy import copy
 from pathlib import Path
 
 import orjson
@@ -25,32 +25,43 @@ from ledger_core.schema.contract import authors_items, code_items
 class Checkout:
     """Each part is read once, when it is first needed. It asks no server, and loads no model."""
 
-    def __init__(self, plan_file: Path | str) -> None:
+    def __init__(self, plan_file: Path | str, *, allow_commands: bool = False) -> None:
+        """`allow_commands` is for an Inspect task, which must be loaded to learn its questions."""
         self.file, self.plan = Path(plan_file), read_plan(plan_file)
         self._folder = self.file.resolve().parent
         self._code_by_release: dict[str, dict[str, str]] = {}
-        asked = questions_of(self.plan, self._folder)
+        if self.plan.inspect_task:
+            designs.require_allowed(self.plan, allow_commands)
+        asked = questions_of(self.plan, self._folder, allow_commands=allow_commands)
         if asked is None and self.plan.corpus is None:
             raise BadInput(
                 f"{self.file}: data: a series and --require need questions that the plan alone settles: "
                 'prompt or command arms with data = { questions_file = "questions.csv" }, or a [corpus]'
             )
-        self._questions = asked or []
+        self.questions = asked or []
 
-    @cached_property
+    def afresh(self) -> "Checkout":
+        """As it stands now. An Inspect task is slow to load, and an edit to it shows in its files."""
+        if not self.plan.inspect_task:
+            return Checkout(self.file)
+        again = copy(self)
+        again.plan, again._code_by_release = read_plan(self.file), {}  # noqa: SLF001
+        return again
+
+    @property
     def digest(self) -> bytes:
         """Of its contents. List prices are none of them."""
         own_prices = [price for price in self.plan.prices if not price.source]
         plan = self.plan.model_copy(update={"prices": own_prices}).model_dump(exclude_defaults=True)
         questions = [
-            (each.recorded_text, each.targets, each.id, each.tags, each.cluster) for each in self._questions
+            (each.recorded_text, each.targets, each.id, each.tags, each.cluster) for each in self.questions
         ]
         contents = [plan, questions, self._code(RELEASE)]
         return hashlib.sha256(orjson.dumps(contents, option=orjson.OPT_SORT_KEYS)).digest()
 
     def changes_in_the_data(self, log: Log) -> Iterator[str]:
-        if self._questions and log.progress.data_seq and not is_recorded(log, Dataset(self._questions)):
-            file = self.plan.data and self.plan.data.questions_file
+        if self.questions and log.progress.data_seq and not is_recorded(log, Dataset(self.questions)):
+            file = self.plan.inspect_task or (self.plan.data and self.plan.data.questions_file)
             yield f"the questions{f' in {file}' if file else ''} have changed"
 
     def changes_in_the_code(self, log: Log) -> Iterator[str]:
@@ -78,7 +89,7 @@ class Checkout:
         """As a freeze by this release would take it now, with any file that has appeared."""
         if release not in self._code_by_release:
             afresh = Standing(release, (), may_be_mended=True)
-            config = RunConfig(folder=self._folder).with_code(self.plan, lambda: [self._questions], afresh)
+            config = RunConfig(folder=self._folder).with_code(self.plan, lambda: [self.questions], afresh)
             self._code_by_release[release] = code_items(config.identifier(self.plan)())
         return self._code_by_release[release]
 

@@ -46,7 +46,7 @@ def repeat(
     say(f"Wrote {plan_file}, which cites {original.ledger}/{original.name} by its hash.")
     if original.plan.private:
         say(f"The original keeps some of its plan private, so write your own text wherever {PRIVATE} stands.")
-    if original.plan.data is not None and original.data is None:
+    if _has_its_own_data(original) and original.data is None:
         say("The original's data is private or unrecorded, so put your own in place of YOUR-FILES.")
     for arm in (each for each in original.plan.arms if each.system_file):
         if arm.name not in original.system_files:
@@ -63,6 +63,11 @@ def citing_twins(ledger: Ledger, plan: Plan, data: Dataset) -> Plan:
     """Names the latest experiment with the same arms and data, if there is one."""
     twins = ledger.twins(plan, data)
     return read_plan({**plan.model_dump(), "repeats": twins[-1]}) if twins else plan
+
+
+def _has_its_own_data(original: PublishedExperiment) -> bool:
+    """In files that its plan names. An Inspect task brings its dataset with it."""
+    return original.plan.data is not None and not original.plan.inspect_task
 
 
 def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
@@ -83,7 +88,7 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
         check.pop("method", None)
     folder.mkdir(parents=True, exist_ok=True)
     data_folder = folder / f"{name}-data"
-    if original.system_files or (original.plan.data and original.data):
+    if original.system_files or (_has_its_own_data(original) and original.data):
         data_folder.mkdir(mode=0o777 if original.plan.publish_texts else 0o700)
         if not original.plan.publish_texts:
             (data_folder / ".gitignore").write_text("*\n")
@@ -91,7 +96,7 @@ def _write_repeat(original: PublishedExperiment, folder: Path) -> Path:
         if arm["name"] in original.system_files:
             arm |= {"system_file": f"{data_folder.name}/system-{number}.txt", "git_ref": None}
             (folder / arm["system_file"]).write_bytes(original.system_files[arm["name"]].encode())
-    if original.plan.data is not None:
+    if _has_its_own_data(original):
         has_files = is_of_specialists(original.plan)
         values["data"] |= {"columns": {}, "files" if has_files else "questions_file": "YOUR-FILES"}
         if original.data is not None:

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +48,7 @@ def run(
     ] = False,
     questions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="What to ask in a rehearsal of prompt or command arms."),
+        typer.Option(metavar="FILE", help="A rehearsal's questions, or a task that has them."),
     ] = None,
     allow_commands: AllowCommands = False,
     judge_server: JudgeUrl = None,
@@ -76,7 +76,8 @@ def run(
                 drive.rehearse(ledger, plan, plan_file, setting, questions)
             say("That was a rehearsal, on other questions. It has no label, and the ledger counts it.")
         elif label or plan.series:
-            _run_the_checkout(Checkout(plan_file), folder, setting, label, again=again)
+            checkout = Checkout(plan_file, allow_commands=allow_commands)
+            _run_the_checkout(checkout, folder, setting, label, again=again)
         else:
             with _opened(folder, plan, plan_file, setting) as ledger:
                 drive.run(ledger, plan, plan_file, setting)
@@ -88,7 +89,7 @@ def _run_the_checkout(
 ) -> None:
     if not (folder or checkout.plan.series):
         gate.require_not_anothers(checkout.plan)
-    with _ledger_for(checkout.file, folder, setting, again=again) as (ledger, plan):
+    with _ledger_for(checkout, folder, setting, again=again) as (ledger, plan):
         gate.run_unless_done(ledger, plan, checkout, setting)
         _say_how_to_share(ledger, plan)
         if label:
@@ -130,18 +131,23 @@ def freeze(
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
     plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
     drive.require_drivable(plan, setting)
-    with _ledger_for(plan_file, folder, setting) as (ledger, plan):
+    with ExitStack() as stack:
+        if plan.series:
+            checkout = Checkout(plan_file, allow_commands=allow_commands)
+            ledger, plan = stack.enter_context(_ledger_for(checkout, folder, setting))
+        else:
+            ledger = stack.enter_context(_opened(folder, plan, plan_file, setting))
         drive.freeze(ledger, plan, plan_file, setting)
         say(f"Commit and push {ledger.folder}, so that others can see that the freeze came before the run.")
 
 
 @contextmanager
 def _ledger_for(
-    file: Path, folder: Path | None, setting: Setting, *, again: bool = False
+    checkout: Checkout, folder: Path | None, setting: Setting, *, again: bool = False
 ) -> Iterator[tuple[Ledger, Plan]]:
     """With the plan as that ledger names it."""
-    if not (plan := read_plan(file)).series:
-        with _opened(folder, plan, file, setting) as ledger:
+    if not (plan := checkout.plan).series:
+        with _opened(folder, plan, checkout.file, setting) as ledger:
             yield ledger, plan
     elif folder or os.environ.get("SCIENCE_ENGINE_LEDGER"):
         raise BadInput(
@@ -149,7 +155,7 @@ def _ledger_for(
             "leave out --ledger and SCIENCE_ENGINE_LEDGER"
         )
     else:
-        with gate.run_of(Checkout(file), again=again) as found:
+        with gate.run_of(checkout, again=again) as found:
             yield found
 
 

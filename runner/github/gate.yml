@@ -123,7 +123,8 @@ jobs:
           run=$(python -P -c '
           import sys, ledger_core
           sys.tracebacklimit = 0
-          found = ledger_core.Series(ledger_core.Checkout(sys.argv[1])).run_of_the_checkout()
+          checkout = ledger_core.Checkout(sys.argv[1], allow_commands=True)
+          found = ledger_core.Series(checkout).run_of_the_checkout()
           print(found[1] if found else "")' "$GATE_PLAN")
           [[ $run ]] || exit 0
           # As a stranger would write them: with no key, and no private text at hand, not even a tag's name.

@@ -105,7 +105,7 @@ class Workflow:
     def _extras(self) -> Iterator[str]:
         if self.plan.server.kind == "embedded":
             yield "embedded"
-        if any(arm.kind == "inspect" for arm in self.plan.arms):
+        if self.plan.inspect_task:
             yield "inspect"
 
     def _options(self) -> Iterator[str]:
@@ -123,8 +123,8 @@ class Workflow:
             yield "lfs: true"
 
     def _wires(self) -> list[str]:
-        server, judge = self.plan.server, self.plan.judge
-        wires = (server.wire if server.kind == "other" else None, judge.wire if judge else None)
+        server = self.plan.server
+        wires = (server.wire if server.kind == "other" else None, self.plan.judge_wire)
         return [*dict.fromkeys(filter(None, wires))]
 
     def _keys(self) -> list[str]:

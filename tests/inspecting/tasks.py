@@ -12,6 +12,7 @@ import tomli_w
 
 from ledger_core import read_experiment
 from ledger_core.reading.ledgers import LedgerSet
+from tests.support.ledgers import recorded
 from tests.support.providers import SimulatedProviders
 
 SUMS = '''
@@ -171,6 +172,14 @@ def our_scores(name="study"):
         for arm, of_the_arm in viewed(name).arms.items()
         for each in of_the_arm.answers
     }
+
+
+def recorded_tokens(project):
+    """By model, the trial's too."""
+    spent = Counter()
+    for call in recorded(project / "events" / "mine", "call.finished"):
+        spent[call["model"]] += call["prompt_tokens"] + call["completion_tokens"]
+    return spent
 
 
 def our_logs(home):

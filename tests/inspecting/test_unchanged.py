@@ -16,6 +16,7 @@ from tests.inspecting.tasks import (
     inspect_eval,
     our_logs,
     our_scores,
+    recorded_tokens,
     scores_in,
     viewed,
     write_plan,
@@ -24,18 +25,6 @@ from tests.inspecting.tasks import (
 
 pytestmark = pytest.mark.slow
 JUDGED = {"scorer": "model_graded_qa", "model": "judge"}
-
-
-def recorded_tokens(project):
-    """By model, the trial's too."""
-    from tests.support.ledgers import recorded
-
-    folder = project / "events" / "mine"
-    models = [call["model"] for call in recorded(folder, "call.finished")]
-    spent = Counter()
-    for model, call in zip(models, recorded(folder, "call.finished"), strict=True):
-        spent[model] += call["prompt_tokens"] + call["completion_tokens"]
-    return spent
 
 
 def test_a_task_with_a_tool_two_epochs_and_a_judge_scores_as_in_inspect(

@@ -9,6 +9,7 @@ import pytest
 import tomli_w
 
 from ledger_core import Ledger, calls_frame, read_experiment
+from tests.inspecting.tasks import write_task
 from tests.support.node import node_modules  # noqa: F401
 from tests.support.real_vllm import MODEL
 from tests.support.specialists import ROOT, events, runner
@@ -62,6 +63,16 @@ def test_a_prompt_arm_and_a_node_agent(tmp_path, ledger, real_vllm, node_modules
         tomli_w.dumps(PLAN | {"arms": arms, "data": {"questions_file": "q.csv"}})
     )
     runner("run", "plan.toml", "--server", f"{real_vllm.url}/v1", "--allow-commands")
+    assert counted_calls(ledger, "trial").arm.value_counts().to_dict() == {"prompt": 4, "agent": 4}
+    assert "the server's counters equal the journal" in capsys.readouterr().out
+
+
+def test_an_inspect_task_is_held_to_the_servers_counters(tmp_path, ledger, real_vllm, capsys):
+    write_task(tmp_path, solver="[system_message(manner or 'Add.'), generate()]")
+    arms = [{"name": "prompt", "task_args": {"manner": "Add with care. " * 12}}, {"name": "agent"}]
+    keys = {"grader": "inspect", "arms": arms, "data": {"inspect_task": "task.py"}, "run": {"max_tokens": 8}}
+    (tmp_path / "plan.toml").write_text(tomli_w.dumps(PLAN | keys))
+    runner("run", "plan.toml", "--server", real_vllm.url, "--allow-commands")
     assert counted_calls(ledger, "trial").arm.value_counts().to_dict() == {"prompt": 4, "agent": 4}
     assert "the server's counters equal the journal" in capsys.readouterr().out
 
