@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ledger_core import BadInput
-from ledger_core.inspect_worker.messages import Outline
+from ledger_core.inspect_worker.messages import TaskOutline
 from ledger_core.recording.inspecting.questions import outline_of_a_task
 
 YOUR_MODEL, ANOTHER_MODEL = "YOUR-MODEL", "ANOTHER-MODEL"
@@ -27,7 +27,7 @@ def plan_for(task: str, folder: Path, *, is_a_gate: bool) -> str:
     return "\n".join(_lines(task, outline, is_a_gate)) + "\n"
 
 
-def _lines(task: str, outline: Outline, is_a_gate: bool) -> Iterator[str]:
+def _lines(task: str, outline: TaskOutline, is_a_gate: bool) -> Iterator[str]:
     named = filter(None, (outline.model, *os.environ.get("INSPECT_EVAL_MODEL", "").split(",")))
     known = [*dict.fromkeys(map(_wire_and_name, named))]
     wire = known[0][0] if known else "openai"
@@ -60,7 +60,7 @@ def _lines(task: str, outline: Outline, is_a_gate: bool) -> Iterator[str]:
     yield "# cost = { pass_at_most = 0.8, fail_above = 1 }"
 
 
-def _grader(outline: Outline, wire: str, baseline: str) -> Iterator[str]:
+def _grader(outline: TaskOutline, wire: str, baseline: str) -> Iterator[str]:
     keys, notes = {}, []
     if len(outline.scorers) > 1:
         keys["scorer"] = outline.scorers[0]

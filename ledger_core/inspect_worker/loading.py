@@ -14,7 +14,7 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 
 from ledger_core.errors import BadInput
 from ledger_core.inspect_worker import internals
-from ledger_core.inspect_worker.messages import ArmOrder, Checkout, Loaded, Orders, Outline
+from ledger_core.inspect_worker.messages import ArmOrder, CheckoutsCopy, Loaded, Orders, TaskOutline
 from ledger_core.inspect_worker.samples import (
     Samples,
     described,
@@ -128,7 +128,7 @@ def _require_the_same_questions(first: LoadedArm, arm: LoadedArm) -> None:
 
 
 @contextmanager
-def _in_the_checkout(checkout: Checkout | None) -> Iterator[Path]:
+def _in_the_checkout(checkout: CheckoutsCopy | None) -> Iterator[Path]:
     """Gives the top of its copy. Afterwards the commit's modules can be imported under the same names."""
     if checkout is None:
         yield Path.cwd()
@@ -167,14 +167,14 @@ def _roles(committed: Task, checkouts: Task) -> dict[str, Any]:
     return others | {role: model for role, model in (checkouts.model_roles or {}).items() if role == _GRADER}
 
 
-def _outline(arm: LoadedArm) -> Outline:
+def _outline(arm: LoadedArm) -> TaskOutline:
     task = arm.task
     named = [
         internals.registry_params(scorer).get("model") or (task.model_roles or {}).get(_GRADER)
         for scorer in task.scorer or ()
         if internals.registry_unqualified_name(scorer).startswith("model_graded")
     ]
-    return Outline(
+    return TaskOutline(
         name=task.name.rpartition("/")[2],
         samples=len(arm.samples),
         model=str(task.model) if task.model else None,

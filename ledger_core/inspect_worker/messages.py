@@ -17,7 +17,7 @@ class ArmOrder(Record):
     task_args: dict[str, Any]
 
 
-class Checkout(Record):
+class CheckoutsCopy(Record):
     """For a worker that runs a commit's task. Both are the tops of copies of the plan's folder."""
 
     top: str
@@ -31,7 +31,7 @@ class Orders(Record):
     task: str
     questions: str
     """The task whose dataset is asked. In a rehearsal it is another."""
-    checkout: Checkout | None
+    checkout: CheckoutsCopy | None
     arms: list[ArmOrder]
     scorer: str | None
     grader: str | None
@@ -67,7 +67,7 @@ class Described(Record):
     cluster: str | None
 
 
-class Outline(Record):
+class TaskOutline(Record):
     """What a plan for the task should say."""
 
     name: str
@@ -85,7 +85,7 @@ class Outline(Record):
 
 
 class Loaded(Record):
-    outline: Outline
+    outline: TaskOutline
     samples: list[Described]
     """Only for a worker that runs nothing."""
     digests: dict[str, list[str]]

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ledger_core.errors import Refused
-from ledger_core.inspect_worker.messages import Checkout, Done
+from ledger_core.inspect_worker.messages import CheckoutsCopy, Done
 from ledger_core.recording.agents.code import Code
 from ledger_core.recording.agents.copies import Copy
 from ledger_core.recording.answers import as_score
@@ -121,7 +121,9 @@ class InspectArms:
         ours = copies[None]
         for ref, copy in copies.items():
             arms = [arm for arm in plan.arms if arm.git_ref == ref]
-            checkout = Checkout(top=str(ours.folder), start=str(ours.start), commits_top=str(copy.folder))
+            checkout = CheckoutsCopy(
+                top=str(ours.folder), start=str(ours.start), commits_top=str(copy.folder)
+            )
             orders = orders_for(plan, arms, task_in(self._questions[0].source or ""), endpoints).model_copy(
                 update={"logs": str(logs), "checkout": checkout if ref else None}
             )

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ledger_core.errors import BadInput
-from ledger_core.inspect_worker.messages import Loaded, Outline
+from ledger_core.inspect_worker.messages import Loaded, TaskOutline
 from ledger_core.recording.agents.copies import Copy
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.inspecting.orders import orders_for, prepare_for_inspect, source_of
@@ -38,7 +38,7 @@ def questions_in_the_task(plan: Plan, folder: Path, task: str) -> list[Question]
     ]
 
 
-def outline_of_a_task(task: str, folder: Path) -> Outline:
+def outline_of_a_task(task: str, folder: Path) -> TaskOutline:
     """What a plan in this folder should say of it."""
     values = {
         "name": "task",
@@ -67,7 +67,7 @@ def _loaded(plan: Plan, folder: Path, questions: str) -> Loaded:
         return stack.enter_context(closing(Worker(orders_for(plan, plan.arms, questions), copy))).loaded()
 
 
-def _require_one_scorer(plan: Plan, outline: Outline) -> None:
+def _require_one_scorer(plan: Plan, outline: TaskOutline) -> None:
     named, known = plan.scorer and plan.scorer.name, outline.scorers
     if not known:
         raise BadInput(f"{plan.inspect_task} has no scorer, so its answers could not be graded")
