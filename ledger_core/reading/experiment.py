@@ -185,6 +185,8 @@ class ExperimentView:
     """A snapshot, which no later refresh changes."""
 
     ledger: str
+    owner: str
+    """The key that opened its ledger."""
     name: str
     hash: str | None
     """Of the line that preregistered it."""

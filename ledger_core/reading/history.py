@@ -70,17 +70,17 @@ class History:
             case _ if type(data) in _STEPS:
                 self._steps[type(data)].append(Step(event.seq, event.time, event.signer, event.hash, data))
 
-    def view(self, progress: ExperimentState, place: int | None, covered: int) -> ExperimentView:
+    def view(self, progress: ExperimentState, place: int | None, covered: int, owner: str) -> ExperimentView:
         """`covered` is how many of the ledger's events its checkpoint covers."""
         analysed = self._is_shown and any(each.seq < covered for each in self._all(events.Analysed))
         audited = any(each.seq < covered for each in self._all(events.Audited))
         state = (len(self._seqs), place, analysed, audited, self._is_shown)
         if self._view is None or state != self._viewed_as:
-            self._view, self._viewed_as = self._build(progress, place, analysed, audited), state
+            self._view, self._viewed_as = self._build(progress, place, analysed, audited, owner), state
         return self._view
 
     def _build(
-        self, progress: ExperimentState, place: int | None, analysed: bool, audited: bool
+        self, progress: ExperimentState, place: int | None, analysed: bool, audited: bool, owner: str
     ) -> ExperimentView:
         audit = self._audit
         run = audit.run() if self._is_shown else None
@@ -94,6 +94,7 @@ class History:
         beginnings = self._steps[events.RunStarted] + self._steps[events.RunResumed]
         return ExperimentView(
             ledger=self._ledger,
+            owner=owner,
             name=self._name,
             hash=progress.hash or None,
             stage="analysed" if progress.stage == "audited" and not audited else progress.stage,

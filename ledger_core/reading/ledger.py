@@ -141,7 +141,7 @@ class Follower:
             )
             places = {name: place for place, (_, name) in enumerate(waiting, 1)}
             experiments = tuple(
-                history.view(states[name], places.get(name), verification.covered)
+                history.view(states[name], places.get(name), verification.covered, verification.owner)
                 for name, history in self._histories.items()
             )
         except LedgerError as failure:

@@ -73,6 +73,7 @@ class LedgerSet:
         self.absence: BadInput | None = None
         """Why there is no ledger, if there is none."""
         self._lock = threading.RLock()
+        self._linked_as: object = None
         self._followers: dict[Path, Follower] = {}
 
     def __enter__(self) -> Self:
@@ -109,7 +110,11 @@ class LedgerSet:
                 self.series = series_by_run(read, unlisted)
             for gone in self._followers.keys() - {*folders, *unlisted}:
                 del self._followers[gone]
-            self.ledgers = tuple(ledger for ledger in self._linked(read) if ledger.folder not in unlisted)
+            # Linking compares each run with every other, and a page refreshes every few seconds.
+            state = [(each.folder, each.verification, each.failure, each.experiments) for each in read]
+            if (linked_as := (state, self._wanted, self._runs)) != self._linked_as:
+                self.ledgers = tuple(each for each in self._linked(read) if each.folder not in unlisted)
+                self._linked_as = linked_as
         return self
 
     def wanting_all(self) -> Self:
@@ -137,7 +142,9 @@ class LedgerSet:
         if self._wanted is None or not self.series:
             return False
         audited = self._wanted | self._drawn
-        self._wanted |= {each.latest for each in self.series.values() if each.name in self._wanted}
+        self._wanted = self._wanted | {
+            each.latest for each in self.series.values() if each.name in self._wanted
+        }
         for view in (view for ledger in ledgers for view in ledger.experiments):
             if is_wanted(self._wanted, view.ledger, view.name) and (series := self._series_of(view)):
                 self._drawn |= {run.id for run in series.runs}
@@ -228,7 +235,7 @@ def find_in(
     known = [view for ledger in ledgers for view in ledger.experiments]
     found = [view for view in known if view.name == experiment]
     if not (in_ledger or to_change):
-        found = _or_the_latest_run(found, name, ledgers)
+        found = _or_the_latest_run(found, name, known)
     kept_sides = {ledger.name for ledger in ledgers if is_kept_side(ledger.folder)}
     found = [view for view in found if view.ledger not in kept_sides] or found
     if not to_change:  # A start that never ended yields its name to the labelled run whose caution names it.
@@ -240,7 +247,8 @@ def find_in(
         raise BadInput(f"{name} is in several ledgers: write {' or '.join(view.id for view in found)}")
     broken = {ledger: ledger.failure for ledger in ledgers if ledger.failure}
     for ledger, failure in broken.items():
-        if len(broken) == len(ledgers) or mentions(ledger.folder, experiment) or _is_of(ledger, name):
+        is_a_run = opening_in_a_series(ledger.folder, name) is not None
+        if len(broken) == len(ledgers) or is_a_run or mentions(ledger.folder, experiment):
             raise failure.with_traceback(None)
     where = f"in {path}; `science-engine list {path}` names them" if path else "in these ledgers"
     unsearched = "".join(
@@ -250,20 +258,11 @@ def find_in(
 
 
 def _or_the_latest_run(
-    found: list[ExperimentView], name: str, ledgers: Sequence[LedgerView]
+    found: list[ExperimentView], name: str, known: Sequence[ExperimentView]
 ) -> list[ExperimentView]:
     """A plan that became a series yields its name to it. Another owner's experiment does not."""
-    held = [
-        (each.verification.owner, view) for each in ledgers if each.verification for view in each.experiments
-    ]
-    latest = {owner: view for owner, view in held if view.plan.series == name and name in view.names}
-    if not latest:
-        return found
-    return [*latest.values(), *(view for owner, view in held if view in found and owner not in latest)]
-
-
-def _is_of(broken: LedgerView, series: str) -> bool:
-    return opening_in_a_series(broken.folder, series) is not None
+    latest = {view.owner: view for view in known if view.plan.series == name and name in view.names}
+    return [*latest.values(), *(view for view in found if view.owner not in latest)]
 
 
 def stored_texts(folder: Path, stack: ExitStack) -> Lookup:

@@ -9,6 +9,7 @@ from ledger_core.chain.folder import is_kept_side
 from ledger_core.reading.broken import opening_in_a_series
 from ledger_core.reading.experiment import ExperimentView, Series, SeriesEntry
 from ledger_core.reading.ledger import Followed, LedgerView
+from ledger_core.rules.series import SeriesId, series_id
 
 _Held = tuple[LedgerView, ExperimentView]
 _AFTER_ANY_TIME = "~"
@@ -16,11 +17,11 @@ _AFTER_ANY_TIME = "~"
 
 def series_by_run(ledgers: Sequence[LedgerView], unlisted: Collection[Path]) -> dict[str, Series]:
     """By the id of each experiment that is in one. Anyone can choose a name, so the owner must agree too."""
-    members: dict[tuple[str, str], list[_Held]] = defaultdict(list)
+    members: dict[SeriesId, list[_Held]] = defaultdict(list)
     for ledger in ledgers:
         for view in ledger.experiments:
-            if ledger.verification and view.plan.series:
-                members[view.plan.series, ledger.verification.owner].append((ledger, view))
+            if series := series_id(view.plan, view.owner):
+                members[series].append((ledger, view))
     found: dict[str, Series] = {}
     hidden = {folder.name for folder in unlisted}
     for (name, owner), held in members.items():

@@ -19,7 +19,7 @@ def viewed(ledger):
     history = History("lab", name, ledger.events.__getitem__, None, True)
     for event in ledger.events:
         history.apply(event, parse(event))
-    return history.view(ledger.lifecycle.experiments[name], None, len(ledger.events))
+    return history.view(ledger.lifecycle.experiments[name], None, len(ledger.events), "owner")
 
 
 @pytest.mark.slow
