@@ -105,7 +105,7 @@ def _as_an_attempt(view: ExperimentView, other: ExperimentView, settled: Settled
 
 
 def _series_of(view: ExperimentView) -> SeriesId | None:
-    return series_id(view.plan, view.fetch(0).signer) if view.plan.series else None
+    return series_id(view.plan, view.owner)
 
 
 def _settled_before(view: ExperimentView, every: Sequence[ExperimentView]) -> Settled:
