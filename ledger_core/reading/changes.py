@@ -4,6 +4,7 @@ An arm's files and prompts are not among these: they are what a series is there 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from ledger_core.reading.experiment import ExperimentView
@@ -22,7 +23,9 @@ class Changes(NamedTuple):
     """Where they are private, and their digests cannot be compared."""
 
 
+@lru_cache(maxsize=1024)
 def changes(before: ExperimentView, after: ExperimentView) -> Changes:
+    """Kept, since it reads every question, and a page draws the same runs again and again."""
     is_the_same = _has_the_same_questions(before, after)
     found = ["the questions"] * (is_the_same is False)
     found += (what for what, part in _OF_A_PLAN.items() if part(before.plan) != part(after.plan))
@@ -38,7 +41,7 @@ def _has_the_same_questions(before: ExperimentView, after: ExperimentView) -> bo
         return False
     ours, theirs = _as_read(before), _as_read(after)
     if ours and theirs:
-        return ours == theirs
+        return ours == theirs and before.asked.by_text == after.asked.by_text  # Those take in images too.
     if before.asked.by_digest & after.asked.by_digest:
         return before.asked.by_digest == after.asked.by_digest
     return False if _digests_key(before) and _digests_key(before) == _digests_key(after) else None
