@@ -129,7 +129,7 @@ def conclude(ledger: Ledger, experiment: Experiment) -> None:
 
 def show(ledger: Ledger, name: str) -> None:
     """The screen that `show` gives."""
-    with LedgerSet(ledger.folder, only=name, runs="latest", private=True) as ledgers:
+    with LedgerSet(ledger.folder, only=name, private=True) as ledgers:
         say("", *screen(decision(ledgers.refresh().find(name))), "")
 
 

@@ -7,6 +7,7 @@ from ledger_core import designs
 from ledger_core.reading.bill import Payer, total_in_words
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
+from ledger_core.reading.ledgers import Runs
 from ledger_core.render.advice import held_to_one_slot, what_follows
 from ledger_core.render.forest import Facts, Leads, categories, forest
 from ledger_core.render.series import series
@@ -28,8 +29,11 @@ _NOTHING = "–"
 Column = tuple[str, Callable[[ArmView], str]]
 
 
-def decision(view: ExperimentView, *, every_run: bool = False) -> Facts:
-    """Every figure is already in words, so that no two layouts can round it differently."""
+def decision(view: ExperimentView, runs: Runs | None = None) -> Facts:
+    """Every figure is already in words, so that no two layouts can round it differently.
+
+    `runs` says which of its series to draw. The view must have been read with those.
+    """
     return {
         "id": view.id,
         "label": view.label,
@@ -47,7 +51,7 @@ def decision(view: ExperimentView, *, every_run: bool = False) -> Facts:
             for line in view.evidence
         ],
         "cautions": list(_cautions(view)),
-        "series": series(view, every_run=every_run),
+        "series": runs and series(view, runs),
     }
 
 

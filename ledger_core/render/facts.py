@@ -94,7 +94,7 @@ def experiment(view: ExperimentView, others: Sequence[ExperimentView], now: date
         shown["freeze"]["device"] = view.freeze.value("server", "device")
         shown["freeze"]["files"] = len(view.freeze.data.files)
     return shown | {
-        "decision": decision(view, every_run=True),
+        "decision": decision(view, "all"),
         "questions": view.questions,
         "designs": [_design(view, arm) for arm in plan.arms],
         "strokes": {name: stroke._asdict() for name, stroke in strokes(plan.arms).items()},

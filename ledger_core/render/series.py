@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from ledger_core.reading.changes import Changes, changes
 from ledger_core.reading.experiment import ExperimentView, Gap, Series, SeriesEntry
+from ledger_core.reading.ledgers import Runs
 from ledger_core.reading.means import CONFIDENCE, Mean, cost_measure, means
 from ledger_core.render.choices import stands_for_a_series
 from ledger_core.render.forest import Facts
@@ -23,14 +24,16 @@ _GAPS: dict[Gap, str] = {
 }
 
 
-def series(view: ExperimentView, *, every_run: bool) -> Facts | None:
+def series(view: ExperimentView, runs_drawn: Runs) -> Facts | None:
     if view.series is None:
         return None
     brief = view.series.briefly(view)
-    drawn = view.series if every_run else brief
+    drawn = view.series if runs_drawn == "all" else brief
     figures = [_figures(run.view) if run.view and _has_figures(run.view) else {} for run in drawn.runs]
-    costs = list(dict.fromkeys(_cost_heading(each) for run in drawn.runs if (each := run.view)))
-    changed, own = _changed(drawn.runs), drawn.place_of(view)
+    measured = [run.view for run in drawn.runs if run.view and _has_figures(run.view)]
+    costs = list(dict.fromkeys(map(_cost_heading, measured or [view])))
+    changed = {after.id: changes(before, after) for before, after in pairwise(measured)}
+    own = drawn.place_of(view)
     runs = [
         {
             **_heading(run),
@@ -47,7 +50,7 @@ def series(view: ExperimentView, *, every_run: bool) -> Facts | None:
         "headings": [_SCORE, costs[0] if len(costs) == 1 else "Cost", _TIME],
         "runs": runs,
         "note": " ".join(_notes(drawn, runs)),
-        "trends": trends(runs, figures, [_SCORE, *costs, _TIME]) if every_run else None,
+        "trends": trends(runs, figures, [_SCORE, *costs, _TIME]) if runs_drawn == "all" else None,
     }
 
 
@@ -119,12 +122,6 @@ def _cell(mean: Mean | None, unit: str) -> Facts:
         "figure": f"{'≥ ' * mean.is_understated}{in_words(mean.estimate)}{unit}",
         "interval": f"({' to '.join(map(in_words, mean.ends))})" if mean.ends else "",
     }
-
-
-def _changed(runs: Sequence[SeriesEntry]) -> dict[str, Changes]:
-    """Since the last run that has figures."""
-    views = [run.view for run in runs if run.view and _has_figures(run.view)]
-    return {after.id: changes(before, after) for before, after in pairwise(views)}
 
 
 def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> Iterator[str]:

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from ledger_core import wording
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledgers import Runs
 from ledger_core.render.choices import current, disagreeing
 from ledger_core.render.decision import decision
 from ledger_core.render.screen import screen
@@ -31,8 +32,8 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
     yield from table(rows, str.ljust)
 
 
-def experiment(view: ExperimentView, *, every_run: bool) -> Iterator[str]:
-    return screen(decision(view, every_run=every_run), f"It is {'; '.join([_state(view), *_remarks(view)])}.")
+def experiment(view: ExperimentView, runs: Runs) -> Iterator[str]:
+    return screen(decision(view, runs), f"It is {'; '.join([_state(view), *_remarks(view)])}.")
 
 
 def details(view: ExperimentView) -> Iterator[str]:

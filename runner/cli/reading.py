@@ -51,7 +51,7 @@ def show(
     if as_json:
         emit_json(full(view))
     else:
-        say(*printouts.experiment(view, every_run=details))
+        say(*printouts.experiment(view, runs))
         say(*printouts.details(view) if details else ["For the method and the receipts, add --details."])
 
 

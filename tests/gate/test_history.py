@@ -1,5 +1,6 @@
-"""The series that `run` makes, as `run`, `show` and a report draw it."""
+"""The series that `run` makes, as `show` and a report draw it."""
 
+import re
 from pathlib import Path
 
 from tests.report.files import Shown, everything_in
@@ -7,6 +8,7 @@ from tests.support.git import commit, git
 
 
 def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):
+    commit(".")
     secret, first = project.secret(), project.next_run()
     commit(".")
     names = [first]
@@ -20,7 +22,6 @@ def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):
         commit(".")
     git(".", "merge", "--no-ff", "kinder", "-m", "Merge")
     names += project.next_run("Always answer 0", status=1), project.next_run("Be marmalade.")
-    ended = project.gate().out
     project.clone(secret)
     labels = ["SUPPORTED"] * 3 + ["NOT SUPPORTED", "SUPPORTED"]
     expected = [{"experiment": name, "label": label} for name, label in zip(names, labels, strict=True)]
@@ -28,7 +29,8 @@ def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):
 
     shown = project.command("show", "sums").out
     table = shown[shown.index("The series sums: 5 runs") : shown.index("For the method")]
-    assert table in ended
+    assert project.command("show", names[-1], f"events/{names[-1]}").out.count(table) == 1
+    assert re.findall(r" [0-9a-f]{7}(\+?) ", table) == ["", "+", "+", "+", "+"]
     assert table.count("Changed: the questions.") == table.count("Run alongside") == 1
 
     markdown = project.command("report", "sums", "--html", "r.html", "--markdown").out

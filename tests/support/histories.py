@@ -9,6 +9,7 @@ from ledger_core.chain.keys import SigningKey
 from ledger_core.recording.log import Log
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.series import run_name
+from ledger_core.schema.events import Frozen
 from ledger_core.store.keys import HeldKeys
 from ledger_core.store.paths import home
 from ledger_core.store.writer import Writer
@@ -35,7 +36,7 @@ class History:
         with Writer(self.events / name, Lifecycle, create=True, keys=self.keys) as writer:
             for cited in self.names[-1:] if after is None else after:
                 writer.append(FOLLOWS, None, self.citations[cited])
-        with _editing(edit or {}), Ledger(self.events / name) as ledger:
+        with _editing({Frozen: {"commits": []}, **(edit or {})}), Ledger(self.events / name) as ledger:
             experiment = ledger.preregister(
                 plan_values(**{"name": "gate", "series": True, "rule": RULE, **plan})
             )

@@ -18,7 +18,7 @@ def markdown(view: ExperimentView) -> str:
 
 
 def _blocks(view: ExperimentView) -> Iterator[list[str]]:
-    told = decision(view)
+    told = decision(view, "latest")
     yield [f"**{told['label']}**: {as_markdown(told['claim'])}"]
     yield [f"**{as_markdown(told['follows'])}**"]
     if arms := told["table"]:
