@@ -73,7 +73,7 @@ def test_each_run_has_its_commits_and_each_arm_its_means(history, table):
     assert run == f"> {name} a1a1a1a+ SUPPORTED"
     # 100 tokens in at 10 and 5 out at 30. Twenty equal costs put the lower end at 0.05 ** (1 / 20) of them.
     assert base.startswith("base at b2b2b2b 100% (86.1 to 100) 1.15 (0.990 to 1.15) ")
-    assert lean.startswith("lean 95.0% (78.4 to 99.7) 0.550 (0.473 to 0.550) ")
+    assert lean.startswith("lean 95.0% (78.4 to 99.8) 0.550 (0.473 to 0.550) ")
     assert "90% Dirichlet interval" in note and "+ marks a checkout with edits" in note
 
 

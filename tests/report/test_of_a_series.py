@@ -144,3 +144,11 @@ def test_runs_with_no_result_are_carried_as_they_stand(history, written):
     shutil.rmtree(history.events / missing)
     text = Shown(written()).text
     assert f"{missing} not in this file" in text and "paused" in text.partition(paused)[2]
+
+
+def test_private_questions_under_another_writers_key_may_be_others(history, written):
+    history.run(publish_texts=False)
+    history.keys = history.keys | {"writer": History(history.events).keys["writer"]}
+    history.run(publish_texts=False)
+    text = Shown(written()).text
+    assert "Its questions are private, and may be others." in text and "Changed:" not in text
