@@ -145,7 +145,7 @@ class SeriesEntry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class SeriesView:
     name: str
     owner: str
     runs: tuple[SeriesEntry, ...]
@@ -239,7 +239,7 @@ class ExperimentView:
     links: tuple[Link, ...] = ()
     other_attempts: tuple[Attempt, ...] = ()
     rehearsed_in: dict[str, int] = field(default_factory=dict)
-    series: Series | None = None
+    series: SeriesView | None = None
     """Only those of its runs that were audited with it."""
     unseen: Unseen | None = None
     """None unless it was read from a report."""

@@ -26,7 +26,7 @@ from ledger_core.reading.attempts import citations, other_attempts, rehearsed_in
 from ledger_core.reading.broken import opening_in_a_series
 from ledger_core.reading.cautions import cautions
 from ledger_core.reading.evidence import evidence
-from ledger_core.reading.experiment import ExperimentView, Series
+from ledger_core.reading.experiment import ExperimentView, SeriesView
 from ledger_core.reading.ledger import Follower, LedgerView, Wanted, is_wanted
 from ledger_core.reading.series import series_by_run
 from ledger_core.reading.withheld import as_carried
@@ -68,7 +68,7 @@ class LedgerSet:
         self._witnesses = [witness_key(each).text for each in witnesses]
         self.path, self.carried = Path(path), carried
         self.ledgers: tuple[LedgerView, ...] = ()
-        self.series: dict[str, Series] = {}
+        self.series: dict[str, SeriesView] = {}
         """Whole, by the id of each run. Only a view's own `series` is sure to be audited."""
         self.absence: BadInput | None = None
         """Why there is no ledger, if there is none."""
@@ -150,7 +150,7 @@ class LedgerSet:
                 self._drawn |= {run.id for run in series.runs}
         return audited != self._wanted | self._drawn
 
-    def _series_of(self, view: ExperimentView) -> Series | None:
+    def _series_of(self, view: ExperimentView) -> SeriesView | None:
         if (series := self.series.get(view.id)) is None:
             return None
         if self._runs is None:

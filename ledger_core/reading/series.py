@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger_core.chain.folder import is_kept_side
 from ledger_core.reading.broken import opening_in_a_series
-from ledger_core.reading.experiment import ExperimentView, Series, SeriesEntry
+from ledger_core.reading.experiment import ExperimentView, SeriesEntry, SeriesView
 from ledger_core.reading.ledger import Followed, LedgerView
 from ledger_core.rules.series import SeriesId, series_id
 
@@ -15,19 +15,19 @@ _Held = tuple[LedgerView, ExperimentView]
 _AFTER_ANY_TIME = "~"
 
 
-def series_by_run(ledgers: Sequence[LedgerView], unlisted: Collection[Path]) -> dict[str, Series]:
+def series_by_run(ledgers: Sequence[LedgerView], unlisted: Collection[Path]) -> dict[str, SeriesView]:
     """By the id of each experiment that is in one. Anyone can choose a name, so the owner must agree too."""
     members: dict[SeriesId, list[_Held]] = defaultdict(list)
     for ledger in ledgers:
         for view in ledger.experiments:
             if series := series_id(view.plan, view.owner):
                 members[series].append((ledger, view))
-    found: dict[str, Series] = {}
+    found: dict[str, SeriesView] = {}
     hidden = {folder.name for folder in unlisted}
     for (name, owner), held in members.items():
         runs = tuple(_Citations(name, owner, _each_once(held), ledgers).in_order())
         latest = next((run for run in reversed(runs) if run.ledger not in hidden), runs[-1])
-        found |= dict.fromkeys((view.id for _, view in held), Series(name, owner, runs, latest.id))
+        found |= dict.fromkeys((view.id for _, view in held), SeriesView(name, owner, runs, latest.id))
     return found
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from fractions import Fraction
 
 from ledger_core.reading.bill import Bill, Payer, total_in_words
-from ledger_core.reading.experiment import ExperimentView, Series
+from ledger_core.reading.experiment import ExperimentView, SeriesView
 from ledger_core.reading.ledger import LedgerView
 from ledger_core.render import facts
 from ledger_core.render.choices import LABELS, current, families, is_open, newest_first
@@ -47,7 +47,7 @@ def overview(ledgers: Sequence[LedgerView], now: datetime) -> Facts:
 
 def grouped(
     ledgers: Sequence[LedgerView], shown: ExperimentView | None = None
-) -> tuple[list[LedgerView], list[tuple[Series, list[LedgerView]]]]:
+) -> tuple[list[LedgerView], list[tuple[SeriesView, list[LedgerView]]]]:
     """Those that stand alone, as that of the experiment `shown` does; then each series with its runs' own."""
     views = [shown] if shown else [view for ledger in ledgers for view in ledger.experiments]
     every = {view.series.latest: view.series for view in views if view.series}
@@ -57,7 +57,7 @@ def grouped(
         for run in series.runs
         if run.view and run.name == run.ledger
     }
-    lone, by_series = [], dict[str, tuple[Series, list[LedgerView]]]()
+    lone, by_series = [], dict[str, tuple[SeriesView, list[LedgerView]]]()
     for ledger in ledgers:
         if (series := holding.get(ledger.name)) and not (shown and shown.ledger == ledger.name):
             by_series.setdefault(series.latest, (series, []))[1].append(ledger)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from ledger_core.reading.changes import Changes, changes
-from ledger_core.reading.experiment import ExperimentView, Gap, Series, SeriesEntry
+from ledger_core.reading.experiment import ExperimentView, Gap, SeriesEntry, SeriesView
 from ledger_core.reading.ledgers import Runs
 from ledger_core.reading.means import CONFIDENCE, Mean, cost_measure, means
 from ledger_core.render.choices import stands_for_a_series
@@ -135,7 +135,7 @@ def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> It
         yield "Run alongside the one before, and not after it."
 
 
-def _title(view: ExperimentView, whole: Series, drawn: Series) -> str:
+def _title(view: ExperimentView, whole: SeriesView, drawn: SeriesView) -> str:
     """A run that is not here may have cited others."""
     shown, total = len(drawn.runs), drawn.earlier + len(drawn.runs) + drawn.later
     name = f"The series {drawn.name}{', up to this run' * bool(view.unseen)}"
@@ -147,7 +147,7 @@ def _title(view: ExperimentView, whole: Series, drawn: Series) -> str:
     return f"{name}: {which} of {at_least}{total:,}"
 
 
-def _notes(drawn: Series, runs: Sequence[Facts]) -> Iterator[str]:
+def _notes(drawn: SeriesView, runs: Sequence[Facts]) -> Iterator[str]:
     if any(run["arms"] for run in runs):
         yield f"Each figure is a mean, with a {100 * CONFIDENCE}% Dirichlet interval that decides nothing."
         yield "Those of cost and time leave out questions dearer than any seen."
