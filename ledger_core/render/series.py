@@ -6,7 +6,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 from ledger_core.reading.changes import Changes, changes
-from ledger_core.reading.experiment import ExperimentView, Gap, Series, SeriesEntry
+from ledger_core.reading.experiment import ExperimentView, Gap, SeriesEntry, SeriesView
+from ledger_core.reading.ledgers import Runs
 from ledger_core.reading.means import CONFIDENCE, Mean, cost_measure, means
 from ledger_core.render.choices import stands_for_a_series
 from ledger_core.render.forest import Facts
@@ -23,14 +24,16 @@ _GAPS: dict[Gap, str] = {
 }
 
 
-def series(view: ExperimentView, *, every_run: bool) -> Facts | None:
+def series(view: ExperimentView, runs_drawn: Runs) -> Facts | None:
     if view.series is None:
         return None
     brief = view.series.briefly(view)
-    drawn = view.series if every_run else brief
+    drawn = view.series if runs_drawn == "all" else brief
     figures = [_figures(run.view) if run.view and _has_figures(run.view) else {} for run in drawn.runs]
-    costs = list(dict.fromkeys(_cost_heading(each) for run in drawn.runs if (each := run.view)))
-    changed, own = _changed(drawn.runs), drawn.place_of(view)
+    measured = [run.view for run in drawn.runs if run.view and _has_figures(run.view)]
+    costs = list(dict.fromkeys(map(_cost_heading, measured or [view])))
+    changed = {after.id: changes(before, after) for before, after in pairwise(measured)}
+    own = drawn.place_of(view)
     runs = [
         {
             **_heading(run),
@@ -47,7 +50,7 @@ def series(view: ExperimentView, *, every_run: bool) -> Facts | None:
         "headings": [_SCORE, costs[0] if len(costs) == 1 else "Cost", _TIME],
         "runs": runs,
         "note": " ".join(_notes(drawn, runs)),
-        "trends": trends(runs, figures, [_SCORE, *costs, _TIME]) if every_run else None,
+        "trends": trends(runs, figures, [_SCORE, *costs, _TIME]) if runs_drawn == "all" else None,
     }
 
 
@@ -121,12 +124,6 @@ def _cell(mean: Mean | None, unit: str) -> Facts:
     }
 
 
-def _changed(runs: Sequence[SeriesEntry]) -> dict[str, Changes]:
-    """Since the last run that has figures."""
-    views = [run.view for run in runs if run.view and _has_figures(run.view)]
-    return {after.id: changes(before, after) for before, after in pairwise(views)}
-
-
 def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> Iterator[str]:
     if run.gap:
         yield _GAPS[run.gap]
@@ -138,7 +135,7 @@ def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> It
         yield "Run alongside the one before, and not after it."
 
 
-def _title(view: ExperimentView, whole: Series, drawn: Series) -> str:
+def _title(view: ExperimentView, whole: SeriesView, drawn: SeriesView) -> str:
     """A run that is not here may have cited others."""
     shown, total = len(drawn.runs), drawn.earlier + len(drawn.runs) + drawn.later
     name = f"The series {drawn.name}{', up to this run' * bool(view.unseen)}"
@@ -150,7 +147,7 @@ def _title(view: ExperimentView, whole: Series, drawn: Series) -> str:
     return f"{name}: {which} of {at_least}{total:,}"
 
 
-def _notes(drawn: Series, runs: Sequence[Facts]) -> Iterator[str]:
+def _notes(drawn: SeriesView, runs: Sequence[Facts]) -> Iterator[str]:
     if any(run["arms"] for run in runs):
         yield f"Each figure is a mean, with a {100 * CONFIDENCE}% Dirichlet interval that decides nothing."
         yield "Those of cost and time leave out questions dearer than any seen."
