@@ -17,6 +17,8 @@ from ledger_core.schema.rule import Measure
 
 CONFIDENCE = Fraction(9, 10)
 _ALPHA = (1 - CONFIDENCE) / 2
+_MOST_UNITS = 250
+"""A bound takes time as the square of this, and a series has six for each arm of each run."""
 
 Ends = tuple[Fraction, Fraction]
 
@@ -94,4 +96,4 @@ def _of_cost(arms: Comparison, arm: str, measure: Measure) -> Ends | None:
 
 
 def _weighted(arms: Comparison, totals: Sequence[Fraction]) -> list[dirichlet.Unit]:
-    return list(zip(totals, arms.sizes, strict=True))
+    return dirichlet.pooled(list(zip(totals, arms.sizes, strict=True)), _MOST_UNITS)

@@ -60,7 +60,7 @@ def ratio_interval(
 
 
 def score_lower(units: Sequence[Unit], alpha: Fraction) -> Fraction:
-    pools = _pooled(units)
+    pools = pooled(units)
     largest = max(weight for _, weight in pools)
     return _lower([*pools, (-largest, largest)], -1, 1, alpha)
 
@@ -77,14 +77,14 @@ def ratio_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fracti
 
 def mean_lower(units: Sequence[Unit], alpha: Fraction) -> Fraction:
     """For totals that are never negative."""
-    pools = _pooled(units)
+    pools = pooled(units)
     return _lower([*pools, (_ZERO, max(weight for _, weight in pools))], 0, UNBOUNDED, alpha)
 
 
 def mean_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fraction:
     """The worst unit is one question that costs the cap, or as much as any cluster did."""
-    pools, pooled = _pooled(units), len(units[::MOST_UNITS])
-    pad = (-max(cap * pooled, *(total for total, _ in pools)), Fraction(pooled))
+    pools, size = pooled(units), len(units[::MOST_UNITS])
+    pad = (-max(cap * size, *(total for total, _ in pools)), Fraction(size))
     return -_lower([*((-total, weight) for total, weight in pools), pad], -UNBOUNDED, 0, alpha)
 
 
@@ -121,13 +121,13 @@ def _lower(units: Sequence[Unit], low: int, high: int, alpha: Fraction) -> Fract
     return Fraction(low, GRID)
 
 
-def _pooled(units: Sequence[Unit]) -> list[Unit]:
-    pools = (units[first::MOST_UNITS] for first in range(min(len(units), MOST_UNITS)))
+def pooled(units: Sequence[Unit], most: int = MOST_UNITS) -> list[Unit]:
+    pools = (units[first::most] for first in range(min(len(units), most)))
     return [(sum((x for x, _ in pool), _ZERO), sum((w for _, w in pool), _ZERO)) for pool in pools]
 
 
 def _capped(units: Sequence[Unit], cap: Fraction) -> tuple[list[Unit], Fraction]:
-    pools = _pooled(units)
+    pools = pooled(units)
     return pools, max(cap * len(units[::MOST_UNITS]), *map(max, pools))
 
 
