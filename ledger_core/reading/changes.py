@@ -12,7 +12,7 @@ from ledger_core.schema.plan import Plan
 
 _OF_A_PLAN: dict[str, Callable[[Plan], object]] = {
     "the rule": lambda plan: (plan.rule.checks, plan.rule.any_of),
-    "the grader": lambda plan: (plan.grader, plan.judge and (plan.judge.model, plan.judge.scale)),
+    "the grader": lambda plan: (plan.grader, plan.judge_model, plan.judge and plan.judge.scale),
     "the arms": lambda plan: {(arm.name, arm.kind, arm.model or plan.model.name) for arm in plan.arms},
 }
 
