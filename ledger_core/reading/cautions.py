@@ -10,6 +10,7 @@ from ledger_core import wording
 from ledger_core.reading import earlier_cautions
 from ledger_core.reading.amendments import amended
 from ledger_core.reading.experiment import Caution, ExperimentView
+from ledger_core.rules.series import short_id
 from ledger_core.rules.versions import TODAY
 from ledger_core.wire.names import same_model
 from ledger_core.wording.figures import MEASURES, counted, rounded, some_of
@@ -37,7 +38,10 @@ def _attempts(view: ExperimentView) -> Iterator[str]:
     others = tuple(
         replace(each, outcome="unfinished") if each.outcome == "running" else each for each in others
     )
-    named = [f"{each.id} ({each.outcome}{'' if each.is_certain else doubt})" for each in others[:_MOST_NAMED]]
+    named = [
+        f"{short_id(each.id)} ({each.outcome}{'' if each.is_certain else doubt})"
+        for each in others[:_MOST_NAMED]
+    ]
     rest = Counter(each.outcome for each in others[_MOST_NAMED:])
     named += (f"{count:,} more ({outcome})" for outcome, count in rest.items())
     what = "on these questions" if all(each.shares_questions for each in others) else "at this claim"

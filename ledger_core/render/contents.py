@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ledger_core.audit.private import openable
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
+from ledger_core.rules.series import short_id
 from ledger_core.wording.figures import counted, some_of
 
 
@@ -14,7 +15,7 @@ def contents(view: ExperimentView, ledgers: Sequence[LedgerView], texts: Collect
 
 
 def _of_its_own(view: ExperimentView, texts: Collection[str]) -> str:
-    events = f"This file holds {view.id}’s {counted(len(view.seqs), 'event')}"
+    events = f"This file holds {short_id(view.id)}’s {counted(len(view.seqs), 'event')}"
     private = [] if view.plan.publish_texts else openable(view.read_events())
     if not private:
         return f"{events}, with its plan, questions, prompts and replies, which its ledger makes public."

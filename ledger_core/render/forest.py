@@ -70,7 +70,8 @@ def forest(view: ExperimentView) -> Facts | None:
     ]
     levels = _levels(view, checks)
     return {
-        "title": f"Quality alone, in points against {_baseline(checks)}, with {levels}% intervals",
+        "title": f"Quality alone, in points against {_baseline(checks)}, with {levels}% intervals"
+        + " (a narrower one decides a failure)" * any(_fails_across_its_margin(*each) for each in scored),
         "rows": rows,
         "zero": place(Fraction(0)),
         "margins": [{"at": place(bar), "words": _whole_points(bar)} for bar in bars],
@@ -144,6 +145,12 @@ def _ends(result: CheckResult) -> Interval | PairedTable:
     ends = result.paired or result.interval
     assert ends is not None
     return ends
+
+
+def _fails_across_its_margin(check: QualityCheck, result: CheckResult) -> bool:
+    """Later attempts and rival arms widen only the interval that must pass."""
+    lower, upper = Fraction(_ends(result).lower), Fraction(_ends(result).upper)
+    return result.outcome == "fail" and any(lower < bar < upper for bar in _bars(check))
 
 
 def _bars(check: QualityCheck) -> list[Fraction]:

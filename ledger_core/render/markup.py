@@ -17,6 +17,7 @@ from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ledger_core.render.plot import plot
+from ledger_core.rules.series import short_id
 from ledger_core.wording.figures import (
     MEASURES,
     counted,
@@ -58,6 +59,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "percent": lambda share: f"{rounded(100 * Fraction(share), 1, [Fraction(100)])}%",
     "moment": lambda time: f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     "shell": lambda path: shlex.quote(str(path)),
+    "short": short_id,
     "address": _address,
 }
 """Sent reports are drawn again with these. To show a figure another way, add a filter."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger_core.render.forest import Facts
+from ledger_core.rules.series import short_id
 from ledger_core.terminal import table
 
 _TRACK = 41
@@ -10,7 +11,7 @@ _TRACK = 41
 
 def screen(told: Facts, standing: str = "") -> Iterator[str]:
     """`standing` says where an experiment with no label has got to."""
-    yield f"{told['id']}: {told['label'] or 'no label'}"
+    yield f"{short_id(told['id'])}: {told['label'] or 'no label'}"
     yield f"The claim: {told['claim']}"
     yield told["follows"] or standing
     if arms := told["table"]:

@@ -32,6 +32,12 @@ def is_run_name(name: str, series: str | None = None) -> bool:
     return bool(re.fullmatch((re.escape(series[:_LONGEST_STEM]) if series else ".+") + _ENDING, name))
 
 
+def short_id(id: str) -> str:
+    """For a reader's eyes. A run's ledger has the run's own name, which need not be said twice."""
+    ledger, _, name = id.rpartition("/")
+    return name if ledger == name and is_run_name(name) else id
+
+
 class Settled:
     """A run that passed has paid for the attempts that it signed, and for none that it never saw."""
 

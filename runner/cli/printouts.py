@@ -11,6 +11,7 @@ from ledger_core.render.choices import current, disagreeing
 from ledger_core.render.decision import decision
 from ledger_core.render.screen import screen
 from ledger_core.render.series import in_a_row
+from ledger_core.rules.series import short_id
 from ledger_core.terminal import table
 from ledger_core.wording.figures import elapsed, priced_in, some_of, three_figures
 
@@ -28,7 +29,7 @@ def listing(views: Sequence[ExperimentView]) -> Iterator[str]:
             *([f"the series {series['name']} has {series['tally']}"] if series else []),
             *_remarks(view),
         ]
-        rows.append((view.id, _state(view), view.label or "", "; ".join(remarks)))
+        rows.append((short_id(view.id), _state(view), view.label or "", "; ".join(remarks)))
     yield from table(rows, str.ljust)
 
 

@@ -14,6 +14,7 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import LedgerSet, Runs
 from ledger_core.reading.summary import brief, full, receipt
 from ledger_core.rules.lifecycle import Lifecycle
+from ledger_core.rules.series import short_id
 from ledger_core.schema.fields import Label
 from ledger_core.terminal import clean, emit_json, say
 from runner.cli import printouts
@@ -138,7 +139,9 @@ def misses(label: str, views: Sequence[ExperimentView]) -> bool:
     missed = [] if views else [f"No experiment has run, so none is {label}."]
     for view in views:
         if not view.report or view.report.label != label:
-            missed.append(f"{view.id} is {view.report.label if view.report else view.stage}, not {label}.")
+            missed.append(
+                f"{short_id(view.id)} is {view.report.label if view.report else view.stage}, not {label}."
+            )
         elif label == "SUPPORTED" and view.label_today:
             missed.append(
                 f"{view.id} is recorded as {label}, but by today's rule, with every attempt in sight, "

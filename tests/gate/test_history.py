@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tests.gate.conftest import adder
 from tests.report.files import Shown, everything_in
 from tests.support.git import commit, git
 
@@ -40,3 +41,20 @@ def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):
     assert "Caution (withheld)" not in Shown(Path("r.html")).text
     for private in ("Be kind", "Always answer", "marmalade", "+ 100?"):
         assert private not in everything_in(Path("r.html")) + markdown
+
+
+def test_a_later_attempt_that_fails_across_its_margin_says_why(project):
+    def wrong_under(limit):
+        return lambda system, user: (
+            "0" if "new" in system and int(user.split()[2]) < limit else adder("", user)
+        )
+
+    project.ask(25)
+    project.provider.answer = wrong_under(25)
+    first = project.next_run("A new one.", status=1)
+    assert "a narrower one" not in project.command("show", first).out
+    project.provider.answer = wrong_under(14)
+    second = project.next_run("Another new one.", status=1)
+    shown = project.command("show", second).out
+    assert shown.startswith(f"{second}: NOT SUPPORTED") and f"as recorded: {first} (NOT SUPPORTED)" in shown
+    assert "with 95% intervals (a narrower one decides a failure)" in shown and "−76 to −27" in shown

@@ -277,6 +277,6 @@ def test_list_gives_a_series_one_row_and_each_open_run_another(command, history)
     history.run(wrong=20)
     paused, latest = history.run(stage="paused"), history.run(questions=sums(40))
     _, *rows = command("list", history.events).out.splitlines()
-    assert [row.split("/")[0] for row in rows] == [paused, latest]
+    assert [row.split()[0] for row in rows] == [paused, latest]
     assert "the series gate has 3 runs: 1 NOT SUPPORTED, 1 paused, 1 SUPPORTED" in rows[1]
     assert len(command("list", history.events, "--json").json()) == 3
