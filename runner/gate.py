@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from ledger_core import BadInput, Checkout, Experiment, Ledger, Plan, Refused, Series
 from ledger_core.reading.experiment import ExperimentView
@@ -43,8 +44,11 @@ def require_not_anothers(plan: Plan) -> None:
     with suppress(BadInput), Ledger(create=False) as own:
         if steps.registered(own, plan):
             return
-    for view in LedgerSet(only=plan.name).refresh().experiments:
-        if view.hash and view.name == plan.name:
+    ledgers = LedgerSet(only=plan.name).refresh()
+    for view in ledgers.experiments:
+        if (view.hash and view.name == plan.name) or (
+            view.plan.series == plan.name and not _is_writable(ledgers.folder_of(view))
+        ):
             raise Refused(
                 f"{plan.name} is in the ledger {view.ledger}, which is not this machine's own. Set "
                 "SCIENCE_ENGINE_KEY to the line that `science-engine key export` prints where its keys are, "
@@ -58,6 +62,13 @@ def with_every_attempt(ledger: Ledger, name: str) -> ExperimentView:
     wanted = f"{folders[0].name}/{name}"
     with LedgerSet(folders[0].parent, only=wanted, private=True, find=lambda _: folders) as ledgers:
         return ledgers.refresh().find(wanted)
+
+
+def _is_writable(folder: Path) -> bool:
+    with suppress(Refused), Ledger(folder, create=False) as ledger:
+        ledger.require_writable()
+        return True
+    return False
 
 
 def _require_unchanged(experiment: Experiment, checkout: Checkout) -> None:

@@ -39,6 +39,8 @@ def _lines(task: str, outline: TaskOutline, is_a_gate: bool) -> Iterator[str]:
     yield f"name = {_quoted(re.sub(r'[^A-Za-z0-9]+', '-', outline.name).strip('-')[:40] or 'task')}"
     yield f"question = {_quoted(question)}"
     yield f'server = {{ kind = "other", wire = "{wire}" }}    # openai, anthropic, gemini or ollama'
+    if others := [_quoted(_wire_and_name(each)[1]) for each in outline.other_models]:
+        yield f"model = {{ others = [{', '.join(dict.fromkeys(others))}] }}    # those of the task's roles"
     yield from _grader(outline, wire, baseline)
     yield f"samples = {outline.epochs}    # the task's epochs"
     # Inspect gives the scorers half as long again, and a sandbox must start.

@@ -23,7 +23,9 @@ def read_eval_log(file: Path, plan: Plan) -> LoggedRun:
     from ledger_core.inspect_worker.scores import score_among
 
     if not file.is_file():
-        raise BadInput(f"{file}: no such file")
+        raise BadInput(
+            f"{file}: {'is a folder. Give each log with --log' if file.is_dir() else 'no such file'}"
+        )
     try:
         spec = log.read_eval_log(file, header_only=True).eval
         samples = log.read_eval_log_sample_summaries(file)
@@ -43,7 +45,7 @@ def read_eval_log(file: Path, plan: Plan) -> LoggedRun:
     if len(scores) < 2:
         raise BadInput(f"{file}: a spread needs the scores of two samples or more, and {why_none}")
     means = {name: fmean(some) for name, some in scores.items()}
-    return LoggedRun(spec.model, spec.task_args, means, dict(tokens))
+    return LoggedRun(spec.task, spec.model, spec.task_args, means, dict(tokens))
 
 
 def _tokens_of(sample: "EvalSampleSummary", model: str) -> Tokens | None:

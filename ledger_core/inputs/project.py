@@ -42,11 +42,7 @@ class Project:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """With LF line ends, so that any checkout of the same code agrees."""
-        return {
-            name: hashlib.sha256(file.content.replace(b"\r\n", b"\n")).hexdigest()
-            for name, file in self.files.items()
-        }
+        return {name: _digest_of(name, file) for name, file in self.files.items()}
 
     @cached_property
     def installed(self) -> list[str]:
@@ -86,6 +82,13 @@ class Project:
                     is_apart = is_hidden(name.as_posix()) and not name.is_relative_to(self.start)
                     return None if is_apart and not self.is_installed(name.as_posix()) else name.as_posix()
         return None
+
+
+def _digest_of(name: str, file: File) -> str:
+    """With LF line ends, so that any checkout agrees. But a shell script breaks by those, or by its mode."""
+    is_a_script = file.content.startswith(b"#!") or name.endswith(".sh")
+    digest = hashlib.sha256(file.content if is_a_script else file.content.replace(b"\r\n", b"\n"))
+    return digest.hexdigest() + "x" * bool(file.mode & stat.S_IXUSR)
 
 
 def is_hidden(name: str) -> bool:

@@ -26,8 +26,9 @@ def written_out(values: Values) -> Values:
     if is_inspects and isinstance(listed := values.get("arms"), list):
         values["arms"] = [{"kind": "inspect", **arm} if isinstance(arm, dict) else arm for arm in listed]
     arms = tables_in(values.get("arms"))
-    if "model" not in values and arms and all(isinstance(arm.get("model"), str) for arm in arms):
-        values["model"] = {"name": arms[0]["model"]}
+    is_named_by_all = arms and all(isinstance(arm.get("model"), str) for arm in arms)
+    if is_named_by_all and isinstance(model := values.get("model", {}), dict):
+        values["model"] = {"name": arms[0]["model"], **model}
     names = [arm.get("name") for arm in arms]
     if (
         isinstance(rule := values.get("rule"), dict)

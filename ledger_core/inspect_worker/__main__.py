@@ -15,7 +15,7 @@ from typing import BinaryIO
 from pydantic import TypeAdapter
 
 from ledger_core.errors import BadInput
-from ledger_core.inspect_worker.messages import SECONDS_TO_CLEAN_UP, Ask, Failed, Orders, Stop
+from ledger_core.inspect_worker.messages import SECONDS_TO_CLEAN_UP, Ask, Failed, Orders, Stop, Waited
 from ledger_core.schema.fields import Record
 
 _FRAMES_SHOWN = 3
@@ -62,11 +62,11 @@ def _obey(given: BinaryIO, tell: Callable[[Record], None]) -> None:
         asyncio.run(feeding.run(arms, orders, partial(_listening, given), tell))
 
 
-def _listening(given: BinaryIO) -> asyncio.Queue[Ask | Stop | None]:
-    loop, asked = asyncio.get_running_loop(), asyncio.Queue[Ask | Stop | None]()
+def _listening(given: BinaryIO) -> asyncio.Queue[Ask | Stop | Waited | None]:
+    loop, asked = asyncio.get_running_loop(), asyncio.Queue[Ask | Stop | Waited | None]()
 
     def listen() -> None:
-        for message in map(TypeAdapter[Ask | Stop](Ask | Stop).validate_json, given):
+        for message in map(TypeAdapter[Ask | Stop | Waited](Ask | Stop | Waited).validate_json, given):
             loop.call_soon_threadsafe(asked.put_nowait, message)
         with suppress(RuntimeError):  # Inspect has ended already.
             loop.call_soon_threadsafe(asked.put_nowait, None)

@@ -11,15 +11,15 @@ from inspect_ai.dataset import Sample
 from inspect_ai.hooks import Hooks, ModelUsageData, SampleInit, SampleScoring, TaskEnd, TaskStart, hooks
 from inspect_ai.log import EvalSample
 
-from ledger_core.inspect_worker import internals
+from ledger_core.inspect_worker import fence, internals
 from ledger_core.inspect_worker.loading import LoadedArm
-from ledger_core.inspect_worker.messages import Ask, Done, Failed, Orders, Stop
+from ledger_core.inspect_worker.messages import Ask, Done, Failed, Orders, Stop, Waited
 from ledger_core.inspect_worker.routing import PHASE, Phase, note_a_generation
 from ledger_core.inspect_worker.samples import made_up, with_its_media
 from ledger_core.inspect_worker.scores import score_among
 
 Tell = Callable[[Done | Failed], None]
-Asked = asyncio.Queue[Ask | Stop | None]
+Asked = asyncio.Queue[Ask | Stop | Waited | None]
 _ARM = "science_engine_arm"
 _AT_ONCE = 1024
 """The most that a plan's concurrency can be. The recorder sets the pace."""
@@ -38,6 +38,11 @@ class _Answer:
         self.is_stopped = True
         if self.running:
             self.running.interrupt("error")
+
+    def waited(self, seconds: float) -> None:
+        """Inspect leaves its own waits out of a task's `working_limit`, and cannot see the recorder's."""
+        if request := self.scoring.last_request or self.solving.last_request:
+            request.run(internals.report_sample_waiting_time, seconds)
 
 
 _ANSWER: ContextVar[_Answer] = ContextVar("answer")
@@ -105,6 +110,7 @@ class Feed(SampleSource):
                 score=score,
                 why_no_score=_encodable(why_not),
                 connections=sorted(answer.solving.connections),
+                code_run=[*map(_encodable, fence.code_run())],
             )
         )
 
@@ -129,7 +135,7 @@ async def run(arms: list[LoadedArm], orders: Orders, listen: Callable[[], Asked]
     """Until the queue that `listen` starts gives None."""
     feeds = {arm.name: Feed(arm, orders, tell) for arm in arms}
     _watch(feeds, tell)
-    passing_on = asyncio.create_task(_pass_on(listen(), feeds))
+    passing_on = asyncio.create_task(_pass_on(listen(), feeds, tell))
     await eval_async(
         [feed.task() for feed in feeds.values()],
         model=None,
@@ -154,14 +160,19 @@ async def run(arms: list[LoadedArm], orders: Orders, listen: Callable[[], Asked]
     passing_on.cancel()
 
 
-async def _pass_on(asked: Asked, feeds: dict[str, Feed]) -> None:
+async def _pass_on(asked: Asked, feeds: dict[str, Feed], tell: Tell) -> None:
     while message := await asked.get():
         if isinstance(message, Ask):
             feeds[message.arm].ask(message)
             continue
         for answer in (each for feed in feeds.values() for each in feed.answers.values()):
-            if answer.ask.number == message.stop:
+            if answer.ask.number != message.number:
+                continue
+            if isinstance(message, Waited):
+                answer.waited(message.seconds)
+            else:
                 answer.stop()
+                tell(Done(number=message.number, error="it ran past [run] timeout"))  # A scorer may run on.
     for feed in feeds.values():
         feed.close()
 

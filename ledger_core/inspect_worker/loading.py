@@ -1,6 +1,7 @@
 """Loads the task once for each arm, as `inspect eval` would for each model."""
 
 import random
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -9,11 +10,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from inspect_ai import Task
+from inspect_ai import Task, list_tasks
 from inspect_ai.model import GenerateConfig, Model, get_model
 
 from ledger_core.errors import BadInput
-from ledger_core.inspect_worker import internals
+from ledger_core.inspect_worker import fence, internals
 from ledger_core.inspect_worker.messages import ArmOrder, CheckoutsCopy, Loaded, Orders, TaskOutline
 from ledger_core.inspect_worker.samples import (
     Samples,
@@ -38,7 +39,17 @@ class LoadedArm:
 
 
 def load(orders: Orders) -> tuple[list[LoadedArm], Loaded]:
-    """Raises BadInput."""
+    """Raises BadInput. A file that the copy lacks is the cause of whatever else goes wrong."""
+    fence.put_up(orders.originals)
+    sys.path.append(str(Path.cwd()))  # Or a package that is installed from here would be the original.
+    try:
+        return _load(orders)
+    finally:
+        if fence.lacking:
+            raise BadInput(fence.lacking[0])
+
+
+def _load(orders: Orders) -> tuple[list[LoadedArm], Loaded]:
     with _in_the_checkout(orders.checkout) as top:
         arms = [_loaded(orders, arm) for arm in orders.arms]
         first = arms[0]
@@ -78,21 +89,37 @@ def _task(orders: Orders, named: str, arm: ArmOrder) -> tuple[Model, Task]:
     # A solver or scorer may ask for its model as it is made.
     internals.init_active_model(model, config)
     internals.init_model_roles({_GRADER: get_model(orders.grader)} if orders.grader else {})
-    with _seeded():
-        tasks = internals.load_tasks([named], arm.task_args)
-    if len(tasks) != 1:
-        names = ", ".join(f"{named}@{each.name}" for each in tasks)
-        raise BadInput(f"it holds {len(tasks)} tasks. Name one: {names}" if tasks else "it holds no @task")
-    (task,) = tasks
+    task = _the_one_in(named, arm)
     if named == orders.task:
         for key in sorted(arm.task_args.keys() - _arguments_of(task)):
             raise BadInput(f"it takes no argument {key}, which is in the task_args of {arm.name}")
     task.config = task.config.merge(config)
+    if task.model:  # The arm's takes its place, and its settings.
+        model.config = task.model.config
     roles = task.model_roles or {}
     # The task's own may carry settings.
     if orders.grader and not str(roles.get(_GRADER)).endswith(f"/{orders.grader.rpartition('/')[2]}"):
         task.model_roles = {**roles, _GRADER: get_model(orders.grader)}
     return model, task
+
+
+def _the_one_in(named: str, arm: ArmOrder) -> Task:
+    file, _, name = named.partition("@")
+    known = [each.name for each in list_tasks(file, root_dir=Path.cwd())] if Path(file).is_file() else []
+    if known and (name not in known if name else len(known) > 1):
+        raise BadInput(f"name one of its tasks: {', '.join(f'{file}@{each}' for each in known)}")
+    try:
+        with _seeded():
+            tasks = internals.load_tasks([named], arm.task_args)
+    except TypeError as error:
+        if not re.match(rf"({'|'.join(known)})\(\) missing \d+ required", str(error)):
+            raise
+        raise BadInput(
+            f"{error}. Give it in each arm's task_args; or, for `init`, give it a default"
+        ) from None
+    if len(tasks) != 1:
+        raise BadInput(f"it gives {len(tasks)} tasks, and a plan takes one")
+    return tasks[0]
 
 
 def _arguments_of(task: Task) -> set[str]:
@@ -168,9 +195,9 @@ def _roles(committed: Task, checkouts: Task) -> dict[str, Any]:
 
 
 def _outline(arm: LoadedArm) -> TaskOutline:
-    task = arm.task
+    task, roles = arm.task, arm.task.model_roles or {}
     named = [
-        internals.registry_params(scorer).get("model") or (task.model_roles or {}).get(_GRADER)
+        internals.registry_params(scorer).get("model") or roles.get(_GRADER)
         for scorer in task.scorer or ()
         if internals.registry_unqualified_name(scorer).startswith("model_graded")
     ]
@@ -184,5 +211,8 @@ def _outline(arm: LoadedArm) -> TaskOutline:
         scorers=scorers_of(task),
         grader=next((str(each) for each in named if isinstance(each, str | Model)), None),
         grades_itself=None in named,
+        other_models=[
+            str(each) for role, each in roles.items() if role != _GRADER and isinstance(each, Model)
+        ],
         metadata=metadata_keys(arm.samples),
     )

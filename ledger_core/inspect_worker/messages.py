@@ -32,6 +32,8 @@ class Orders(Record):
     questions: str
     """The task whose dataset is asked. In a rehearsal it is another."""
     checkout: CheckoutsCopy | None
+    originals: dict[str, str] = {}
+    """For each copy's starting folder, the plan's."""
     arms: list[ArmOrder]
     scorer: str | None
     grader: str | None
@@ -55,8 +57,16 @@ class Ask(Record):
 
 
 class Stop(Record):
-    stop: int
-    """The number of an Ask."""
+    """It is answered at once, by a Done."""
+
+    number: int
+
+
+class Waited(Record):
+    """The recorder has held a request back, as through an outage."""
+
+    number: int
+    seconds: float
 
 
 class Described(Record):
@@ -81,6 +91,8 @@ class TaskOutline(Record):
     """The model that its scorers name."""
     grades_itself: bool
     """Whether a scorer would otherwise call the model that it is grading."""
+    other_models: list[str]
+    """Those of its other roles."""
     metadata: list[str]
 
 
@@ -100,6 +112,7 @@ class Done(Record):
     score: float | None = None
     why_no_score: str = ""
     connections: list[tuple[str, int]] = []
+    code_run: list[str] = []
 
 
 class Failed(Record):

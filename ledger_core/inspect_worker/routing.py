@@ -6,7 +6,8 @@ uses a provider's SDK itself.
 
 import socket
 import sys
-from contextvars import ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
@@ -23,6 +24,7 @@ class Phase:
     requests: int = 0
     generations: int = 0
     mistake: str | None = None
+    last_request: Context | None = None
     connections: set[tuple[str, int]] = field(default_factory=set)
 
 
@@ -39,6 +41,12 @@ def route_every_request() -> None:
             client.send = _routing_httpx(client.send, library.URL)
     session = import_module("aiohttp").ClientSession  # Google's SDK uses it.
     session._request = _routing_aiohttp(session._request)  # noqa: SLF001
+    submit = ThreadPoolExecutor.submit
+
+    def in_its_samples_context(pool: Any, work: Any, /, *given: Any, **named: Any) -> Any:
+        return submit(pool, copy_context().run, work, *given, **named)
+
+    ThreadPoolExecutor.submit = in_its_samples_context  # type: ignore[method-assign]
     sys.addaudithook(_note_a_connection)
 
 
@@ -70,15 +78,19 @@ def _routing_aiohttp(send: Any) -> Any:
 
 def _routed(url: str) -> str:
     if (phase := PHASE.get()) is None:
-        raise Unroutable("the task called a model outside any sample, so no arm could be charged")
+        raise Unroutable(
+            "the task called a model outside any sample, so no arm could be charged. "
+            "A thread that it starts needs contextvars.copy_context().run"
+        )
     wire, _, rest = url.removeprefix(f"{NOWHERE}/").partition("/")
     if wire not in phase.routes:
         phase.mistake = (
-            f'it called a model by wire = "{wire}", and its server has another. For a scorer\'s model, '
-            f'write grader = {{ model = "NAME", wire = "{wire}" }}'
+            f'it called a model by wire = "{wire}", and its server has another. Only a scorer may, once the '
+            f'solvers are done: write grader = {{ model = "NAME", wire = "{wire}" }}'
         )
         raise Unroutable(phase.mistake)
     phase.requests += 1
+    phase.last_request = copy_context()
     return f"{phase.routes[wire]}/{rest}"
 
 

@@ -14,6 +14,7 @@ from inspect_ai.model import ChatMessage, Content
 from inspect_ai.util import materialize_media
 
 from ledger_core.errors import BadInput
+from ledger_core.inspect_worker.fence import note_if_lacking
 from ledger_core.inspect_worker.messages import Described
 
 Samples = dict[str, Sample]
@@ -128,6 +129,7 @@ def _media_in(message: Any) -> list[Content]:
 @cache  # Many samples may share one large file.
 def _held_by(source: str) -> str:
     """The digest of a file or folder; or, if it names none here, of the text or URL itself."""
+    note_if_lacking(source)
     if os.path.isfile(source):  # noqa: PTH113 (a text may be too long to be a path)
         with Path(source).open("rb") as file:
             return file_digest(file, "sha256").hexdigest()

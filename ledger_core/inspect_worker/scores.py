@@ -13,11 +13,15 @@ _SHOWN = 200
 
 def score_among(scores: Mapping[str, Score], scorer: str | None) -> float:
     """`scorer` may end in a dot and a key of its value. Raises ValueError with why there is no score."""
+    if scorer is None and len(scores) > 1:
+        choices = " or ".join(f'"{each}"' for each in scores)
+        raise ValueError(f"it has several scores. Name one, as grader = {{ scorer = {choices} }}")
     name, key = scorer or next(iter(scores), ""), None
     if name not in scores and "." in name:
         name, _, key = name.rpartition(".")
     if name not in scores:
-        raise ValueError(f"the scorer {name} gave no score" if name else "no scorer gave a score")
+        others = f" (there is one from {' and '.join(scores)})" if scores else ""
+        raise ValueError(f"the scorer {name} gave no score{others}" if name else "no scorer gave a score")
     value: Any = scores[name].value
     if isinstance(value, Mapping):
         if key is None or key not in value:

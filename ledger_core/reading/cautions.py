@@ -157,10 +157,11 @@ def _ungraded(view: ExperimentView, arm: str) -> Iterator[str]:
 def _judge(view: ExperimentView) -> Iterator[str]:
     if view.plan.scorer:
         judges = sorted({call.model for call in view.calls if call.purpose == "judge"})
+        compared = [arm.model or view.plan.model.name for arm in view.plan.arms]  # Judges may be in `others`.
     else:
-        judges = [view.plan.judge.model] if view.plan.judge else []
+        judges, compared = [view.plan.judge.model] if view.plan.judge else [], view.plan.models
     served = {each.asked: each.served for each in view.freeze.frozen.served} if view.freeze else {}
-    for model, judge in product(view.plan.models, judges):
+    for model, judge in product(compared, judges):
         if same_model(model, judge) or same_model(served.get(model, model), served.get(judge, judge)):
             yield f"The judge is {model}, one of the models compared. A model may favour its own answers."
             return

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.schema.plan import Plan
+from ledger_core.schema.privacy import PRIVATE
 
 _OF_A_PLAN: dict[str, Callable[[Plan], object]] = {
     "the rule": lambda plan: (plan.rule.checks, plan.rule.any_of),
@@ -29,6 +30,9 @@ def changes(before: ExperimentView, after: ExperimentView) -> Changes:
     is_the_same = _has_the_same_questions(before, after)
     found = ["the questions"] * (is_the_same is False)
     found += (what for what, part in _OF_A_PLAN.items() if part(before.plan) != part(after.plan))
+    rubrics = {each.plan.judge.rubric for each in (before, after) if each.plan.judge} - {PRIVATE}
+    if len(rubrics) > 1 and "the grader" not in found:
+        found.append("the grader")
     if (before.plan.currency, bool(before.plan.prices)) != (after.plan.currency, bool(after.plan.prices)):
         found.append("the currency")
     elif any(_rates(before.plan, model) != _rates(after.plan, model) for model in _models(before, after)):

@@ -84,6 +84,8 @@ class Past:
 
     def require_no_looser(self) -> None:
         for look in self._looks:
+            if self._was_given_up(look):
+                continue
             if look.had_these_questions and (
                 eased := dict.fromkeys(loosenings(self._plan, look.plan, has_passed=not look.is_against))
             ):
@@ -91,6 +93,16 @@ class Past:
                     f"{self._plan.name} has a looser rule than {_named(look.attempt)}, which saw these "
                     f"questions: {'; '.join(eased)}. Keep that rule, or ask fresh questions"
                 )
+
+    def _was_given_up(self, look: _Look) -> bool:
+        """A series may go back from a stricter rule that never passed, to one that it has passed under."""
+        ours = [each for each in self._looks if self._series and each.series == self._series]
+        passes = (each.plan for each in ours if not each.is_against)
+        return (
+            look.is_against
+            and look in ours
+            and any(not any(loosenings(self._plan, each, has_passed=False)) for each in passes)
+        )
 
     def attempts(self, besides: Sequence[e.EarlierAttempt] = ()) -> list[e.EarlierAttempt]:
         counted = [

@@ -89,6 +89,14 @@ def _cannot_run(plan: Plan) -> Iterator[str]:
             yield f"{place}.template: {error}"
     if any(each.cap and Decimal(each.cap) <= Decimal(each.at_most) for each in plan.rule.limit):
         yield "rule.limit: cap must be above at_most, or it would assume what the limit is to test"
+    of_commits = {arm.name for arm in plan.arms if arm.git_ref}
+    if (
+        plan.series
+        and of_commits
+        and of_commits >= {*plan.rule.candidates}
+        and len(of_commits) < len(plan.arms)
+    ):
+        yield "rule: tests only arms with a git_ref, so a worse checkout would pass. Make one the baseline"
     if plan.script and any("\0" in word for word in plan.script.command):
         yield "grader.command: holds a NUL, which no command can be given"
     if plan.run.budget and plan.prices and plan.judge_model and not plan.price_of(plan.judge_model):

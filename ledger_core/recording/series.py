@@ -100,7 +100,8 @@ class Series:
 
 
 def _first_keys(series: str) -> KeySet:
-    if os.environ.get("CI", "").lower() not in ("", "0", "false"):
+    is_in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    if is_in_ci and not os.environ.get("SCIENCE_ENGINE_HOME"):  # A job that names a home may keep it.
         raise Refused(
             f"{KEY_VARIABLE} is not set, and keys that are made in CI are lost with the job, so {series} "
             "could never have a second run. Run `science-engine key export` in your own checkout, and keep "

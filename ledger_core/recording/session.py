@@ -301,11 +301,11 @@ class Session:
                 raise self.want_pause(self.pause, turn)
             if intent.wire is None and self._fold.retries_are_spent(turn.cell):
                 raise Refused(f"the plan allows {self.plan.faults.retries} retries, and they are spent")
-            if intent.model not in (None, *self.plan.models):
+            if intent.model not in (None, *self.plan.models_for_arms):
                 mistake = f"{turn.arm} asked for the model {intent.model}, which the plan does not name"
                 if turn.arm in self._set_up.settled:
                     self.stop(mistake)
-                raise self.want_pause(Pause(mistake, turn.arm), turn)
+                raise self.want_pause(Pause(mistake, turn.arm, "List it in model.others."), turn)
 
     def _room_for(self, turn: Turn, intent: Intent) -> int:
         if intent.token_limit is None:

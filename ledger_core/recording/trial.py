@@ -1,6 +1,5 @@
 """Asks each arm one question that is not in the data, so that a mistake shows before the freeze."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,6 +20,7 @@ from ledger_core.schema.plan import Plan
 from ledger_core.wire.names import same_model
 
 _PATIENCE_S = 10
+_INSPECTS_PROVIDERS = ("openai/", "openai-api/", "anthropic/", "google/", "ollama/", "vllm/")
 _HINDRANCES = {
     "cut": "was cut off at its token limit before it gave any answer. Raise max_tokens",
     "blocked": "was blocked by the server before it gave any answer",
@@ -53,6 +53,8 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
         hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
         if THE_GRADER in session.first_failures and plan.script:
             problems.append("If the script needs work that the arm was not asked for, make the trial a task.")
+        if plan.inspect_task and any(model.startswith(_INSPECTS_PROVIDERS) for model in plan.models):
+            problems.append("Name each model as its server knows it, without Inspect's provider in front.")
         raise Refused("\n".join(["The trial call failed.", *problems, hint]))
     config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.
 
@@ -143,19 +145,14 @@ def _unsound(log: Log, fold: RunFold) -> Iterator[str]:
 
 
 def _unsound_scoring(fold: RunFold) -> Iterator[str]:
-    """An Inspect task's scorers choose their own models, and by default each arm's own."""
-    plan, by_arm = fold.plan, defaultdict[str, set[str]](set)
-    for call in (each for each in fold.calls if each.purpose == "judge"):
-        by_arm[call.arm].add(call.model)
-    if len({*map(frozenset, by_arm.values())}) > 1:
-        which = "; ".join(
-            f"{arm} by {' and '.join(sorted(models))}" for arm, models in sorted(by_arm.items())
-        )
+    """An Inspect task's scorers may name their own models."""
+    plan, judges = fold.plan, sorted({call.model for call in fold.calls if call.purpose == "judge"})
+    if judges and plan.judge_model not in (None, *judges):
         yield (
-            f"The arms were graded by different models ({which}), so their scores cannot be compared. "
-            'Name one for all, as grader = { model = "NAME" }. Inspect gives it to the role "grader"'
+            f"The plan says that {plan.judge_model} grades, but the task's scorers name "
+            f"{' and '.join(judges)} themselves. Say that in grader.model"
         )
-    for model in sorted(set().union(*by_arm.values())) if plan.run.budget and plan.prices else ():
+    for model in judges if plan.run.budget and plan.prices else ():
         if not plan.price_of(model):
             yield (
                 f"A scorer called {model}, which has no price, so the budget could not count its calls. "

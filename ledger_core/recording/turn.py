@@ -40,14 +40,19 @@ class Turn:
         """Set once a pause has cut it short. Whatever the agent then says is no answer."""
         self.endings = ExitStack()
         self.after_grading = ExitStack()
-        self._deadline = time.monotonic() + float(session.plan.run.timeout)
+        self._deadline, self._waited = time.monotonic() + float(session.plan.run.timeout), 0.0
         self._waits, self._waiting_since, self._timing = 0, 0.0, threading.Lock()
 
     @property
     def is_out_of_time(self) -> bool:
-        with self._timing:
-            is_late = not self._waits and time.monotonic() > self._deadline
+        is_late = time.monotonic() - self.waited > self._deadline
         return is_late or bool(self.paused_by) or self.session.is_over
+
+    @property
+    def waited(self) -> float:
+        """The seconds for which its time has stood still."""
+        with self._timing:
+            return self._waited + (time.monotonic() - self._waiting_since if self._waits else 0)
 
     def intent(
         self,
@@ -97,4 +102,4 @@ class Turn:
         finally:
             with self._timing:
                 self._waits -= 1
-                self._deadline += 0 if self._waits else time.monotonic() - self._waiting_since
+                self._waited += 0 if self._waits else time.monotonic() - self._waiting_since

@@ -15,6 +15,7 @@ from ledger_core.schema.rule import CostCheck, QualityCheck
 
 
 class LoggedRun(NamedTuple):
+    task: str
     model: str
     """With its provider in front."""
     task_args: Mapping[str, Any]
@@ -37,12 +38,12 @@ class Logged:
         self.questions = max(len(run.scores) for run in runs)
 
     def quality(self, check: QualityCheck) -> Sigma:
-        """Between the runs of these two arms. Failing that, the widest between any two runs."""
+        """Between the runs of these two arms. Failing that, the widest between any two runs of one task."""
         pairs = self._pairs(check) or list(combinations(self._runs, 2))
         paired = [
             Sigma(stdev(ours.scores[name] - theirs.scores[name] for name in shared), len(shared), True)
             for ours, theirs in pairs
-            if len(shared := ours.scores.keys() & theirs.scores.keys()) > 1
+            if ours.task == theirs.task and len(shared := ours.scores.keys() & theirs.scores.keys()) > 1
         ]
         alone = (
             Sigma(math.sqrt(2) * stdev(run.scores.values()), len(run.scores), False) for run in self._runs
@@ -70,7 +71,7 @@ class Logged:
         if _arguments_named(arms[0]) > _arguments_named(arms[1]):  # The other has the task's defaults.
             fitting[1] = [run for run in fitting[1] if run not in fitting[0]]
         ours, theirs = fitting if arms[0].name == check.arm else reversed(fitting)
-        return [(a, b) for a in ours if a not in theirs for b in theirs if b not in ours]
+        return [(a, b) for a in ours if a not in theirs for b in theirs if b not in ours and a.task == b.task]
 
     def _is_of(self, arm: Arm, run: LoggedRun) -> bool:
         arguments = json.loads(arm.task_args or "{}")

@@ -72,7 +72,7 @@ VERSIONS: dict[RuleVersion, Version] = {
         (
             *(*_OF_THE_WHOLE, calls.TooManyLost, counters.Miscounted),
             *(models.SwappedModel, models.OneModelForTwo, *_OF_CALLS, *_OF_REUSE),
-            *(*_OF_ANSWERS, answers.ScoreWithoutVerdict),
+            *(*_OF_ANSWERS, answers.ScoreWithoutVerdict, calls.GradedApart),
         ),
         failed_outright=FAILED_OUTRIGHT,
     ),

@@ -141,6 +141,11 @@ class Plan(v2.Plan):
         return grader.model if (grader := self.judge or self.scorer) else None
 
     @property
+    def models_for_arms(self) -> list[str]:
+        """With the scorers', since an Inspect solver may have its attempts scored as it goes."""
+        return [*self.models, *filter(None, [self.scorer.model if self.scorer else None])]
+
+    @property
     def judge_wire(self) -> Wire | None:
         """None unless that model is on a server of its own."""
         return grader.wire if (grader := self.judge or self.scorer) else None

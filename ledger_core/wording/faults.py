@@ -68,6 +68,11 @@ _SENTENCES = {
         "it is not the plan's judge, asked once about a recorded answer",
         _CALL + " is not the plan's judge, asked once about an answer.",
     ),
+    "graded apart": (
+        "{answer.arm} was graded by {ours} and {arm} by {theirs}, so their scores cannot be compared. Name "
+        'one model for all, as grader = {{ model = "NAME" }}. A scorer gets it from get_model(role="grader")',
+        _ANSWER + " was graded by {ours}, and {arm}'s by {theirs}.",
+    ),
     "no salt": ("it had no cache salt", _CALL + " has no salt."),
     "second salt": (
         "it used a second slot",

@@ -143,9 +143,10 @@ def misses(label: str, views: Sequence[ExperimentView]) -> bool:
                 f"{short_id(view.id)} is {view.report.label if view.report else view.stage}, not {label}."
             )
         elif label == "SUPPORTED" and view.label_today:
+            remedy = " `run --again` makes the next attempt." if view.plan.series else ""
             missed.append(
-                f"{view.id} is recorded as {label}, but by today's rule, with every attempt in sight, "
-                f"it is {view.label_today}."
+                f"{short_id(view.id)} is recorded as {label}, but by today's rule, with every attempt in "
+                f"sight, it is {view.label_today}.{remedy}"
             )
     for miss in missed:
         say(miss, error=True)

@@ -148,3 +148,26 @@ def test_the_gate_checks_no_signature_of_the_calls_in_settled_runs(project, atte
     monkeypatch.setattr(outlines.LedgerReader, "advance", noting)
     name = project.next_run("Three.")
     assert name in read and read.isdisjoint(earlier)
+
+
+def test_a_series_may_go_back_from_a_stricter_rule_only_if_that_never_passed(project):
+    project.next_run()
+    project.plan(margin=0.05)
+    project.next_run(status=1)
+    project.plan(margin=0.4)
+    assert "has a looser rule" in project.gate().err
+    project.plan()
+    assert project.shown(project.next_run(None, "--again"))["attempt"] == 2
+    project.plan(margin=0.25)
+    project.next_run()
+    project.plan()
+    assert "has a looser rule" in project.gate("--again").err
+
+
+def test_to_drop_the_series_on_a_machine_without_its_keys_passes_nothing(project):
+    project.next_run(ZERO, status=1)
+    project.clone()
+    project.prompt("Be brief.")
+    project.plan(series=False)
+    refused = project.gate()
+    assert (refused.status, project.calls) == (1, 0) and "SCIENCE_ENGINE_KEY" in refused.err

@@ -197,8 +197,10 @@ def test_a_machine_without_the_secret_is_refused(project, tmp_path, monkeypatch)
     assert project.command("key", "export").status == 1
 
 
-def test_ci_makes_no_keys_for_a_first_run(project, monkeypatch):
+def test_ci_makes_no_keys_for_a_first_run(project, monkeypatch, own_home):
     monkeypatch.setenv("CI", "true")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(own_home))
+    monkeypatch.delenv("SCIENCE_ENGINE_HOME")
     refused = project.gate()
     assert (refused.status, project.calls, project.ledgers()) == (1, 0, set())
     assert "key export" in refused.err

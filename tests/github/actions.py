@@ -108,7 +108,6 @@ class GitHub:
             "PATH": os.pathsep.join(map(str, (self._tools, Path(sys.executable).parent, os.environ["PATH"]))),
             "PYTHONPATH": ROOT,
             "HOME": self._fresh(),
-            "SCIENCE_ENGINE_HOME": self._fresh(),
             "CI": "true",
             "RUNNER_TEMP": temporary,
             "GITHUB_EVENT_NAME": context["github.event_name"],

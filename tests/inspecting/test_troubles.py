@@ -2,11 +2,14 @@
 
 import base64
 import socket
+import time
+from collections import Counter
 
 import pytest
 
 from ledger_core import BadInput, Ledger, Paused, Refused, questions_of, read_plan
 from tests.inspecting.tasks import Server, our_logs, our_scores, viewed, write_plan, write_task
+from tests.support.git import git
 
 pytestmark = pytest.mark.slow
 PNG = base64.b64decode(
@@ -110,8 +113,114 @@ def test_arms_that_would_each_grade_themselves_are_refused_before_the_freeze(pro
     write_task(project, scorer="model_graded_qa()")
     write_plan(project)
     refused = run()
-    assert "graded by different models (big by big; small by small)" in refused.err
+    assert "so their scores cannot be compared" in refused.err and 'role="grader"' in refused.err
     assert (refused.status, viewed().stage) == (1, "rehearsed")
+
+
+def test_arms_that_grade_themselves_only_on_some_samples_get_no_label(project, run):
+    above = """
+@scorer(metrics=[accuracy()])
+def mixed():
+    async def score(state, target):
+        return await (model_graded_qa() if state.sample_id == "s2" else match())(state, target)
+    return score
+"""
+    write_task(project, above, scorer="mixed()")
+    write_plan(project)
+    assert run().status == 0
+    assert viewed().label == "NOT EVALUABLE" and "question 2 was graded by" in str(viewed().findings.faults)
+
+
+def test_a_judge_that_the_task_would_never_call_is_refused(project, run):
+    write_task(project, scorer='model_graded_qa(model="openai-api/recorder/theirs")')
+    write_plan(project, grader={"model": "ours"})
+    assert "says that ours grades, but the task's scorers name theirs" in run().err
+
+
+def test_a_tasks_own_settings_roles_threads_and_limits_hold(project, server, run):
+    above = """
+import asyncio
+from openai import OpenAI
+
+SAMPLES[0].metadata = {"colours": {"red", "green", "blue", "grey"}}
+
+@solver
+def busy():
+    async def solve(state, generate):
+        messages = [{"role": "user", "content": "1"}]
+        ask = lambda: OpenAI().chat.completions.create(model="user", messages=messages)
+        await asyncio.get_running_loop().run_in_executor(None, ask)
+        state = await generate(state)
+        await score(state)
+        return state
+    return solve
+"""
+    model = 'get_model("openai/theirs", config=GenerateConfig(temperature=0.3, max_tokens=17))'
+    write_task(project, above, solver="busy()", scorer="model_graded_qa()", model=model, working_limit="6")
+    write_plan(project, grader={"model": "judge"}, model={"others": ["user"]}, run={"concurrency": 1})
+    busy_until = []
+
+    def be_busy_for_a_while(path, body):
+        if len(server.requests) > 8 + 8 and body["model"] in ("big", "small"):
+            busy_until[:] = busy_until or [time.monotonic() + 8]
+            return time.monotonic() < busy_until[0] and (429, {"retry-after": "1"}, b"{}")
+
+    server.intercept = be_busy_for_a_while
+    done = run()
+    assert done.status == 0, done.err
+    assert len(our_scores()) == 8 and None not in our_scores().values() and busy_until
+    of_arms = [body for _, _, body in server.requests if body["model"] in ("big", "small")]
+    assert {(body["temperature"], body["max_tokens"]) for body in of_arms} == {(0.3, 17)}
+    finished = Counter((call.purpose, call.model) for call in viewed().calls if call.outcome == "finished")
+    assert [finished[each] for each in (("question", "user"), ("question", "judge"), ("judge", "judge"))] == [
+        8
+    ] * 3
+    assert "judge" not in {each.kind for each in viewed().cautions}
+
+
+def test_code_that_blocks_pauses_the_run(project, run):
+    above = """
+import time
+
+@solver
+def blocking():
+    async def solve(state, generate):
+        if state.sample_id == "s2":
+            time.sleep(18)
+        return await generate(state)
+    return solve
+"""
+    write_task(project, above, solver="blocking()")
+    write_plan(project, run={"timeout": 10, "concurrency": 1})
+    paused = run()
+    assert "Some code of the task's blocks" in paused.err and "Every answer so far stands" in paused.err
+
+
+@pytest.mark.parametrize(
+    ("file", "task"),
+    [
+        ("../system.txt", {"solver": '[system_message("../system.txt"), generate()]'}),
+        ("app.log", {"dataset": '[Sample("Why?", target="1", files={"a": "app.log"})]'}),
+        (".data.jsonl", {"dataset": 'json_dataset(".data.jsonl")'}),
+    ],
+)
+def test_a_file_that_the_frozen_copy_lacks_never_becomes_its_own_name(project, file, task):
+    (project / file).write_text('{"input": "Why?", "target": "1"}')
+    write_task(project, **task)
+    with pytest.raises(
+        BadInput, match=f"it reads {(project / file).resolve()}, which is not in its frozen copy"
+    ):
+        questions_of(read_plan(write_plan(project)), project, allow_commands=True)
+
+
+def test_a_package_of_the_repository_that_is_not_frozen_is_refused(project, run, monkeypatch):
+    git(project.parent, "init")
+    (source := project.parent / "src").mkdir()
+    (source / "bot.py").write_text("SYSTEM = 'Be brief.'")
+    monkeypatch.setenv("PYTHONPATH", str(source))
+    write_task(project, "import bot")
+    write_plan(project)
+    assert f"{source / 'bot.py'} is not frozen" in run().err
 
 
 @pytest.mark.parametrize(("wire", "judges_wire"), [("anthropic", "gemini"), ("gemini", "anthropic")])
@@ -185,6 +294,7 @@ def arms(**keys):
             {"arms": arms(task_args={"manner": "x"})},
             "sample s4 is missing or has another target for small",
         ),
+        ({}, {"data": {"inspect_task": "task.py@nope"}}, "name one of its tasks: task.py@mine"),
         ({"dataset": "1 / 0"}, {}, r"(?s)task\.py cannot be used: .*line \d+.*ZeroDivisionError"),
     ],
 )

@@ -23,13 +23,15 @@ _SECONDS_TO_DIE = 0.1
 
 
 class CommandsConnections:
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: Watch, *, notes_code: bool) -> None:
         self._watch, self._family = watch, Family()
         self._temporary = tempfile.TemporaryDirectory(prefix=f"{TEMPORARY_PREFIX}hooks-")
         self._folder = Path(self._temporary.name)
         # Copied, since the hooks write beside themselves, and our own folder may lie in the project.
         shutil.copyfile(_HOOKS / "sitecustomize.py.txt", self._folder / "sitecustomize.py")
         shutil.copyfile(_HOOKS / "node.cjs", self._folder / "node.cjs")
+        if notes_code:
+            (self._folder / "note-code").touch()
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         for_node = f"--require {json.dumps(str(self._folder / 'node.cjs'), ensure_ascii=False)}"
@@ -61,6 +63,12 @@ class CommandsConnections:
             for ip, port in sorted(reached)
             if not self._is_expected(ip, port, names[ip], own_ports)
         ]
+
+    def files_run(self) -> Iterator[str]:
+        """The same hooks note each file of Python or JavaScript that is of no installed package."""
+        for what, _, path in self._noted():
+            with suppress(ValueError):
+                yield from [os.fsdecode(bytes.fromhex(path))] if what == "ran" else []
 
     def close(self) -> None:
         with suppress(OSError):

@@ -16,6 +16,9 @@ class Edits:
         self._stamps = {file: _stamp_of(file) for file in files}
         self._imported = _specs() if self._stamps else {}
 
+    def __contains__(self, file: Path) -> bool:
+        return any(each.resolve() == file for each in self._stamps)
+
     def first(self) -> Path | None:
         """A file that has been written or replaced since this was made."""
         return next(self._edited(), None)

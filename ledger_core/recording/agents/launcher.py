@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from ledger_core.recording.agents.code import Code
 from ledger_core.recording.agents.connections import CommandsConnections
 from ledger_core.recording.agents.copies import Copies, Copy
 from ledger_core.recording.agents.provider_keys import without_keys
+from ledger_core.recording.agents.strays import Strays
 from ledger_core.recording.disks import has_room, lack_of_room
 from ledger_core.recording.policy import Pause, interrupted
 from ledger_core.recording.session import Session
@@ -41,6 +42,7 @@ class Launcher:
         folders = {arm.name: code.folder_of(arm.name) for arm in session.plan.arms}
         copies = {folder: Copies(folder.project) for folder in folders.values()}
         self._copies = {arm: copies[folder] for arm, folder in folders.items()}
+        self._strays = Strays(session, code)
         self._lent: dict[Turn, Copy] = {}
         """Each answer keeps its copy until it is graded."""
 
@@ -69,8 +71,10 @@ class Launcher:
             return None
 
         with self._pausing_for_the_machine(turn), ExitStack() as stack:
-            connections = stack.enter_context(closing(CommandsConnections(self._session.traffic)))
             lent = None if self._code.runs_in_place else self._copy_of(turn)
+            notes_code = bool(lent and self._strays.repository)
+            connections = CommandsConnections(self._session.traffic, notes_code=notes_code)
+            stack.callback(connections.close)
             stack.callback(self._note_connections, turn, connections)
             yield ready(lent)
 
@@ -149,6 +153,7 @@ class Launcher:
     def _note_connections(self, turn: Turn, connections: CommandsConnections) -> None:
         for address in connections.unexpected():
             self._session.note_a_connection(turn, address)
+        self._strays.look_among(turn, connections.files_run())
 
 
 def _words_of(error: OSError) -> str:

@@ -3,14 +3,15 @@
 import concurrent.futures
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ledger_core.errors import Refused
-from ledger_core.inspect_worker.messages import CheckoutsCopy, Done
+from ledger_core.inspect_worker.messages import CheckoutsCopy, Done, Stop, Waited
 from ledger_core.recording.agents.code import Code
 from ledger_core.recording.agents.copies import Copy
+from ledger_core.recording.agents.strays import Strays
 from ledger_core.recording.answers import as_score
 from ledger_core.recording.endpoint import Endpoint
 from ledger_core.recording.inspecting.orders import orders_for, source_of, task_in, wire_in_inspect
@@ -26,7 +27,8 @@ from ledger_core.schema.plan import Wire
 from ledger_core.store.paths import ledger_home, make_private_folder
 from ledger_core.terminal import say
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_STOP = 0.25, 5
+_BLOCKED = "It has stopped answering. Some code of the task's blocks, and holds up every arm's samples."
 
 
 class SampleFailed(Exception):
@@ -46,6 +48,7 @@ class InspectArms:
         """`endpoints` are the arms' and the scorers'. Raises Refused if the dataset is not as it was read."""
         self._session, self._questions, self._ungraded = session, questions, Ungraded(session)
         self._is_a_trial = session.is_rehearsal and len(questions) == 1
+        self._strays = Strays(session, code)
         self._workers: dict[str, Worker] = {}
         self._done: dict[Turn, Done] = {}
         session.traffic.add_model(endpoints[0].url)
@@ -71,12 +74,13 @@ class InspectArms:
             _route(self._scorers_proxy, scoring, plan.judge_wire or plan.server.wire),
         )
         try:
-            done = self._run(turn, routes, lambda: turn.is_out_of_time and scoring.is_out_of_time)
+            done = self._run(turn, scoring, routes)
         except WorkerStopped as failure:
             raise self._session.want_pause(Pause("Inspect stopped", detail=str(failure)), turn) from None
         for ip, port in done.connections:
             if not self._session.traffic.may_be_reached(plain_address(ip), port):
                 self._session.note_a_connection(turn, f"{ip}:{port}")
+        self._strays.look_among(turn, done.code_run)
         if done.error or not turn.calls:
             raise SampleFailed(done.error or "its solvers made no call through the recorder")
         if (call := scoring.last_failure) and call.failure:  # Inspect's own error says less.
@@ -93,19 +97,24 @@ class InspectArms:
         self._ungraded.clear()
         return as_score(done.score)
 
-    def _run(self, turn: Turn, routes: tuple[dict[str, str], ...], is_late: Callable[[], bool]) -> Done:
+    def _run(self, turn: Turn, scoring: Turn, routes: tuple[dict[str, str], ...]) -> Done:
         question, worker = self._questions[(turn.question or 0) - 1], self._workers[turn.arm]
-        stop, done = worker.ask(
+        number, done = worker.ask(
             arm=turn.arm,
             id=question.id,
             epoch=turn.sample,
             made_up=question.text if self._is_a_trial else None,
             routes=routes,
         )
+        told = 0.0
         while not concurrent.futures.wait([done], _SECONDS_BETWEEN_LOOKS).done:
-            if is_late():
-                worker.stop(stop)
-                raise SampleFailed("it ran past [run] timeout")
+            if (waited := turn.waited + scoring.waited) > told:
+                worker.tell(Waited(number=number, seconds=waited - told))
+                told = waited
+            if turn.is_out_of_time and scoring.is_out_of_time:
+                worker.tell(Stop(number=number))
+                if not concurrent.futures.wait([done], _SECONDS_TO_STOP).done:
+                    raise WorkerStopped(_BLOCKED)
         return done.result()
 
     def _start_workers(
@@ -127,7 +136,7 @@ class InspectArms:
             orders = orders_for(plan, arms, task_in(self._questions[0].source or ""), endpoints).model_copy(
                 update={"logs": str(logs), "checkout": checkout if ref else None}
             )
-            worker = stack.enter_context(closing(Worker(orders, copy, endpoints)))
+            worker = stack.enter_context(closing(Worker(orders, copy, code.moves.folder, endpoints)))
             self._workers |= dict.fromkeys((arm.name for arm in arms), worker)
 
     def _require_the_frozen_samples(self) -> None:

@@ -64,18 +64,15 @@ def _loaded(plan: Plan, folder: Path, questions: str) -> Loaded:
     with ExitStack() as stack:
         stack.callback((copy := Copy(code.folder_of(plan.arms[0].name).project)).remove)
         copy.restore()
-        return stack.enter_context(closing(Worker(orders_for(plan, plan.arms, questions), copy))).loaded()
+        orders = orders_for(plan, plan.arms, questions)
+        return stack.enter_context(closing(Worker(orders, copy, folder.resolve()))).loaded()
 
 
 def _require_one_scorer(plan: Plan, outline: TaskOutline) -> None:
     named, known = plan.scorer and plan.scorer.name, outline.scorers
-    if not known:
-        raise BadInput(f"{plan.inspect_task} has no scorer, so its answers could not be graded")
     choices = " or ".join(f'"{name}"' for name in known)
     if named is None and len(known) > 1:
         raise BadInput(
             f"grader: {plan.inspect_task} has {len(known)} scorers. "
             f"Name the one that decides, as grader = {{ scorer = {choices} }}"
         )
-    if named and named not in known and named.rpartition(".")[0] not in known:
-        raise BadInput(f"grader.scorer: {plan.inspect_task} has no scorer {named}. Say {choices}")

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -21,7 +22,6 @@ from ledger_core.inspect_worker.messages import (
     Failed,
     Loaded,
     Orders,
-    Stop,
 )
 from ledger_core.recording.agents.copies import Copy
 from ledger_core.recording.agents.provider_keys import STAND_IN, led_to
@@ -42,7 +42,9 @@ class WorkerStopped(Exception):
 class Worker:
     """Thread-safe. Close it."""
 
-    def __init__(self, orders: Orders, copy: Copy, endpoints: Collection[Endpoint] = ()) -> None:
+    def __init__(
+        self, orders: Orders, copy: Copy, folder: Path, endpoints: Collection[Endpoint] = ()
+    ) -> None:
         self._task, self._output = orders.questions, tempfile.TemporaryFile()  # noqa: SIM115
         self._loaded, self._open = Future[Loaded](), dict[int, Future[Done]]()
         self._numbers, self._lock, self._telling = count(1), threading.Lock(), threading.Lock()
@@ -62,7 +64,8 @@ class Worker:
         if orders.checkout is None:  # Otherwise each is a path from the plan's folder, in either copy.
             task, questions = copy.command([orders.task, orders.questions])
             orders = orders.model_copy(update={"task": task, "questions": questions})
-        self._tell(orders)
+        starts = (copy.start, *([orders.checkout.start] if orders.checkout else ()))
+        self.tell(orders.model_copy(update={"originals": dict.fromkeys(map(str, starts), str(folder))}))
 
     def loaded(self) -> Loaded:
         try:
@@ -70,17 +73,14 @@ class Worker:
         except WorkerStopped as failure:
             raise BadInput(f"the Inspect task {self._task} cannot be used: {failure}") from None
 
-    def ask(self, **fields: object) -> tuple[Stop, "Future[Done]"]:
-        """The future raises WorkerStopped if the worker ends first."""
+    def ask(self, **fields: object) -> tuple[int, "Future[Done]"]:
+        """With its number. The future raises WorkerStopped if the worker ends first."""
         with self._lock:
             if self._failure is not None:
                 raise WorkerStopped(self._failure)
             done = self._open[number := next(self._numbers)] = Future()
-        self._tell(Ask.model_validate({"number": number, **fields}))
-        return Stop(stop=number), done
-
-    def stop(self, stop: Stop) -> None:
-        self._tell(stop)
+        self.tell(Ask.model_validate({"number": number, **fields}))
+        return number, done
 
     def close(self) -> None:
         """Inspect then removes its sandboxes, and finishes its logs."""
@@ -97,7 +97,7 @@ class Worker:
                     os.killpg(self._process.pid, signal.SIGKILL)  # Whatever its tools left running.
             self._process.wait()
 
-    def _tell(self, message: Record) -> None:
+    def tell(self, message: Record) -> None:
         assert self._process.stdin is not None
         with self._telling, suppress(OSError, ValueError):  # It has ended, and `_listen` says why.
             self._process.stdin.write(message.model_dump_json().encode() + b"\n")
@@ -110,8 +110,8 @@ class Worker:
                 match _SAID.validate_json(line) if line.endswith(b"\n") else None:
                     case Loaded() as loaded:
                         self._loaded.set_result(loaded)
-                    case Done() as done if self._failure is None:
-                        self._open.pop(done.number).set_result(done)
+                    case Done() as done if waiting := self._open.pop(done.number, None):
+                        waiting.set_result(done)
                     case Failed(failure=failure):
                         self._fail(failure)
             status = self._process.wait()
@@ -143,6 +143,7 @@ def _environment(endpoints: Collection[Endpoint]) -> dict[str, str]:
         "INSPECT_EVAL_MODEL_BASE_URL": as_openai,
         "GOOGLE_BASE_URL": f"{NOWHERE}/gemini",
         "RECORDER_API_KEY": STAND_IN,
+        "PYTHONHASHSEED": "0",  # A dataset that holds a set must come out the same at every load.
         "INSPECT_DISPLAY": "none",
         "INSPECT_CACHE_DIR": os.devnull,  # No reply can be kept under it, so every call is made.
     }

@@ -1,5 +1,7 @@
 """Calls that the plan does not allow."""
 
+from collections import defaultdict
+
 from ledger_core.rules.costs import ChargedCall
 from ledger_core.rules.faults.base import Watch
 from ledger_core.schema import events as e
@@ -7,7 +9,7 @@ from ledger_core.schema import events as e
 
 class UnplannedModel(Watch):
     def prepare(self) -> None:
-        self._models = set(self.run.plan.models)
+        self._models = set(self.run.plan.models_for_arms)
 
     def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
         if call.model not in self._models and call.purpose != "judge":
@@ -65,3 +67,22 @@ class UnplannedJudge(Watch):
                 is_planned = bool(judge and call.model == judge.model and task.answer and not task.is_judged)
             if not is_planned:
                 self.found("unplanned judge", call=call)
+
+
+class GradedApart(Watch):
+    """Inspect's scorers choose their own models, and by default each arm's own."""
+
+    def prepare(self) -> None:
+        self._judges: dict[tuple[int | None, int], dict[str, set[str]]] = defaultdict(dict)
+        """For each question and sample, the models that each arm's scorers called."""
+
+    def call_started(self, call: ChargedCall, data: e.CallStarted) -> None:
+        if call.purpose == "judge" and self.run.plan.scorer:
+            self._judges[call.question, call.sample].setdefault(call.arm, set()).add(call.model)
+
+    def answered(self, seq: int, data: e.AnswerRecorded) -> None:
+        by_arm = self._judges.get((data.question, data.sample), {})
+        for arm, theirs in by_arm.items() if data.arm in by_arm else ():
+            is_whole = self.run.task(arm, data.question, data.sample).answer is not None
+            if is_whole and theirs.isdisjoint(ours := by_arm[data.arm]):
+                self.found("graded apart", answer=data, ours=min(ours), arm=arm, theirs=min(theirs))

@@ -1,4 +1,4 @@
-// Notes this program's connections for Science Engine. Node loads it as it starts.
+// Notes this program's connections and code for Science Engine. Node loads it as it starts.
 const fs = require("fs");
 const net = require("net");
 const seen = require("path").join(__dirname, "seen");
@@ -11,6 +11,22 @@ function note(what, host, detail) {
 
 // Slurm and systemd send SIGTERM to every process, and the run then waits for this answer.
 if (process.env.KEEPER_OF_THE_ARM === String(process.ppid)) process.on("SIGTERM", () => {});
+
+// Only the debugger knows every module that was loaded, of either kind.
+if (fs.existsSync(require("path").join(__dirname, "note-code"))) {
+  process.on("exit", () => {
+    try {
+      const session = new (require("inspector").Session)();
+      session.connect();
+      session.on("Debugger.scriptParsed", ({ params: { url } }) => {
+        if (!url.startsWith("file:") || url.includes("/node_modules/")) return;
+        note("ran", "file", Buffer.from(require("url").fileURLToPath(url)).toString("hex"));
+      });
+      session.post("Debugger.enable");
+      session.disconnect();
+    } catch {}
+  });
+}
 
 const { connect } = net.Socket.prototype;
 net.Socket.prototype.connect = function (...given) {

@@ -1,0 +1,73 @@
+"""Changes that break an agent, and that a look at its folder's texts alone would miss."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.gate.conftest import AGENT
+
+pytestmark = pytest.mark.slow
+NODES_AGENT = """
+import { SYSTEM } from "sauce";
+const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: SYSTEM }] });
+await fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", body });
+"""
+
+
+def in_a_folder_of_its_own(project, command, **changes):
+    project.plan({"kind": "command", "command": command}, **changes)
+    Path("evals").mkdir()
+    for name in ("plan.toml", "questions.csv", "agent.py", "agent.mjs", "run.sh"):
+        if Path(name).exists():
+            shutil.move(name, "evals")
+    return lambda: project.command(
+        "run", "evals/plan.toml", "--server", project.provider.url, "--allow-commands"
+    )
+
+
+def test_a_script_that_lost_its_mode_or_gained_crlf_is_a_change(project):
+    project.with_an_agent()
+    (agent := Path("agent.py")).write_text(f"#!{sys.executable} -S{AGENT}")
+    agent.chmod(0o755)
+    project.plan({"kind": "command", "command": ["./agent.py"]})
+    project.next_run()
+    agent.chmod(0o644)
+    assert "The trial call failed" in project.gate().err
+    agent.chmod(0o755)
+    assert (project.gate().status, project.calls) == (0, 0)
+    agent.write_bytes(agent.read_bytes().replace(b"\n", b"\r\n"))
+    assert "The trial call failed" in project.gate().err
+
+
+@pytest.mark.parametrize("is_a_series", [True, False])
+def test_python_of_the_repository_that_is_not_frozen(project, monkeypatch, caplog, is_a_series):
+    Path("agent.py").write_text(AGENT)
+    Path("run.sh").write_text(f"{sys.executable} agent.py")
+    Path("src").mkdir()
+    Path("src/secret_sauce.py").write_text("SYSTEM = 'Be brief.'")
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("src"))  # noqa: PTH100
+    project.ask(2)
+    done = in_a_folder_of_its_own(project, ["sh", "run.sh"], series=is_a_series)()
+    said = f"{Path('src/secret_sauce.py').resolve()} is not frozen"
+    assert (done.status, said in done.err, said in caplog.text) == (is_a_series, is_a_series, not is_a_series)
+
+
+@pytest.mark.real
+def test_a_workspace_package_that_node_modules_links_to(project):
+    Path("agent.mjs").write_text(NODES_AGENT)
+    Path("packages/sauce").mkdir(parents=True)
+    Path("packages/sauce/package.json").write_text('{"type": "module", "exports": "./index.js"}')
+    Path("packages/sauce/index.js").write_text("export const SYSTEM = 'What is 1 + 1?';")
+    Path("node_modules").mkdir()
+    Path("node_modules/sauce").symlink_to("../packages/sauce")
+    refused = in_a_folder_of_its_own(project, ["node", "agent.mjs"])()
+    assert refused.status == 1 and "packages/sauce/index.js is not frozen" in refused.err
+
+
+def test_a_series_that_tests_only_mains_arm_is_refused(project):
+    main = {"name": "main", "kind": "prompt", "system_file": "prompt.txt", "git_ref": "main"}
+    project.plan(arms=[main, {"name": "old", "kind": "prompt", "system_file": "prompt.txt"}])
+    assert "rule: tests only arms with a git_ref" in project.gate().err
