@@ -1,5 +1,6 @@
 """Inspect tasks as their authors would write them, and a server that uses a tool and grades."""
 
+import base64
 import json
 import os
 import re
@@ -15,6 +16,9 @@ from ledger_core.reading.ledgers import LedgerSet
 from tests.support.ledgers import recorded
 from tests.support.providers import SimulatedProviders
 
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 SUMS = '''
 from inspect_ai import Task, task
 from inspect_ai.dataset import FieldSpec, json_dataset

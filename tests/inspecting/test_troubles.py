@@ -8,13 +8,10 @@ from collections import Counter
 import pytest
 
 from ledger_core import BadInput, Ledger, Paused, Refused, questions_of, read_plan
-from tests.inspecting.tasks import Server, our_logs, our_scores, viewed, write_plan, write_task
+from tests.inspecting.tasks import PNG, Server, our_logs, our_scores, viewed, write_plan, write_task
 from tests.support.git import git
 
 pytestmark = pytest.mark.slow
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 
 WAYWARD = """
 import asyncio, socket

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.inspecting.tasks import (
+    PNG,
     inspect_eval,
     our_logs,
     our_scores,
@@ -21,6 +22,7 @@ from tests.inspecting.tasks import (
     viewed,
     write_plan,
     write_sums,
+    write_task,
 )
 
 pytestmark = pytest.mark.slow
@@ -137,3 +139,35 @@ def test_a_budget_pauses_it_between_answers_and_every_answer_is_scored(project, 
     assert command("resume", "study", *words).status == 0
     assert len(our_scores()) == 12 and None not in our_scores().values()
     assert recorded_tokens(project) == server.tokens
+
+
+def test_an_installed_task_with_images_is_frozen_by_its_version_and_may_be_published(
+    project, server, run, command, tmp_path, monkeypatch
+):
+    installed = tmp_path / "site-packages"
+    (package := installed / "evals").mkdir(parents=True)
+    (about := installed / "evals-1.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: evals\nVersion: 1.0\n")
+    (about / "entry_points.txt").write_text("[inspect_ai]\nevals = evals.task\n")
+    (package / "__init__.py").touch()
+    (package / "dot.png").write_bytes(PNG)
+    above = f"""
+for sample in SAMPLES:
+    shown = [ContentImage(image={str(package / "dot.png")!r}), ContentText(text=sample.input)]
+    sample.input = [ChatMessageUser(content=shown)]
+"""
+    write_task(package, above)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    monkeypatch.syspath_prepend(installed)
+    write_plan(project, data={"inspect_task": "evals/mine"}, publish_texts=True)
+    frozen = command("freeze", "plan.toml", "--server", f"{server.url}/v1", "--allow-commands")
+    assert frozen.status == 0, frozen.err
+    assert all("1717" in str(body) and "What is 1 " not in str(body) for _, _, body in server.requests)
+
+    (about / "METADATA").write_text((about / "METADATA").read_text().replace("1.0", "1.1"))
+    assert "version of the task's package" in run().err
+    (about / "METADATA").write_text((about / "METADATA").read_text().replace("n: 1.1", "n: 1.0"))
+    assert run().status == 0
+    assert all("data:image/png;base64," in str(body) for _, _, body in server.requests)
+    assert sum(our_scores().values()) == 7 and viewed().report.disagreements == []
+    assert "What is 2 + 2?" in (project / "events" / "mine" / "000000.jsonl").read_text()
