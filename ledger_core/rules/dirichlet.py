@@ -60,7 +60,7 @@ def ratio_interval(
 
 
 def score_lower(units: Sequence[Unit], alpha: Fraction) -> Fraction:
-    pools = pooled(units)
+    pools = pooled(units, MOST_UNITS)
     largest = max(weight for _, weight in pools)
     return _lower([*pools, (-largest, largest)], -1, 1, alpha)
 
@@ -77,13 +77,13 @@ def ratio_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fracti
 
 def mean_lower(units: Sequence[Unit], alpha: Fraction) -> Fraction:
     """For totals that are never negative."""
-    pools = pooled(units)
+    pools = pooled(units, MOST_UNITS)
     return _lower([*pools, (_ZERO, max(weight for _, weight in pools))], 0, UNBOUNDED, alpha)
 
 
 def mean_upper(units: Sequence[Unit], cap: Fraction, alpha: Fraction) -> Fraction:
     """The worst unit is one question that costs the cap, or as much as any cluster did."""
-    pools, size = pooled(units), len(units[::MOST_UNITS])
+    pools, size = pooled(units, MOST_UNITS), len(units[::MOST_UNITS])
     pad = (-max(cap * size, *(total for total, _ in pools)), Fraction(size))
     return -_lower([*((-total, weight) for total, weight in pools), pad], -UNBOUNDED, 0, alpha)
 
@@ -121,13 +121,13 @@ def _lower(units: Sequence[Unit], low: int, high: int, alpha: Fraction) -> Fract
     return Fraction(low, GRID)
 
 
-def pooled(units: Sequence[Unit], most: int = MOST_UNITS) -> list[Unit]:
+def pooled(units: Sequence[Unit], most: int) -> list[Unit]:
     pools = (units[first::most] for first in range(min(len(units), most)))
     return [(sum((x for x, _ in pool), _ZERO), sum((w for _, w in pool), _ZERO)) for pool in pools]
 
 
 def _capped(units: Sequence[Unit], cap: Fraction) -> tuple[list[Unit], Fraction]:
-    pools = pooled(units)
+    pools = pooled(units, MOST_UNITS)
     return pools, max(cap * len(units[::MOST_UNITS]), *map(max, pools))
 
 
