@@ -182,3 +182,8 @@ class Design(ArmContract, ABC):
     def held_tokens(self, arm: Arm, calls: Sequence[ChargedCall]) -> int | None:
         """What the arm keeps in the server's cache, where the design can tell."""
         return None
+
+
+def at_its_ref(arm: Arm) -> str:
+    """The clause that ends an arm's description, if it has a `git_ref`."""
+    return f", as it is in {arm.git_ref}" if arm.git_ref else ""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, NamedTuple
 
-from ledger_core.designs.base import Agent, ArmContext, Design, Launch
+from ledger_core.designs.base import Agent, ArmContext, Design, Launch, at_its_ref
 from ledger_core.designs.kept import NotStarted, kept
 from ledger_core.schema.plan import Arm, Plan
 
@@ -37,8 +37,7 @@ class Command(Design):
     keys = ("command", "template", "git_ref")
 
     def describe(self, arm: Arm) -> str:
-        at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
-        return f"The author’s own program{at}: {' '.join(arm.command or ())}"
+        return f"The author’s own program{at_its_ref(arm)}: {' '.join(arm.command or ())}"
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)

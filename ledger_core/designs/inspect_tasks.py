@@ -5,7 +5,7 @@ from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from ledger_core.designs.base import Agent, ArmContext, Design
+from ledger_core.designs.base import Agent, ArmContext, Design, at_its_ref
 from ledger_core.errors import BadInput
 from ledger_core.schema.plan import Arm, Plan
 
@@ -18,8 +18,7 @@ class InspectTask(Design):
     keys = ("model", "params", "task_args", "git_ref")
 
     def describe(self, arm: Arm) -> str:
-        at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
-        return f"The author’s Inspect task{f' on {arm.model}' if arm.model else ''}{at}."
+        return f"The author’s Inspect task{f' on {arm.model}' if arm.model else ''}{at_its_ref(arm)}."
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)

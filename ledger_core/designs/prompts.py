@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ledger_core.chain.texts import sha256_hex
-from ledger_core.designs.base import Agent, ArmContext, Design
+from ledger_core.designs.base import Agent, ArmContext, Design, at_its_ref
 from ledger_core.inputs.system_file import system_text
 from ledger_core.rules.params import params_of_arm
 from ledger_core.schema.contract import Askable, PlannedCall, Stream
@@ -34,8 +34,7 @@ class Prompt(Design):
     def describe(self, arm: Arm) -> str:
         which = f"in {arm.system_file}" if arm.system_file else arm.system and f"“{arm.system}”"
         system = f"the system prompt {which}" if which else "no system prompt"
-        at = f", as it is in {arm.git_ref}" if arm.git_ref else ""
-        return f"One call{f' to {arm.model}' if arm.model else ''}, with {system}{at}."
+        return f"One call{f' to {arm.model}' if arm.model else ''}, with {system}{at_its_ref(arm)}."
 
     def mistakes(self, plan: Plan, arm: Arm) -> Iterator[str]:
         yield from super().mistakes(plan, arm)

@@ -23,7 +23,7 @@ from ledger_core.rules.conversations import Earlier
 from ledger_core.rules.data import Question, plain
 from ledger_core.rules.graders import grade
 from ledger_core.rules.templates import CHOICES, QUESTION
-from ledger_core.schema.plan import MOST_QUESTIONS
+from ledger_core.schema.plan import AUTHORS_GRADERS, MOST_QUESTIONS
 
 MOST_BYTES = 50_000_000
 _MOST_TAGS = 100
@@ -211,7 +211,7 @@ def _tags(table: Table, row: Row, column: int) -> tuple[str, ...]:
 def require_one_answer(placed: Iterable[tuple[str, Question]], grader: str) -> None:
     """An arm could not be right both times. Only the author's own grader or script may know better."""
     first_to_ask: dict[tuple[str, tuple[int, ...]], tuple[str, tuple[str, ...]]] = {}
-    for place, question in placed if grader not in ("own/1", "script/1", "inspect/1") else ():
+    for place, question in placed if grader not in AUTHORS_GRADERS else ():
         # Letter case can be the very thing that is asked about, but not at the start.
         identity = " ".join(_label(question.identity).split())
         asked = (identity[:1].casefold() + identity[1:], question.files)

@@ -26,6 +26,7 @@ Server = v2.Server
 Grader = Literal[
     v2.Grader, "answer/1", "numbers/3", "contains/3", "choice/2", "judge/2", "script/1", "inspect/1"
 ]
+AUTHORS_GRADERS = ("own/1", "script/1", "inspect/1")
 NEWEST_GRADERS = {"answer": 1, "exact": 2, "numbers": 3, "contains": 3, "choice": 2, "judge": 2, "own": 1}
 
 
@@ -129,7 +130,7 @@ class Plan(v2.Plan):
     @property
     def is_graded_by_the_author(self) -> bool:
         """By code of theirs, which no audit can run again."""
-        return self.grader in ("own/1", "script/1", "inspect/1")
+        return self.grader in AUTHORS_GRADERS
 
     @property
     def inspect_task(self) -> str | None:
