@@ -1,9 +1,9 @@
 """A small experiment, from its plan to its label, on each real server."""
 
 import shutil
+import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 from itertools import pairwise
 
@@ -18,13 +18,13 @@ from tests.support.specialists import (
     events,
     ledger_command,
     runner,
-    start_runner,
     write_plan,
 )
 
 pytestmark = pytest.mark.real
 
 FIGURES = ("prompt_tokens", "cached_tokens", "completion_tokens")
+THE_SPECIALISTS_THIRD_QUESTION = 17
 
 
 def small_plan(tmp_path, **changes):
@@ -84,12 +84,9 @@ def test_on_vllm(tmp_path, ledger, real_vllm):
 
 
 def test_a_run_on_vllm_is_killed_and_resumes_on_a_new_server_process(tmp_path, ledger, real_vllm):
-    with start_runner("run", small_plan(tmp_path), "--ledger", ledger, "--server", real_vllm.url) as process:
-        # Into the specialists' questions, where the cache matters.
-        while not (ledger.exists() and len(events(ledger, "answer.recorded")) >= 6):
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.02)
-        process.kill()
+    killed_runner = [sys.executable, "-m", "tests.support.killed_runner", str(THE_SPECIALISTS_THIRD_QUESTION)]
+    words = ["run", small_plan(tmp_path), "--ledger", ledger, "--server", real_vllm.url]
+    assert subprocess.run([*killed_runner, *words], cwd=ROOT).returncode == -signal.SIGKILL
     with started_vllm() as second:
         runner("resume", "trial", "--ledger", ledger, "--server", second.url)
 
@@ -100,5 +97,8 @@ def test_a_run_on_vllm_is_killed_and_resumes_on_a_new_server_process(tmp_path, l
     first, *_, last = (
         each["data"]["counters"] for each in events(ledger, "counters.read") if each["seq"] > resumed
     )
+    later = calls[calls.seq > resumed]
+    assert "warm" in set(later.purpose)
+    assert list(later.query("arm == 'S'").question) == [4, 5]
     for figure in FIGURES:
-        assert calls[calls.seq > resumed][figure].sum() == last[figure] - first[figure] > 0
+        assert later[figure].sum() == last[figure] - first[figure] > 0
