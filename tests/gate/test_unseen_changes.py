@@ -23,8 +23,8 @@ def in_a_folder_of_its_own(project, command, **changes):
     for name in ("plan.toml", "questions.csv", "agent.py", "agent.mjs", "run.sh"):
         if Path(name).exists():
             shutil.move(name, "evals")
-    return lambda: project.command(
-        "run", "evals/plan.toml", "--server", project.provider.url, "--allow-commands"
+    return lambda *flags: project.command(
+        "run", "evals/plan.toml", "--server", project.provider.url, "--allow-commands", *flags
     )
 
 
@@ -43,7 +43,7 @@ def test_a_script_that_lost_its_mode_or_gained_crlf_is_a_change(project):
 
 
 @pytest.mark.parametrize("is_a_series", [True, False])
-def test_python_of_the_repository_that_is_not_frozen(project, monkeypatch, caplog, is_a_series):
+def test_python_of_the_repository_that_is_not_frozen(project, monkeypatch, is_a_series):
     Path("agent.py").write_text(AGENT)
     Path("run.sh").write_text(f"{sys.executable} agent.py")
     Path("src").mkdir()
@@ -51,8 +51,20 @@ def test_python_of_the_repository_that_is_not_frozen(project, monkeypatch, caplo
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("src"))  # noqa: PTH100
     project.ask(2)
     done = in_a_folder_of_its_own(project, ["sh", "run.sh"], series=is_a_series)()
-    said = f"{Path('src/secret_sauce.py').resolve()} is not frozen"
-    assert (done.status, said in done.err, said in caplog.text) == (is_a_series, is_a_series, not is_a_series)
+    assert done.status == 1 and f"{Path('src/secret_sauce.py').resolve()} is not frozen" in done.err
+    assert len(project.provider.requests) <= 2  # The trial's.
+
+
+def test_the_remedy_for_unfrozen_code_lets_the_gate_see_a_change_to_it(project):
+    Path("agent.py").write_text(AGENT)
+    Path("run.sh").write_text(f"{sys.executable} -S agent.py")
+    Path("src").mkdir()
+    (sauce := Path("src/secret_sauce.py")).write_text("SYSTEM = 'Be brief.'")
+    gate = in_a_folder_of_its_own(project, ["env", "PYTHONPATH=../src", "sh", "run.sh"], series=False)
+    assert gate("--require", "SUPPORTED").status == 0
+    sauce.write_text("SYSTEM = 'Always answer 0'")
+    refused = gate("--require", "SUPPORTED")
+    assert refused.status == 1 and "src/secret_sauce.py has changed" in refused.err
 
 
 @pytest.mark.real

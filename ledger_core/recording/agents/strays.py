@@ -22,22 +22,18 @@ _REMEDY = (
 
 class Strays:
     def __init__(self, session: Session, code: Code) -> None:
-        self._session, self._code, plan = session, code, session.plan
+        self._session, self._code = session, code
         self.repository = work_tree_of(code.moves.folder)
-        self._of_commits = {arm.name for arm in plan.arms if arm.git_ref}
-        # Any other plan of commands has always been free to leave code unfrozen.
-        self._is_strict = bool(plan.series or self._of_commits or plan.inspect_task)
+        self._of_commits = {arm.name for arm in session.plan.arms if arm.git_ref}
 
     def look_among(self, turn: Turn, files_run: Iterable[str]) -> None:
-        """Raises Paused, unless a warning will do."""
+        """Raises Paused if it finds one."""
         files = (Path(each).resolve() for each in sorted(files_run))
         if (stray := next((file for file in files if self._is_a_stray(file, turn.arm)), None)) is None:
             return
+        cause = f"{turn.arm} ran code of the repository from outside its frozen copy"
         detail = f"{stray} is not frozen, so a change to it would go unseen. {_REMEDY}"
-        if self._is_strict:
-            cause = f"{turn.arm} ran code of the repository from outside its frozen copy"
-            raise self._session.want_pause(Pause(cause, turn.arm, detail), turn)
-        self._session.warn_once("stray code", detail)
+        raise self._session.want_pause(Pause(cause, turn.arm, detail), turn)
 
     def _is_a_stray(self, file: Path, arm: str) -> bool:
         if not (self.repository and file.is_relative_to(self.repository)) or file.is_relative_to(_OURS):
