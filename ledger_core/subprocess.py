@@ -9,6 +9,8 @@ KEY_PREFIX = "science-engine-key-"
 """How the line starts that the variable holds."""
 _INSTALLED_AT = Path(__file__).parents[1]
 
+_descriptors: set[int] = set()
+
 
 def command_for(module: str) -> list[str]:
     """It finds this package wherever the caller's script is, and imports nothing from the current folder."""
@@ -24,3 +26,24 @@ def environment_for_others() -> dict[str, str]:
     return {
         name: value for name, value in os.environ.items() if name != KEY_VARIABLE and KEY_PREFIX not in value
     }
+
+
+def keep_from_children(descriptor: int) -> None:
+    """A forked child shares its parent's descriptors, and would keep a lock alive after the parent died."""
+    _descriptors.add(descriptor)
+
+
+def forget_descriptor(descriptor: int) -> None:
+    _descriptors.discard(descriptor)
+
+
+def _drop_in_child() -> None:
+    if _descriptors:
+        null = os.open(os.devnull, os.O_RDWR)
+        while _descriptors:
+            os.dup2(null, _descriptors.pop(), inheritable=False)
+        os.close(null)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_in_child)

@@ -3,14 +3,12 @@
 import binascii
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
-
+from ledger_core.chain import signatures
 from ledger_core.errors import BadInput
 
 ML_DSA_44 = b"\x06"
@@ -19,6 +17,7 @@ _ED25519 = b"\x01"
 _PRIVATE = "PRIVATE+KEY+"
 _MAX_NAME = 128
 _FIELD = 2**255 - 19
+_GROUP_ORDER = 2**252 + 27742317777372353535851937790883648493
 _ORDER_8_Y = 0x05FC536D880238B13933C6D305ACDFD5F098EFF289F4C345B027B2C28F95E826
 _SMALL_ORDER_Y = frozenset({0, 1, _FIELD - 1, _ORDER_8_Y, _FIELD - _ORDER_8_Y})
 
@@ -44,14 +43,10 @@ class VerifierKey:
     name: str
     id: bytes
     public: bytes
-    _key: Ed25519PublicKey | MLDSA44PublicKey = field(repr=False, compare=False)
+    _verifies: Callable[[bytes, bytes], bool] = field(repr=False, compare=False)
 
     def signed(self, message: bytes, signature: bytes) -> bool:
-        try:
-            self._key.verify(signature, message)
-        except InvalidSignature:
-            return False
-        return True
+        return self._verifies(message, signature)
 
 
 @lru_cache(maxsize=1024)
@@ -69,22 +64,26 @@ def verifier_key(text: str, kind: bytes = _ED25519) -> VerifierKey:
         raise BadInput("the verifier key is not an Ed25519 key")
     if key_id != _key_id(name, raw).hex():
         raise BadInput("the verifier key's id does not match its name and public key")
-    load = _ml_dsa_key if kind == ML_DSA_44 else _ed25519_key
+    load = signatures.ml_dsa_44 if kind == ML_DSA_44 else _ed25519
     return VerifierKey(text, name, bytes.fromhex(key_id), raw[1:], load(raw[1:]))
 
 
-def _ed25519_key(public: bytes) -> Ed25519PublicKey:
-    y = int.from_bytes(public, "little") % 2**255
-    if y >= _FIELD or y in _SMALL_ORDER_Y:
+def _ed25519(public: bytes) -> Callable[[bytes, bytes], bool]:
+    """Libraries differ on unusual points and on a large S, so those are refused before any is asked."""
+    if _is_weak(public):
         raise BadInput("the key is of small order or not canonically encoded: anyone could sign for it")
-    return Ed25519PublicKey.from_public_bytes(public)
+    verifies = signatures.ed25519(public)
+
+    def strictly(message: bytes, signature: bytes) -> bool:
+        r, s = signature[:32], int.from_bytes(signature[32:], "little")
+        return len(signature) == 64 and s < _GROUP_ORDER and not _is_weak(r) and verifies(message, signature)
+
+    return strictly
 
 
-def _ml_dsa_key(public: bytes) -> MLDSA44PublicKey:
-    try:
-        return MLDSA44PublicKey.from_public_bytes(public)
-    except UnsupportedAlgorithm:
-        raise BadInput("it is an ML-DSA-44 key, which this build of `cryptography` cannot verify") from None
+def _is_weak(point: bytes) -> bool:
+    y = int.from_bytes(point, "little") % 2**255
+    return y >= _FIELD or y in _SMALL_ORDER_Y
 
 
 def named_key(name: str, public: bytes, kind: bytes = _ED25519) -> VerifierKey:
@@ -94,7 +93,7 @@ def named_key(name: str, public: bytes, kind: bytes = _ED25519) -> VerifierKey:
 class SigningKey:
     def __init__(self, name: str, seed: bytes) -> None:
         _check_name(name)
-        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        self._key = signatures.private_key(seed)
         self.verifier = named_key(name, self._key.public_key().public_bytes_raw())
 
     @classmethod

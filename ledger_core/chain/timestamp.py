@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from ledger_core.errors import BadInput, Refused
@@ -11,11 +11,9 @@ if TYPE_CHECKING:
     from cryptography.x509 import Certificate
     from rfc3161_client import TimeStampResponse
 
-_HASHES = {
-    "2.16.840.1.101.3.4.2.1": "sha256",
-    "2.16.840.1.101.3.4.2.2": "sha384",
-    "2.16.840.1.101.3.4.2.3": "sha512",
-}
+_HASHES = ("sha256", "sha384", "sha512")
+_GRANTS = (0, 1)
+_NO_REPLY = "the token is not an RFC 3161 timestamp reply"
 # Status 1 is a grant too, and the library verifies only status 0. No signature covers the status, which is
 # the first integer inside the reply's first two sequences.
 _GRANTED_WITH_MODIFICATIONS = re.compile(
@@ -24,8 +22,30 @@ _GRANTED_WITH_MODIFICATIONS = re.compile(
 
 
 def claimed_time(token: bytes, message: bytes) -> datetime:
-    """The time that the token states for `message`. Its signature is not checked."""
-    return decode_token(token, message).tst_info.gen_time
+    """The time that the token states for `message`. Its signature is not checked.
+
+    Every audit needs this, also in a browser, so the token is read by a library in pure Python.
+    """
+    from asn1crypto import core
+    from asn1crypto.tsp import PKIStatusInfo, TimeStampResp
+
+    try:
+        # A reply that grants nothing has no token, which `TimeStampResp` requires.
+        status = int(PKIStatusInfo.load(core.load(token, strict=True).contents)["status"])
+        if status not in _GRANTS:
+            raise Refused(f"the timestamp was not granted (status {status})")
+        signed = TimeStampResp.load(token)["time_stamp_token"]["content"]
+        stated = signed["encap_content_info"]["content"].parsed
+        imprint = stated["message_imprint"].native
+        algorithm = imprint["hash_algorithm"]["algorithm"]
+        if algorithm not in _HASHES or hashlib.new(algorithm, message).digest() != imprint["hashed_message"]:
+            raise Refused("the timestamp is of something else")
+        time = stated["gen_time"].native
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise Refused(_NO_REPLY) from None
+    if not (isinstance(time, datetime) and time.tzinfo is UTC):
+        raise Refused(_NO_REPLY)
+    return time.replace(microsecond=0)
 
 
 def check_token(token: bytes, message: bytes, root_pem: bytes) -> datetime:
@@ -53,14 +73,8 @@ def load_roots(root_pem: bytes) -> "list[Certificate]":
 def decode_token(token: bytes, message: bytes) -> "TimeStampResponse":
     from rfc3161_client import decode_timestamp_response
 
+    claimed_time(token, message)
     try:
-        response = decode_timestamp_response(_GRANTED_WITH_MODIFICATIONS.sub(b"\\g<1>\0", token))
-        if response.status != 0:
-            raise Refused(f"the timestamp was not granted (status {response.status})")
-        imprint = response.tst_info.message_imprint
-        algorithm = _HASHES.get(imprint.hash_algorithm.dotted_string)
-        if algorithm is None or hashlib.new(algorithm, message).digest() != imprint.message:
-            raise Refused("the timestamp is of something else")
+        return decode_timestamp_response(_GRANTED_WITH_MODIFICATIONS.sub(b"\\g<1>\0", token))
     except ValueError:
-        raise Refused("the token is not an RFC 3161 timestamp reply") from None
-    return response
+        raise Refused(_NO_REPLY) from None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from ledger_core.designs.base import Launch
-from ledger_core.store.locks import forget_descriptor, keep_from_children
+from ledger_core.subprocess import forget_descriptor, keep_from_children
 
 # Read now, since the project that holds this package may be moved.
 _KEEPER = Path(__file__).with_name("keeper.py").read_text("utf-8")

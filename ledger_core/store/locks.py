@@ -13,11 +13,10 @@ from filelock import lock_descriptor
 
 from ledger_core.errors import Refused
 from ledger_core.store.paths import make_private_folder
+from ledger_core.subprocess import forget_descriptor, keep_from_children
 
 _WORD = "word-"
 _WORD_BYTES = 180  # In base64, it fits a file's name.
-
-_descriptors: set[int] = set()
 
 
 class Hold(Protocol):
@@ -84,27 +83,6 @@ class Lock:
 
 def lock_stem(name: str) -> str:
     return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-def keep_from_children(descriptor: int) -> None:
-    """A forked child shares its parent's descriptors, and would keep the lock alive after the parent died."""
-    _descriptors.add(descriptor)
-
-
-def forget_descriptor(descriptor: int) -> None:
-    _descriptors.discard(descriptor)
-
-
-def _drop_in_child() -> None:
-    if _descriptors:
-        null = os.open(os.devnull, os.O_RDWR)
-        while _descriptors:
-            os.dup2(null, _descriptors.pop(), inheritable=False)
-        os.close(null)
-
-
-if os.name == "posix":
-    os.register_at_fork(after_in_child=_drop_in_child)
 
 
 class FileLock:

@@ -17,7 +17,8 @@ from ledger_core.chain.checkpoint import Checkpoint
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, Refused, StorageFailed
 from ledger_core.store.base import SCHEMA, Entry, EntryMapper, Store, check_schema
-from ledger_core.store.locks import Hold, forget_descriptor, keep_from_children
+from ledger_core.store.locks import Hold
+from ledger_core.subprocess import forget_descriptor, keep_from_children
 
 try:
     import psycopg

@@ -12,7 +12,9 @@ import orjson
 def json_value(text: str | bytes) -> Any:
     try:
         return orjson.loads(text)
-    except orjson.JSONDecodeError:
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:  # How deep the other parser goes depends on the release of Python.
+            return None
         # Servers also send what only a lenient parser takes: -Infinity, half a surrogate pair.
         try:
             return json.loads(text)

@@ -64,17 +64,17 @@ def test_a_stored_key_signs_as_in_the_first_vector_of_rfc_8032():
     )
 
 
-def test_unusual_signatures_get_the_verdicts_of_rfc_8032():
+def test_unusual_signatures_are_refused():
     key = key_of("a")
     good = key.sign(b"message")
     shifted = good[:32] + (int.from_bytes(good[32:], "little") + ORDER).to_bytes(32, "little")
-    # Valid, but with R the neutral point, which some libraries reject.
+    # Valid by RFC 8032, but with R the neutral point, which only some libraries take.
     seed = hashlib.sha512(hashlib.sha256(b"a").digest()).digest()
     scalar = int.from_bytes(seed[:32], "little") & (2**254 - 8) | 2**254
     neutral = (1).to_bytes(32, "little")
     challenge = int.from_bytes(hashlib.sha512(neutral + key.verifier.public + b"message").digest(), "little")
     odd = neutral + (challenge * scalar % ORDER).to_bytes(32, "little")
-    for signature, verdict in [(good, True), (shifted, False), (bytes(64), False), (odd, True)]:
+    for signature, verdict in [(good, True), (shifted, False), (bytes(64), False), (odd, False)]:
         assert key.verifier.signed(b"message", signature) is verdict
 
 
