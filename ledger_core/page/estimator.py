@@ -1,7 +1,6 @@
 """The estimator's section. Its widgets rerun this section alone, and keep their values in the address."""
 
 import secrets
-from itertools import count
 from typing import NamedTuple
 
 import streamlit as st
@@ -10,7 +9,6 @@ import tomli_w
 from ledger_core.designs.specialists.estimator.arms import ESTIMATED_ARMS, Prices
 from ledger_core.designs.specialists.estimator.calibration import Calibration
 from ledger_core.designs.specialists.estimator.estimate import Estimate, estimate
-from ledger_core.designs.specialists.estimator.plans import ready_plan
 from ledger_core.designs.specialists.generator import MOST_ROWS
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES, FileSize
 from ledger_core.errors import BadInput, LedgerError
@@ -21,14 +19,16 @@ from ledger_core.reading.calibration import calibration_of, calibration_runs, wh
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render.chart import spec, strokes
+from ledger_core.render.estimator import (
+    DEAREST,
+    LARGEST_WINDOW,
+    USUAL_FILES,
+    USUAL_ROWS,
+    USUAL_WINDOW,
+    crossing_of,
+    offered_plan,
+)
 from ledger_core.schema.plan import MOST_QUESTIONS, USUAL_QUESTIONS, USUAL_TWO_FILE_SHARE
-
-LARGEST_WINDOW = 100_000_000
-USUAL_FILES, USUAL_ROWS, USUAL_WINDOW = 8, 40, 2048
-"""The address leaves out a value that is its widget's default, so no default may follow the calibration."""
-OWN_FILES = "my-files.txt"
-FIRST_SEED = 1000
-"""Clear of the small seeds that people choose, so that a ready plan repeats no experiment by chance."""
 
 
 class Shape(NamedTuple):
@@ -67,14 +67,13 @@ def _estimator(shown: ShownLedgers, runs: dict[str, ExperimentView]) -> None:
     except LedgerError as error:
         draw("parts.notice", "Nothing can be estimated", error)
         return
-    question = result.pays_off_from(result.rival)
-    crossing = ("S", result.rival, question) if question else None
     with st.container(key="estimate"):
         st.vega_lite_chart(
-            spec(ESTIMATED_ARMS, result.curves, result.questions, crossing, result.measure), width="stretch"
+            spec(ESTIMATED_ARMS, result.curves, result.questions, crossing_of(result), result.measure),
+            width="stretch",
         )
         draw("estimator.result", result, strokes(ESTIMATED_ARMS))
-        _offer_plan(shown, result, OWN_FILES if pasted else None, shape.prices)
+        _offer_plan(shown, result, shape.prices, is_pasted=bool(pasted))
 
 
 @st.cache_resource(max_entries=20, show_spinner=False)
@@ -130,7 +129,7 @@ def _prices() -> Prices | None:
     labels = {"input": "Input", "cached_input": "Cached input", "output": "Output"}
     columns = hidden_unless(is_wanted, "prices").columns(3)
     fresh, cached, output = (
-        column.number_input(label, 0.0, 1e6, None, step=0.01, format="%g", key=key, bind=IN_ADDRESS)
+        column.number_input(label, 0.0, DEAREST, None, step=0.01, format="%g", key=key, bind=IN_ADDRESS)
         for column, (key, label) in zip(columns, labels.items(), strict=True)
     )
     if not is_wanted:
@@ -141,13 +140,11 @@ def _prices() -> Prices | None:
     return Prices(fresh, cached, output)
 
 
-def _offer_plan(shown: ShownLedgers, result: Estimate, own_files: str | None, prices: Prices | None) -> None:
-    if not own_files and sum(file.rows for file in result.files) > MOST_ROWS:
+def _offer_plan(shown: ShownLedgers, result: Estimate, prices: Prices | None, *, is_pasted: bool) -> None:
+    plan = offered_plan(result, {view.name for view in shown.experiments}, prices, is_pasted=is_pasted)
+    if plan is None:
         draw("estimator.too_large", MOST_ROWS)
         return
-    taken = {view.name for view in shown.experiments}
-    number = next(number for number in count(1) if f"estimate-{number}" not in taken)
-    plan = ready_plan(result, f"estimate-{number}", FIRST_SEED + number, own_files, prices)
     text = tomli_w.dumps(plan)
     draw("estimator.plan", plan, text, result.window)
     _download_button("The plan (TOML)", f"{plan['name']}.toml", text)

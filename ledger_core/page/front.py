@@ -1,6 +1,5 @@
 """The front page."""
 
-import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -12,7 +11,7 @@ from ledger_core.page.estimator import estimator_section
 from ledger_core.page.widgets import PAGE, as_filter, hidden_unless, one_of, one_page, top_of_list
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
-from ledger_core.render import facts, front
+from ledger_core.render import front
 from ledger_core.render.choices import Search, current, options
 
 EXPERIMENTS_ON_A_PAGE = 25
@@ -39,14 +38,12 @@ def front_page(shown: ShownLedgers) -> None:
 
 def _featured(shown: ShownLedgers, now: datetime) -> None:
     in_address = st.query_params.get("featured")
-    if named := in_address or os.environ.get("SCIENCE_ENGINE_FEATURED"):
-        try:
-            draw("front.featured", "Featured experiment", facts.listed(shown.find(named), now))
-        except LedgerError as error:
-            where = "The address" if in_address else "SCIENCE_ENGINE_FEATURED"
-            draw("parts.notice", f"{where} features no experiment that can be shown", error)
-    elif latest := front.latest_result(shown.ledgers):
-        draw("front.featured", "The latest result", facts.listed(latest, now))
+    try:
+        if card := front.featured(shown, now, in_address):
+            draw("front.featured", *card)
+    except LedgerError as error:
+        where = "The address" if in_address else "SCIENCE_ENGINE_FEATURED"
+        draw("parts.notice", f"{where} features no experiment that can be shown", error)
 
 
 def _every_experiment(shown: ShownLedgers, now: datetime) -> None:
@@ -88,9 +85,7 @@ def _search(experiments: Sequence[ExperimentView], now: datetime) -> Search:
 
 
 def _queue(experiments: Sequence[ExperimentView], now: datetime) -> None:
-    queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
-    if queue:
-        queue.sort(key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
+    if queue := front.queued(experiments):
         top_of_list(QUEUE_PAGE)
         draw("front.queue_heading")
         with one_page(queue, EXPERIMENTS_ON_A_PAGE, QUEUE_PAGE) as on_page:

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import streamlit as st
 
@@ -14,38 +13,24 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.render import facts
 from ledger_core.render.choices import QuestionFilter
 from ledger_core.render.markup import render
-from ledger_core.rules.costs import ChargedCall
-from ledger_core.wire.documents import json_object
-from ledger_core.wire.registry import FORMATS
+from ledger_core.render.questions import opened, tags_of
 
 QUESTIONS_ON_A_PAGE = 10
-CALLS_ON_A_PAGE = 30
-
-
-class Exchange(NamedTuple):
-    """A call with its texts, each None if it is private."""
-
-    call: ChargedCall
-    messages: list[tuple[str, str]]
-    content: str
-    request: str | None
-    reply: str | None
 
 
 @st.fragment
 def every_question(view: ExperimentView) -> None:
     top_of_list(PAGE, QuestionFilter._fields)
     draw("questions.heading", view)
-    tags = sorted({tag for its_tags in (view.data.tags if view.data else []) for tag in its_tags})
     by_scores, by_tag = st.columns(2, vertical_alignment="center")
     with by_scores:
         only_disagreeing = switch("Only where the arms disagree", "disagree")
     with by_tag:
-        wanted = QuestionFilter(only_disagreeing, one_of("tag", tags))
+        wanted = QuestionFilter(only_disagreeing, one_of("tag", tags_of(view)))
     found = wanted.among(view)
     draw("questions.found", view, len(found), wanted)
     with one_page(found, QUESTIONS_ON_A_PAGE, PAGE) as numbers:
-        if len(found) == view.questions and 1 in numbers and any(not call.question for call in view.calls):
+        if len(found) == view.questions and 1 in numbers and None in view.calls_by_question:
             _show(view, None, "questions.loading", wanted)
         for number in numbers:
             _show(view, number, "questions.listed", wanted)
@@ -69,12 +54,13 @@ def question_page(view: ExperimentView, wanted: str) -> None:
 
 def _show(view: ExperimentView, number: int | None, macro: str, wanted: QuestionFilter) -> None:
     """One question, or with no number the loading."""
-    calls = [call for call in view.calls if call.question == number]
-    answers = [answer for arm in view.arms.values() for answer in arm.answers if answer.question == number]
+    calls = view.calls_by_question.get(number, [])
+    answers = [
+        answer for arm in view.arms.values() for answer in arm.answers_by_question.get(number or 0, [])
+    ]
 
     def drawn() -> str:
-        exchanges = [_exchange(view, call) for call in calls[:CALLS_ON_A_PAGE]]
-        return render(macro, view, number and facts.question(view, number), exchanges, len(calls), wanted)
+        return render(macro, view, opened(view, number), wanted)
 
     if seqs := [*(call.end_seq or call.seq for call in calls), *(answer.seq for answer in answers)]:
         # A line's hash stands for every line before it, so a rewritten ledger is drawn afresh.
@@ -89,11 +75,3 @@ def _show(view: ExperimentView, number: int | None, macro: str, wanted: Question
 def _kept(identity: str, _drawn: Callable[[], str]) -> str:
     """Prompts and replies are read from the folder, and a growing run must not read them again and again."""
     return _drawn()
-
-
-def _exchange(view: ExperimentView, call: ChargedCall) -> Exchange:
-    request, reply = view.text(call.seq, "request"), view.text(call.end_seq, "reply")
-    if (wire := FORMATS.get(call.wire)) is None:
-        return Exchange(call, [], "", request, reply)
-    turns = [(turn["role"], turn["content"]) for turn in wire.messages(json_object(request or "") or {})]
-    return Exchange(call, turns, wire.reply(reply or "").text, request, reply)

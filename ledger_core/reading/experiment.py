@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
+from functools import cached_property
 from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 from ledger_core.audit.experiment import Report
@@ -381,6 +382,14 @@ class ExperimentView:
     @property
     def answers(self) -> int:
         return sum(len(arm.answers) for arm in self.arms.values())
+
+    @cached_property
+    def calls_by_question(self) -> dict[int | None, list[ChargedCall]]:
+        """The loading is under None."""
+        found: dict[int | None, list[ChargedCall]] = {}
+        for call in self.calls:
+            found.setdefault(call.question, []).append(call)
+        return found
 
     @property
     def answers_due(self) -> int:

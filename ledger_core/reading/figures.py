@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate
 from math import ceil
 from statistics import median
@@ -70,6 +71,14 @@ class ArmView:
     """Each question's mean, with a missing answer as wrong."""
     most_scores: list[Fraction]
     per_answer: PerAnswer
+
+    @cached_property
+    def answers_by_question(self) -> dict[int, list[Answer]]:
+        """In the order of their samples."""
+        found: dict[int, list[Answer]] = {}
+        for answer in sorted(self.answers, key=lambda each: each.sample):
+            found.setdefault(answer.question, []).append(answer)
+        return found
 
 
 def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:

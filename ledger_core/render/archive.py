@@ -3,10 +3,13 @@
 import io
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
-from ledger_core.chain.folder import open_file, signed_files
+from ledger_core.chain.folder import WITNESSED, is_signed_file, open_file, signed_files
+from ledger_core.errors import BadInput
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
+from ledger_core.render import zips
 
 
 def bearing_on(view: ExperimentView, ledgers: Sequence[LedgerView]) -> list[LedgerView]:
@@ -19,12 +22,60 @@ def bearing_on(view: ExperimentView, ledgers: Sequence[LedgerView]) -> list[Ledg
     return sorted(found, key=lambda ledger: ledger.name != view.ledger)
 
 
+def folder_for(view: ExperimentView) -> str:
+    return f"{view.name}-ledgers"
+
+
 def zipped(ledgers: Sequence[LedgerView], folder: str) -> bytes:
     """They unpack side by side in `folder`."""
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+    with zipfile.ZipFile(archive, "w") as packed:
         for ledger in ledgers:
             for name in signed_files(ledger.folder):
                 with open_file(ledger.folder, name) as file:
-                    packed.writestr(f"{folder}/{ledger.name}/{name}", file.read())
+                    zips.add(packed, f"{folder}/{ledger.name}/{name}", file.read())
     return archive.getvalue()
+
+
+def is_zip(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(2) == b"PK"
+
+
+def unzip(file: Path, into: Path) -> None:
+    """Puts side by side each folder that may be a ledger, however deep it lies and whatever is beside it."""
+    try:
+        with zips.opened(file.read_bytes()) as packed:
+            members = _by_path(packed, file)
+            folders = {path.parent for path in members if is_signed_file(path.name)}
+            _require_distinct_names(sorted(folders))
+            for path, member in members.items():
+                folder = path.parent.parent if path.parent.name == WITNESSED else path.parent
+                if folder in folders:
+                    zips.extract(packed, member, into / path.relative_to(folder.parent))
+    except zips.DAMAGE as error:
+        raise BadInput(f"{file}: the ZIP is damaged, or has a password: {error}") from None
+    except BadInput as error:
+        raise BadInput(f"{file}: {error}") from None
+
+
+def _by_path(packed: zipfile.ZipFile, file: Path) -> dict[PurePosixPath, zipfile.ZipInfo]:
+    """Under the ZIP's own name, which a ledger at its top then has."""
+    members = {}
+    for member in packed.infolist():
+        name = member.filename.replace("\\", "/")  # As older Windows writes it.
+        path = PurePosixPath(file.stem.strip(".") or "ledger", name.lstrip("/"))
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise BadInput("it is packed in an unusual way. Unzip it, and zip it again")
+        if ".." in path.parts or path in members:
+            raise BadInput(f"it holds {name[:100]!a}, which is there twice or lies outside it")
+        if not name.endswith("/"):
+            members[path] = member
+    return members
+
+
+def _require_distinct_names(folders: Sequence[PurePosixPath]) -> None:
+    by_name: dict[str, PurePosixPath] = {}
+    for folder in folders:
+        if (first := by_name.setdefault(folder.name, folder)) != folder:
+            raise BadInput(f"{first} and {folder} are two ledgers of one name: zip only one of them")

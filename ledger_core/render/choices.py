@@ -19,8 +19,32 @@ _TERM = re.compile(r"not[ _-](?:supported|evaluable)\b|not [se]\w*$|\S+")
 """A word; or a label of two, which at the end may be half typed."""
 
 
+class Searchable(NamedTuple):
+    """What a search sees of an experiment. All but the ledger and the models is case-folded."""
+
+    label: str
+    stages: list[str]
+    ledger: str
+    models: list[str]
+    text: str
+    states: list[str]
+    """These match a word only from their start, since NOT SUPPORTED is not SUPPORTED."""
+
+
+def searchable(view: ExperimentView, now: datetime) -> Searchable:
+    stages = _stages(view, now)
+    return Searchable(
+        label=(view.label or NO_LABEL).casefold(),
+        stages=stages,
+        ledger=view.ledger,
+        models=view.plan.models,
+        text=" ".join([view.id, view.claim, view.plan.question, *view.plan.models]).casefold(),
+        states=[(view.label or "").casefold(), view.stage, *stages],
+    )
+
+
 class Search(NamedTuple):
-    """Narrows the list of experiments. Its fields are the parameters of the address."""
+    """Narrows the list of experiments, as site/lists.js does. Its fields are the address's parameters."""
 
     find: str = ""
     label: str | None = None
@@ -30,26 +54,19 @@ class Search(NamedTuple):
 
     def among(self, experiments: Sequence[ExperimentView], now: datetime) -> set[str]:
         """The ids of those that match."""
-        return {
-            view.id
-            for view in experiments
-            if (self.label is None or self.label.casefold() == (view.label or NO_LABEL).casefold())
-            and (self.stage is None or self.stage.casefold() in _stages(view, now))
-            and self.ledger in (None, view.ledger)
-            and self.model in (None, *view.plan.models)
-            and self._has_words(view, now)
-        }
+        return {view.id for view in experiments if not any(self) or self._matches(searchable(view, now))}
 
-    def _has_words(self, view: ExperimentView, now: datetime) -> bool:
-        """A label or a stage matches only from its start, since NOT SUPPORTED is not SUPPORTED."""
-        if not (terms := _TERM.findall(" ".join(self.find.casefold().split()))):
-            return True
-        text = " ".join([view.id, view.claim, view.plan.question, *view.plan.models]).casefold()
-        states = [(view.label or "").casefold(), view.stage, *_stages(view, now)]
-        return all(
-            any(state.startswith(re.sub("^not[_-]", "not ", term)) for state in states)
-            or all(word in text for word in term.split())
-            for term in terms
+    def _matches(self, one: Searchable) -> bool:
+        return (
+            (self.label is None or self.label.casefold() == one.label)
+            and (self.stage is None or self.stage.casefold() in one.stages)
+            and self.ledger in (None, one.ledger)
+            and self.model in (None, *one.models)
+            and all(
+                any(state.startswith(re.sub("^not[_-]", "not ", term)) for state in one.states)
+                or all(word in one.text for word in term.split())
+                for term in _TERM.findall(" ".join(self.find.casefold().split()))
+            )
         )
 
 

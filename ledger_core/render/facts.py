@@ -133,8 +133,7 @@ def question(view: ExperimentView, number: int) -> Facts:
     assert view.data is not None
     samples, arms = view.plan.samples, []
     for arm in view.plan.arms:
-        so_far = view.arms[arm.name].answers if view.arms else ()
-        given = sorted((each for each in so_far if each.question == number), key=lambda each: each.sample)
+        given = view.arms[arm.name].answers_by_question.get(number, []) if view.arms else []
         scores = [each.score for each in given if each.score is not None]
         is_settled = scores and (view.ended or len(scores) == samples)
         answers = [

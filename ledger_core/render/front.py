@@ -9,6 +9,7 @@ from fractions import Fraction
 from ledger_core.reading.bill import Bill, Payer, total_in_words
 from ledger_core.reading.experiment import ExperimentView, SeriesView
 from ledger_core.reading.ledger import LedgerView
+from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.render import facts
 from ledger_core.render.choices import LABELS, current, families, is_open, newest_first
 from ledger_core.render.facts import Facts
@@ -72,7 +73,20 @@ def in_order(ledgers: Sequence[LedgerView], listed: Sequence[ExperimentView]) ->
     return sorted(families(listed), key=lambda family: all(view.ledger in ours for view in family))
 
 
-def latest_result(ledgers: Sequence[LedgerView]) -> ExperimentView | None:
+def featured(shown: ShownLedgers, now: datetime, named: str | None = None) -> tuple[str, Facts] | None:
+    """The card's title and its experiment. Raises if one is named that cannot be shown."""
+    if named := named or os.environ.get("SCIENCE_ENGINE_FEATURED"):
+        return "Featured experiment", facts.listed(shown.find(named), now)
+    latest = _latest_result(shown.ledgers)
+    return ("The latest result", facts.listed(latest, now)) if latest else None
+
+
+def queued(experiments: Sequence[ExperimentView]) -> list[ExperimentView]:
+    queue = [view for view in experiments if view.request and view.request.state not in ("done", "cancelled")]
+    return sorted(queue, key=lambda view: (view.ledger, (view.request and view.request.place) or 0))
+
+
+def _latest_result(ledgers: Sequence[LedgerView]) -> ExperimentView | None:
     """Of the reader's own, if there are several to choose from: a list of one needs no pointer."""
     own = [view for ledger in ledgers if not is_ours(ledger) for view in ledger.experiments]
     return next((view for view in newest_first(own) if view.label), None) if len(current(own)) > 1 else None

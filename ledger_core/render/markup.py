@@ -29,6 +29,9 @@ from ledger_core.wording.figures import (
     three_figures,
 )
 
+STANDING_ALONE = ("paper.css", "decision.css", "series.css", "report/report.css")
+"""The styles of a page that is not Streamlit's."""
+
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -46,7 +49,13 @@ def _address(experiment: str, question: int | None = None) -> str:
     return "?" + urlencode(parameters, safe="/", errors="replace")
 
 
-GLOBALS: dict[str, Any] = {"checker": "this page", "measures": MEASURES, "fraction": Fraction, "plot": plot}
+GLOBALS: dict[str, Any] = {
+    "checker": "this page",
+    "is_static": False,
+    "measures": MEASURES,
+    "fraction": Fraction,
+    "plot": plot,
+}
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "counted": counted,
@@ -74,13 +83,21 @@ def environment(loader: BaseLoader, filters: dict[str, Any], names: dict[str, An
     return made
 
 
-_templates = environment(PackageLoader("ledger_core.render"), FILTERS, GLOBALS)
+def renderer(address: Callable[..., str | None] = _address, **names: object) -> Callable[..., str]:
+    """`address` gives the link to an experiment or one of its questions, or None where there is none."""
+    templates = environment(
+        PackageLoader("ledger_core.render"), FILTERS | {"address": address}, GLOBALS | names
+    )
+
+    def render(macro: str, *values: object) -> str:
+        """`macro` is TEMPLATE.MACRO."""
+        template, name = macro.split(".")
+        return str(getattr(templates.get_template(f"{template}.html").module, name)(*values))
+
+    return render
 
 
-def render(macro: str, *values: object) -> str:
-    """`macro` is TEMPLATE.MACRO."""
-    template, name = macro.split(".")
-    return str(getattr(_templates.get_template(f"{template}.html").module, name)(*values))
+render = renderer()
 
 
 def source(name: str) -> str:

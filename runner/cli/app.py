@@ -16,7 +16,7 @@ from ledger_core.terminal import Complaints, complain, emit_json
 TASKS = {
     "Run an experiment": "init.init plans.check run.run run.resume repeat.repeat plans.template run.demo",
     "Check a claim": "reading.list_ reading.show verify.verify reading.audit replay.replay report.report "
-    "reading.export page.page proofs.prove proofs.check_proof",
+    "reading.export page.page publishing.site publishing.checker proofs.prove proofs.check_proof",
     "Take one step": "plans.preregister plans.amend run.freeze steps.annotate steps.withdraw steps.abandon "
     "steps.analyse steps.disclose",
     "Use a GPU box": "serve.serve estimate.estimate queue.submit queue.work queue.cancel",

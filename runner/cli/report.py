@@ -66,7 +66,11 @@ def report(
             html.write_bytes(written.html)
             # With --markdown, standard output is the Markdown alone.
             say(f"Wrote {html} ({len(written.html) / 10**6:.1f} MB).", *written.contents, error=markdown)
-            say(f"To check it: science-engine verify {shlex.quote(str(html))}", error=markdown)
+            say(
+                f"To check it: science-engine verify {shlex.quote(str(html))}",
+                "A reader with nothing installed drops it on the page that `science-engine checker` writes.",
+                error=markdown,
+            )
     if markdown:
         say(*lines)
 

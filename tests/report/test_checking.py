@@ -10,7 +10,7 @@ import pytest
 
 from ledger_core import release
 from ledger_core.reading import cautions
-from ledger_core.render import facts
+from ledger_core.render import facts, zips
 from ledger_core.render.report import container, layout
 from ledger_core.wording.rule import RuleWording
 from tests.released.fixtures import FORMAT_1
@@ -126,7 +126,7 @@ def test_what_it_unpacks_is_bounded(command, report, forged, monkeypatch):
     with forged.open("r+b") as file:
         file.truncate(container.MAX_FILE_BYTES + 1)
     assert "over the limit of 200 MB" in command("verify", forged).err
-    monkeypatch.setattr(container, "MAX_MEMBERS", 2)
+    monkeypatch.setattr(zips, "MAX_MEMBERS", 2)
     assert "over the limit of 2 files" in command("verify", report).err
 
 

@@ -38,7 +38,7 @@ def test_it_reads_like_a_paper_with_the_figures_of_show(command, events, report)
     order = [
         f"SUPPORTED The claim: {told['claim']}",
         *(f"{line['question']} {line['answer']}" for line in told["evidence"]),
-        "Opening this file proves nothing: science-engine verify FILE does the checking",
+        "Opening this file proves nothing: the checker page, or science-engine verify FILE, does the",
         "The author asked: Is lean cheaper than base?",
         "The rule, and what it found",
         told["reason"],

@@ -27,6 +27,7 @@ from ledger_core.wording.figures import counted
 
 MOST_BYTES = 20_000_000
 MOST_FILES = 1000
+PASTED = "the pasted text"
 
 # Spelt out, because Python and JavaScript disagree about what white space is.
 _SPACE = " \t\v\f\u00a0\u2007\u200b\u202f\u3000\ufeff"
@@ -80,7 +81,7 @@ class _Line(NamedTuple):
     """Its leading tabs."""
 
 
-def read_pasted(text: str, source: str = "the pasted text") -> list[PastedFile]:
+def read_pasted(text: str, source: str = PASTED) -> list[PastedFile]:
     """The files in a text. Raises BadInput with the number of the first line at fault."""
     _check_size(len(text.encode(errors="replace")), source)
     return _within_limits([_named_block(block, source) for block in _blocks(text, source)], source)
@@ -114,7 +115,7 @@ def require_distinct_names(files: Sequence[PastedFile]) -> None:
                 raise BadInput(f"{here} has another value on line {line}, so no answer could be graded")
 
 
-def what_was_read(path: Path, files: Sequence[PastedFile]) -> list[str]:
+def what_was_read(path: Path | str, files: Sequence[PastedFile]) -> list[str]:
     """For the user to check against `path`."""
     lines = [
         f"Read from {path}: {counted(len(files), 'file')}, {counted(sum(len(f.rows) for f in files), 'row')}."
@@ -128,7 +129,11 @@ def what_was_read(path: Path, files: Sequence[PastedFile]) -> list[str]:
         lines.append(f"  {file.name}: {counted(len(file.rows), 'row')}; {columns}; the first is {first}")
         if file.rows[-1].name.lower() in tables.TOTALS:
             lines.append(f"  Warning: its last row, {listed([file.rows[-1].name])}, is read like any other.")
-    if path.is_dir() and (others := [entry.name for entry in _entries(path) if not _is_table(entry)]):
+    if (
+        isinstance(path, Path)
+        and path.is_dir()
+        and (others := [entry.name for entry in _entries(path) if not _is_table(entry)])
+    ):
         lines.append(f"Not read, as they are not named like tables: {listed(others)}")
     return lines
 

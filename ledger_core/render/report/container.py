@@ -4,12 +4,10 @@ The archive holds `report.json`, each ledger under `ledgers/`, and any private t
 """
 
 import base64
-import binascii
 import io
 import re
 import shutil
 import zipfile
-import zlib
 from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
@@ -20,12 +18,11 @@ from ledger_core.chain.excerpt import excerpted
 from ledger_core.chain.folder import CHECKPOINT, WITNESSED, line_files, open_file, signed_files
 from ledger_core.chain.texts import PrivateText
 from ledger_core.errors import BadInput, LedgerError
+from ledger_core.render import zips
 from ledger_core.schema.events import TextDisclosed
 from ledger_core.store.git import require_merged
 
 MAX_FILE_BYTES = 200_000_000
-MAX_UNPACKED_BYTES = 1_000_000_000
-MAX_MEMBERS = 20_000
 MAX_MANIFEST_BYTES = 10_000_000
 
 _BEFORE = b'<script type="application/zip;base64" id="ledgers">\n'
@@ -73,13 +70,12 @@ def withhold(copy: Path, shown: Collection[str]) -> bool:
 def pack(shown: str, manifest: bytes, ledgers: Path, texts: Iterable[PrivateText]) -> bytes:
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as zipped:
-        # A bare ZipInfo has a fixed date, so the same ledgers give the same file.
-        zipped.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
+        zips.add(zipped, _MANIFEST, manifest)
         if opened := [TextDisclosed(key=each.key.hex(), text=each.text).model_dump_json() for each in texts]:
-            zipped.writestr(zipfile.ZipInfo(_TEXTS), "\n".join([*opened, ""]), zipfile.ZIP_DEFLATED)
+            zips.add(zipped, _TEXTS, "\n".join([*opened, ""]))
         for file in sorted(each for each in ledgers.rglob("*") if each.is_file()):
-            member = zipfile.ZipInfo(f"ledgers/{file.relative_to(ledgers).as_posix()}")
-            zipped.writestr(member, file.read_bytes(), zipfile.ZIP_DEFLATED)
+            zips.add(zipped, f"ledgers/{file.relative_to(ledgers).as_posix()}", file.read_bytes())
+        zips.require_within_limits(zipped)
         _check_members(zipped.infolist())
     whole = b"".join((shown.encode(), _BEFORE, base64.encodebytes(archive.getvalue()), _AFTER, b"\n"))
     _check_size(len(whole))
@@ -106,17 +102,14 @@ def unpack(file: Path, into: Path) -> Unpacked:
         )
     try:
         archive = base64.b64decode(rest.removesuffix(_AFTER).replace(b"\n", b""), validate=True)
-        # Counted before the directory is read, which takes memory for each entry.
-        if archive.count(b"PK\1\2") > 2 * MAX_MEMBERS:
-            raise BadInput(f"it is over the limit of {MAX_MEMBERS:,} files")
-        with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
+        with zips.opened(archive) as zipped:
             _check_members(zipped.infolist())
             for member in zipped.infolist():
                 if member.filename not in (_MANIFEST, _TEXTS):
-                    _extract(zipped, member, into / member.filename.removeprefix("ledgers/"))
+                    zips.extract(zipped, member, into / member.filename.removeprefix("ledgers/"))
             with zipped.open(_MANIFEST) as manifest:
                 return Unpacked(shown, manifest.read(MAX_MANIFEST_BYTES), _read_texts(zipped))
-    except (binascii.Error, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+    except zips.DAMAGE as error:
         raise ReportFailed(f"the archive of its ledgers is damaged: {error}") from None
 
 
@@ -141,11 +134,6 @@ def _check_size(size: int) -> None:
 
 
 def _check_members(members: list[zipfile.ZipInfo]) -> None:
-    """`zipfile` inflates a block at a time, and stops at the size that a member declares."""
-    if len(members) > MAX_MEMBERS:
-        raise BadInput(f"it is over the limit of {MAX_MEMBERS:,} files")
-    if (size := sum(member.file_size for member in members)) > MAX_UNPACKED_BYTES:
-        raise BadInput(f"ledgers of {size:,} bytes are over the limit of {MAX_UNPACKED_BYTES // 10**6:,} MB")
     names = [member.filename for member in members]
     if _MANIFEST not in names or len(set(names)) < len(names):
         raise ReportFailed(f"its archive must hold {_MANIFEST}, and no file twice")
@@ -153,9 +141,3 @@ def _check_members(members: list[zipfile.ZipInfo]) -> None:
         is_known = member.filename in (_MANIFEST, _TEXTS) or _MEMBER.fullmatch(member.filename)
         if not is_known or member.compress_type != zipfile.ZIP_DEFLATED:
             raise ReportFailed(f"its archive holds {member.filename[:100]!a}, which is no part of a report")
-
-
-def _extract(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with zipped.open(member) as source, path.open("xb") as target:
-        shutil.copyfileobj(source, target)

@@ -50,7 +50,7 @@ def current() -> Layout:
     return Layout(
         release=release.RELEASE,
         templates=_with_imports(_TEMPLATE),
-        style="".join(map(markup.source, ("paper.css", "decision.css", "series.css", "report/report.css"))),
+        style="".join(map(markup.source, markup.STANDING_ALONE)),
         cautions=list(KINDS),
         format=facts.VERSION,
         wording=facts.WORDING,

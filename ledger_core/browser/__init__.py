@@ -1,0 +1,1 @@
+"""Our own Python in a browser: the checker, and the estimator of a static site."""

@@ -1,0 +1,1 @@
+"""These take the place of compiled libraries that have no build for a browser."""

@@ -1,0 +1,102 @@
+"""Puts a site into a folder that may hold an earlier one, and files of the user's own."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ledger_core.chain.folder import is_ledger
+from ledger_core.errors import BadInput
+from ledger_core.store.paths import write_whole
+
+LIST = "science-engine-files.txt"
+
+_HEADING = "# `science-engine site` wrote these, and replaces or removes no other file.\n"
+_ENTRY = re.compile(r"(?m)^([0-9a-f]{64})  ((?:[a-z0-9][a-z0-9._~-]*/)*[a-z0-9][a-z0-9._~-]*)$")
+
+Entry = tuple[str, str]
+"""A file's digest, and its path in the site."""
+
+
+class SiteFolder:
+    """A file is the site's only while it is as it was written."""
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise BadInput(f"{path} is a file: name a folder for the site")
+        if path.is_dir() and any(map(is_ledger, (path, *path.iterdir()))):
+            raise BadInput(f"{path} holds ledgers. Name the site's folder first, and then the ledgers'")
+        self._path = path
+        listed = (
+            (path / LIST).read_text(encoding="utf-8", errors="replace")
+            if (path / LIST).exists()
+            else _HEADING
+        )
+        if not listed.startswith(_HEADING):
+            raise self._in_the_way(LIST)
+        self._written: set[Entry] = set(_ENTRY.findall(listed))
+
+    def require_free(self, name: str) -> None:
+        if self._is_diverted(name) or ((self._path / name).exists() and not self._is_ours(name)):
+            raise self._in_the_way(name)
+
+    def replace_site(self, files: Iterable[tuple[str, bytes]]) -> tuple[int, int]:
+        """Changes nothing until all are made, and known to fit. Returns their count and their bytes."""
+        with TemporaryDirectory(prefix="science-engine-") as scratch:
+            entries: list[Entry] = []
+            for number, (name, content) in enumerate(files):
+                self.require_free(name)
+                Path(scratch, str(number)).write_bytes(content)
+                entries.append((_digest(content), name))
+            # If the writing is cut short, both sites' files are still known to the next.
+            self._list({*self._written, *entries})
+            size = sum(
+                self._put(name, Path(scratch, str(n)).read_bytes()) for n, (_, name) in enumerate(entries)
+            )
+        for name in {name for _, name in self._written} - {name for _, name in entries}:
+            self._remove(name)
+        self._list(set(entries))
+        return len(entries), size
+
+    def _put(self, name: str, content: bytes) -> int:
+        file = self._path / name
+        if not file.exists() or file.read_bytes() != content:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(file, content)
+        return len(content)
+
+    def _remove(self, name: str) -> None:
+        if not self._is_diverted(name) and self._is_ours(name):
+            (self._path / name).unlink()
+            with suppress(OSError):  # It holds more.
+                for folder in Path(name).parents[:-1]:
+                    (self._path / folder).rmdir()
+
+    def _list(self, entries: set[Entry]) -> None:
+        lines = (f"{digest}  {name}\n" for digest, name in sorted(entries, key=lambda entry: entry[::-1]))
+        self._put(LIST, "".join([_HEADING, *lines]).encode())
+
+    def _is_ours(self, name: str) -> bool:
+        file = self._path / name
+        return file.is_file() and (_digest(file.read_bytes()), name) in self._written
+
+    def _is_diverted(self, name: str) -> bool:
+        """A write through a link would land somewhere else, and one under a file would fail."""
+        file, *folders = (self._path / each for each in (Path(name), *Path(name).parents[:-1]))
+        return file.is_symlink() or any(
+            each.is_symlink() or (os.path.lexists(each) and not each.is_dir()) for each in folders
+        )
+
+    def _in_the_way(self, name: str) -> BadInput:
+        return BadInput(
+            f"{self._path / name} is in the way: `site` did not write it, or it was changed since. "
+            "Nothing was written. Move it, or name another folder"
+        )
+
+
+def _digest(content: bytes) -> str:
+    """The same after git has changed its line endings."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()

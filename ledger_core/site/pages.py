@@ -1,0 +1,139 @@
+"""Every file of a site. The ledgers are read as the page reads them, with no private text."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from importlib.resources import files
+
+from markupsafe import Markup
+
+from ledger_core.browser import estimating
+from ledger_core.browser.checker import checker_page
+from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES
+from ledger_core.reading.broken import sign_of_an_attempt
+from ledger_core.reading.calibration import calibration_of, calibration_runs
+from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.shipped import ShownLedgers
+from ledger_core.reading.withheld import why_not_alone
+from ledger_core.render import downloads, facts, front, questions
+from ledger_core.render.archive import bearing_on, zipped
+from ledger_core.render.choices import QuestionFilter, current, disagreeing, newest_first, options, searchable
+from ledger_core.render.markup import STANDING_ALONE, renderer, source
+from ledger_core.render.report.writing import write_report
+from ledger_core.site.addresses import FRONT, QUESTIONS_IN_A_FILE, Addresses, archive_name
+
+MOST_REPORTS = 20
+"""Each carries its whole ledger, and verifies it again."""
+
+File = tuple[str, bytes]
+
+
+class Site:
+    def __init__(self, shown: ShownLedgers, now: datetime) -> None:
+        self._shown, self._now, self._experiments = shown, now, shown.experiments
+        self._addresses = Addresses(self._experiments)
+        self._render = renderer(self._addresses, checker="the command that wrote this site", is_static=True)
+        labelled = (view.id for view in newest_first(current(self._experiments)) if view.label)
+        self._reported = [*labelled][:MOST_REPORTS]
+        self._archives: set[str] = set()
+
+    def files(self, runtime: str) -> Iterator[File]:
+        """Those of no experiment. `runtime` is what `runtime.script` gives."""
+        styles = [*map(source, (*STANDING_ALONE, "lists.css")), _asset("site.css")]
+        yield "site.css", "".join(styles).encode()
+        yield "site.js", "\n".join(map(_asset, ("lists.js", "estimator.js"))).encode()
+        yield "python.js", runtime.encode()
+        yield "checker.html", checker_page(runtime)
+        opening = front.opening(self._shown.ledgers)
+        yield self._page(FRONT, opening["headline"], self._render("site.front_page", self._front(opening)))
+
+    def files_of(self, view: ExperimentView) -> Iterator[File]:
+        ledgers = downloads.in_sight(self._shown, view)
+        needed = bearing_on(view, ledgers)
+        broken = {
+            each.name: sign_of_an_attempt(view, each.name, each.folder)
+            for each in ledgers
+            if each.failure and view.label
+        }
+        needs_others = why_not_alone(view) if view.label else None
+        offers = downloads.exports(view)
+        if view.id in self._reported and not needs_others and not any(broken.values()):
+            folders = [(each.name, each.folder) for each in needed]
+            offers = {downloads.REPORT: ("report.html", lambda: write_report(view, folders).html), **offers}
+        links = {label: self._addresses.beside(view.id, name) for label, (name, _) in offers.items()}
+        yield from ((links[label], make()) for label, (_, make) in offers.items())
+        archive = archive_name(needed)
+        links[downloads.LEDGERS] = f"ledgers/{archive}.zip"
+        if archive not in self._archives:
+            self._archives.add(archive)
+            yield links[downloads.LEDGERS], zipped(needed, archive)
+        told = {
+            "facts": facts.experiment(view, self._experiments, self._now),
+            "questions": list(self._listed_questions(view)),
+            "tags": questions.tags_of(view),
+            "series_address": view.series and self._addresses.of_series.get(view.series.latest),
+            "downloads": (view, broken, needs_others, view.id in self._reported),
+            "links": links,
+            "receipts": (*front.grouped(needed, view), view, archive),
+        }
+        body = self._render("site.experiment_page", view, told)
+        for path in filter(None, (self._addresses(view.id), self._addresses.of_series.get(view.id))):
+            yield self._page(path, view.name, body)
+        yield from self._question_pages(view)
+
+    def _page(self, path: str, title: str, body: str) -> File:
+        base = "../" * path.count("/") + FRONT
+        return path, self._render("site.page", title, base, Markup(body)).lstrip().encode()
+
+    def _front(self, opening: facts.Facts) -> facts.Facts:
+        shown, now, listed = self._shown, self._now, current(self._experiments)
+        lists = [listed, self._experiments] if len(listed) < len(self._experiments) else [listed]
+        return {
+            "written": now.isoformat(),
+            "opening": opening,
+            "shown": shown,
+            "overview": front.overview(shown.ledgers, now),
+            "featured": front.featured(shown, now),
+            "options": options(listed, now),
+            "lists": [
+                [self._rows(family) for family in front.in_order(shown.ledgers, each)] for each in lists
+            ],
+            "queue": front.rows(front.queued(self._experiments), now),
+            "estimator": self._estimator(),
+            "receipts": front.grouped(shown.ledgers),
+        }
+
+    def _rows(self, family: Sequence[ExperimentView]) -> list[facts.Facts]:
+        rows = zip(front.rows(family, self._now), family, strict=True)
+        return [row | {"searchable": searchable(view, self._now)._asdict()} for row, view in rows]
+
+    def _estimator(self) -> facts.Facts | None:
+        runs = {view.id: estimating.as_text(calibration_of(view)) for view in calibration_runs(self._shown)}
+        if not runs:
+            return None
+        taken = sorted({view.name for view in self._experiments})
+        return {
+            "runs": runs,
+            "taken": taken,
+            "boxes": estimating.Form.model_fields,
+            "limits": (MOST_BYTES // 1_000_000, MOST_FILES),
+            "first": Markup(estimating.estimated(next(iter(runs.values())), taken, "", {}).html),
+        }
+
+    def _listed_questions(self, view: ExperimentView) -> Iterator[facts.Facts]:
+        differing = set(disagreeing(view))
+        for number in range(1, view.questions + 1):
+            yield facts.question(view, number) | {"is_disputed": number in differing}
+
+    def _question_pages(self, view: ExperimentView) -> Iterator[File]:
+        listed = facts.listed(view, self._now)
+        for first in range(1, view.questions + 1, QUESTIONS_IN_A_FILE):
+            numbers = range(first, min(first + QUESTIONS_IN_A_FILE, view.questions + 1))
+            loading = [None] * (first == 1 and None in view.calls_by_question)
+            opened = [questions.opened(view, number) for number in (*loading, *numbers)]
+            body = self._render("site.questions_page", view, listed, numbers, opened, QuestionFilter())
+            title = f"{view.name}: questions {first:,} to {numbers[-1]:,}"
+            yield self._page(self._addresses.of_questions(view.id, first), title, body)
+
+
+def _asset(name: str) -> str:
+    return (files("ledger_core.site") / name).read_text(encoding="utf-8")
