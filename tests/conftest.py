@@ -13,6 +13,7 @@ from tests.support.pages import browser, expect  # noqa: F401
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.real_vllm import real_vllm  # noqa: F401
 from tests.support.shortcuts import shortcuts  # noqa: F401
+from tests.support.spoilt import _keeper, keep_what_is_spoilt  # noqa: F401
 
 MAIN = sys.modules["__main__"]
 USE_A_MODEL = ("replay", "runner", "servers")

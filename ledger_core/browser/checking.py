@@ -61,10 +61,7 @@ def _of_ledgers(file: Path, progress: OnProgress | None) -> Verdict:
             raise BadInput(f"{file.name} holds no ledger: no folder in it has a ledger's files")
         if ledgers.failures:
             return _failed(file, ledgers.failures, scratch)
-        views = newest_first(ledgers.experiments)
-        # A page names its download after the experiment that it is for.
-        views.sort(key=lambda view: not file.name.startswith(archive.folder_for(view)))
-        return _passed(file, ledgers.ledgers, views)
+        return _passed(file, ledgers.ledgers, newest_first(ledgers.experiments))
 
 
 def _failed(file: Path, errors: Sequence[LedgerError], scratch: str | None = None) -> Verdict:
@@ -93,6 +90,8 @@ def _passed(
         "differences": report.differences if report else [],
         "owners": owners,
         "experiments": [facts.listed(view) | {"decision": decision(view, "all")} for view in views],
+        # A page names its download after the experiment that it is for.
+        "named": next((view.id for view in views if file.name.startswith(archive.folder_for(view))), None),
         "unchecked": list(_unchecked(ledgers, views)),
         "unaudited": {view.id: view.report.not_checked for view in views if view.report},
         "ledgers": [

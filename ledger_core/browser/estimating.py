@@ -45,9 +45,7 @@ class Form(BaseModel):
     rows: int = Field(USUAL_ROWS, title="Rows in a file", ge=1, le=MOST_ROWS)
     questions: int = Field(USUAL_QUESTIONS, title="Questions", ge=1, le=MOST_QUESTIONS)
     window: int = Field(USUAL_WINDOW, title="Window, in tokens", ge=1, le=LARGEST_WINDOW)
-    two_files: int = Field(
-        round(100 * USUAL_TWO_FILE_SHARE), title="Questions on two files, in %", ge=0, le=100
-    )
+    two_files: int = Field(round(100 * USUAL_TWO_FILE_SHARE), title="On two files, in %", ge=0, le=100)
     input: Rate | None = Field(None, title="Input")
     cached_input: Rate | None = Field(None, title="Cached input")
     output: Rate | None = Field(None, title="Output")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib.resources import files
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -15,7 +16,7 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.reading.withheld import why_not_alone
 from ledger_core.render import downloads, facts, front, questions
-from ledger_core.render.archive import bearing_on, zipped
+from ledger_core.render.archive import bearing_on, folder_for, zipped
 from ledger_core.render.choices import QuestionFilter, current, disagreeing, newest_first, options, searchable
 from ledger_core.render.markup import STANDING_ALONE, renderer, source
 from ledger_core.render.report.writing import write_report
@@ -25,6 +26,12 @@ MOST_REPORTS = 20
 """Each carries its whole ledger, and verifies it again."""
 
 File = tuple[str, bytes]
+
+
+class Link(NamedTuple):
+    label: str
+    path: str
+    saved_as: str
 
 
 class Site:
@@ -59,26 +66,35 @@ class Site:
         if view.id in self._reported and not needs_others and not any(broken.values()):
             folders = [(each.name, each.folder) for each in needed]
             offers = {downloads.REPORT: ("report.html", lambda: write_report(view, folders).html), **offers}
-        links = {label: self._addresses.beside(view.id, name) for label, (name, _) in offers.items()}
-        yield from ((links[label], make()) for label, (_, make) in offers.items())
-        archive = archive_name(needed)
-        links[downloads.LEDGERS] = f"ledgers/{archive}.zip"
-        if archive not in self._archives:
-            self._archives.add(archive)
-            yield links[downloads.LEDGERS], zipped(needed, archive)
-        told = {
+        links = []
+        for label, (name, make) in offers.items():
+            links.append(Link(label, self._addresses.beside(view.id, name), f"{view.name}-{name}"))
+            yield links[-1].path, make()
+        folder = archive_name(needed)
+        archive = Link(downloads.LEDGERS, f"ledgers/{folder}.zip", f"{folder_for(view)}.zip")
+        if folder not in self._archives:
+            self._archives.add(folder)
+            yield archive.path, zipped(needed, folder)
+        offered = {
+            "downloads": (view, broken, needs_others, view.id in self._reported),
+            "links": [*links, archive],
+            "archive": archive,
+            "receipts": (*front.grouped(needed, view), view, folder),
+        }
+        yield from self._experiment_pages(view, offered)
+        yield from self._question_pages(view)
+
+    def _experiment_pages(self, view: ExperimentView, offered: facts.Facts) -> Iterator[File]:
+        told = offered | {
+            "written": self._now.isoformat(),
             "facts": facts.experiment(view, self._experiments, self._now),
             "questions": list(self._listed_questions(view)),
             "tags": questions.tags_of(view),
             "series_address": view.series and self._addresses.of_series.get(view.series.latest),
-            "downloads": (view, broken, needs_others, view.id in self._reported),
-            "links": links,
-            "receipts": (*front.grouped(needed, view), view, archive),
         }
         body = self._render("site.experiment_page", view, told)
         for path in filter(None, (self._addresses(view.id), self._addresses.of_series.get(view.id))):
             yield self._page(path, view.name, body)
-        yield from self._question_pages(view)
 
     def _page(self, path: str, title: str, body: str) -> File:
         base = "../" * path.count("/") + FRONT
