@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import agents, appends, calls, errors, inspect_task, intervals, page, reading
+from benchmarks import agents, appends, calls, checker, errors, inspect_task, intervals, page, reading
 
 BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "call": calls.rows,
@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterable[object]]] = {
     "timing": agents.timing_rows,
     "reply": agents.reply_rows,
     "page": page.rows,
+    "checker": checker.rows,
     "interval": intervals.speed_rows,
     "errors": errors.rows,
 }

@@ -41,7 +41,7 @@ def check(path: str, progress: OnProgress | None = None) -> Verdict:
         with open_report(file, progress) as report:
             return _passed(file, report.ledgers.ledgers, [report.view], report)
     except LedgerError as error:
-        return _failed(file, [error])
+        return _failed(file, [error], file.parent)
 
 
 def compare_key(given: str, owners: Sequence[str]) -> Verdict:
@@ -55,18 +55,17 @@ def compare_key(given: str, owners: Sequence[str]) -> Verdict:
 
 def _of_ledgers(file: Path, progress: OnProgress | None) -> Verdict:
     with TemporaryDirectory(prefix="science-engine-") as scratch:
-        archive.unzip(file, Path(scratch))
-        ledgers = LedgerSet(scratch).refresh(progress)
-        if ledgers.absence:
-            raise BadInput(f"{file.name} holds no ledger: no folder in it has a ledger's files")
+        folders = archive.unzip(file, Path(scratch))
+        ledgers = LedgerSet(scratch, find=lambda _: folders).refresh(progress)
         if ledgers.failures:
             return _failed(file, ledgers.failures, scratch)
         return _passed(file, ledgers.ledgers, newest_first(ledgers.experiments))
 
 
-def _failed(file: Path, errors: Sequence[LedgerError], scratch: str | None = None) -> Verdict:
+def _failed(file: Path, errors: Sequence[LedgerError], folder: Path | str) -> Verdict:
+    """The reader never saw the `folder` that the errors name."""
     status = min(error.exit_status for error in errors)
-    causes = [str(error).replace(scratch or str(file), file.name) for error in errors]
+    causes = [str(error).replace(f"{folder}/", "") for error in errors]
     return Verdict(status, _render("checker.failed", file.name, status, causes))
 
 

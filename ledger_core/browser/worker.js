@@ -1,6 +1,7 @@
 // Runs Python apart from the page, so that the page can show progress. Its files come in its first message.
 
 const HOME = "/science-engine";
+const GIVEN = "/the-given-file";
 const TAR_BLOCK = 512;
 const MAIN = `
 import json, sys
@@ -61,7 +62,8 @@ async function run({ name, values, file }) {
   const ask = (signed) => postMessage({ signed }, [signed.buffer]);
   const answers = () => new Promise((resolve) => ((takeAnswers = resolve), postMessage({ wantsAnswers: true })));
   if (!file) return call(name, JSON.stringify(values), undefined, ask, answers);
-  const path = `/tmp/${file.name}`;
+  const path = `${GIVEN}/${file.name}`;
+  pyodide.FS.mkdirTree(GIVEN);
   pyodide.FS.writeFile(path, new Uint8Array(await file.arrayBuffer()), { canOwn: true });
   const result = await call(name, JSON.stringify([path, ...values]), (...progress) => postMessage({ progress }), ask, answers);
   pyodide.FS.unlink(path);

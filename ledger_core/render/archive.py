@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from ledger_core.chain.folder import WITNESSED, is_signed_file, open_file, signed_files
+from ledger_core.chain.folder import WITNESSED, is_ledger, is_signed_file, open_file, signed_files
 from ledger_core.errors import BadInput
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledger import LedgerView
@@ -42,25 +42,30 @@ def is_zip(file: Path) -> bool:
         return opened.read(2) == b"PK"
 
 
-def unzip(file: Path, into: Path) -> None:
-    """Puts side by side each folder that may be a ledger, however deep it lies and whatever is beside it."""
+def unzip(file: Path, into: Path) -> list[Path]:
+    """Returns the ledgers' folders, however deep they lie and whatever is beside them."""
     try:
         with zips.opened(file.read_bytes()) as packed:
             members = _by_path(packed, file)
             folders = {path.parent for path in members if is_signed_file(path.name)}
-            _require_distinct_names(sorted(folders))
             for path, member in members.items():
-                folder = path.parent.parent if path.parent.name == WITNESSED else path.parent
-                if folder in folders:
-                    zips.extract(packed, member, into / path.relative_to(folder.parent))
-    except zips.DAMAGE as error:
+                if (path.parent.parent if path.parent.name == WITNESSED else path.parent) in folders:
+                    zips.extract(packed, member, into / path)
+    except (*zips.DAMAGE, OSError) as error:
         raise BadInput(f"{file}: the ZIP is damaged, or has a password: {error}") from None
     except BadInput as error:
         raise BadInput(f"{file}: {error}") from None
+    by_name: dict[str, PurePosixPath] = {}
+    for folder in sorted(each for each in folders if is_ledger(into / each)):
+        if (first := by_name.setdefault(folder.name, folder)) != folder:
+            raise BadInput(f"{file}: {first} and {folder} are two ledgers of one name. Zip only one of them")
+    if not by_name:
+        raise BadInput(f"{file} holds no ledger: no folder in it has a ledger's files")
+    return [into / by_name[name] for name in sorted(by_name)]
 
 
 def _by_path(packed: zipfile.ZipFile, file: Path) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    """Under the ZIP's own name, which a ledger at its top then has."""
+    """Under the ZIP's own name, which a ledger at its top then has. No reader looks at a hidden file."""
     members = {}
     for member in packed.infolist():
         name = member.filename.replace("\\", "/")  # As older Windows writes it.
@@ -69,13 +74,6 @@ def _by_path(packed: zipfile.ZipFile, file: Path) -> dict[PurePosixPath, zipfile
             raise BadInput("it is packed in an unusual way. Unzip it, and zip it again")
         if ".." in path.parts or path in members:
             raise BadInput(f"it holds {name[:100]!a}, which is there twice or lies outside it")
-        if not name.endswith("/"):
+        if not (name.endswith("/") or path.name.startswith(".")):
             members[path] = member
     return members
-
-
-def _require_distinct_names(folders: Sequence[PurePosixPath]) -> None:
-    by_name: dict[str, PurePosixPath] = {}
-    for folder in folders:
-        if (first := by_name.setdefault(folder.name, folder)) != folder:
-            raise BadInput(f"{first} and {folder} are two ledgers of one name: zip only one of them")

@@ -1,7 +1,6 @@
 """Puts a site into a folder that may hold an earlier one, and files of the user's own."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -36,12 +35,12 @@ class SiteFolder:
             else _HEADING
         )
         if not listed.startswith(_HEADING):
-            raise self._in_the_way(LIST)
+            raise _in_the_way(path / LIST)
         self._written: set[Entry] = set(_ENTRY.findall(listed))
 
     def require_free(self, name: str) -> None:
-        if self._is_diverted(name) or ((self._path / name).exists() and not self._is_ours(name)):
-            raise self._in_the_way(name)
+        if obstacle := self._obstacle(name):
+            raise _in_the_way(obstacle)
 
     def replace_site(self, files: Iterable[tuple[str, bytes]]) -> tuple[int, int]:
         """Changes nothing until all are made, and known to fit. Returns their count and their bytes."""
@@ -69,7 +68,7 @@ class SiteFolder:
         return len(content)
 
     def _remove(self, name: str) -> None:
-        if not self._is_diverted(name) and self._is_ours(name):
+        if not self._obstacle(name) and (self._path / name).exists():
             (self._path / name).unlink()
             with suppress(OSError):  # It holds more.
                 for folder in Path(name).parents[:-1]:
@@ -79,22 +78,21 @@ class SiteFolder:
         lines = (f"{digest}  {name}\n" for digest, name in sorted(entries, key=lambda entry: entry[::-1]))
         self._put(LIST, "".join([_HEADING, *lines]).encode())
 
-    def _is_ours(self, name: str) -> bool:
+    def _obstacle(self, name: str) -> Path | None:
+        """What stands where this file or one of its folders is due. A link would lead a write elsewhere."""
+        for folder in (self._path / each for each in reversed(Path(name).parents[:-1])):
+            if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+                return folder
         file = self._path / name
-        return file.is_file() and (_digest(file.read_bytes()), name) in self._written
+        is_ours = file.is_file() and (_digest(file.read_bytes()), name) in self._written
+        return file if file.is_symlink() or (file.exists() and not is_ours) else None
 
-    def _is_diverted(self, name: str) -> bool:
-        """A write through a link would land somewhere else, and one under a file would fail."""
-        file, *folders = (self._path / each for each in (Path(name), *Path(name).parents[:-1]))
-        return file.is_symlink() or any(
-            each.is_symlink() or (os.path.lexists(each) and not each.is_dir()) for each in folders
-        )
 
-    def _in_the_way(self, name: str) -> BadInput:
-        return BadInput(
-            f"{self._path / name} is in the way: `site` did not write it, or it was changed since. "
-            "Nothing was written. Move it, or name another folder"
-        )
+def _in_the_way(path: Path) -> BadInput:
+    return BadInput(
+        f"{path} is in the way: `site` did not write it, or it was changed since. "
+        "Nothing was written. Move it, or name another folder"
+    )
 
 
 def _digest(content: bytes) -> str:

@@ -25,7 +25,7 @@ def fetched():
     """Kept between runs of the tests, where a user's would be."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packages, "cache_home", lambda: KEPT)
-        yield packages.fetched()
+        return packages.fetched()
 
 
 @pytest.fixture

@@ -56,11 +56,11 @@ def every_character():
 def notes(path, _progress=None):
     """For a ledger of the chain's own tests, whose events are no experiment's."""
     with TemporaryDirectory() as scratch:
-        unzip(Path(path), Path(scratch))
         try:
-            return Found(LedgerReader(Path(scratch, "kept"), Notes()).advance().checkpoint)
+            (folder, *_) = unzip(Path(path), Path(scratch))
+            return Found(LedgerReader(folder, Notes()).advance().checkpoint)
         except LedgerError as error:
-            return Found(f"{error.exit_status} {error}".replace(scratch, ""))
+            return Found(f"{error.exit_status} {error}".replace(scratch, "").replace(str(path), ""))
 
 
 def in_memory(path, _progress=None):
