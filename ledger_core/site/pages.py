@@ -1,6 +1,8 @@
 """Every file of a site. The ledgers are read as the page reads them, with no private text."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from importlib.resources import files
 from typing import NamedTuple
@@ -10,9 +12,11 @@ from markupsafe import Markup
 from ledger_core.browser import estimating
 from ledger_core.browser.checker import checker_page
 from ledger_core.designs.specialists.pasted import MOST_BYTES, MOST_FILES
+from ledger_core.errors import BadInput, LedgerError, Refused
 from ledger_core.reading.broken import sign_of_an_attempt
 from ledger_core.reading.calibration import calibration_of, calibration_runs
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.ledger import LedgerView
 from ledger_core.reading.shipped import ShownLedgers
 from ledger_core.reading.withheld import why_not_alone
 from ledger_core.render import downloads, facts, front, questions
@@ -26,6 +30,8 @@ MOST_REPORTS = 20
 """Each carries its whole ledger, and verifies it again."""
 
 File = tuple[str, bytes]
+
+_log = logging.getLogger(__name__)
 
 
 class Link(NamedTuple):
@@ -63,9 +69,8 @@ class Site:
         }
         needs_others = why_not_alone(view) if view.label else None
         offers = downloads.exports(view)
-        if view.id in self._reported and not needs_others and not any(broken.values()):
-            folders = [(each.name, each.folder) for each in needed]
-            offers = {downloads.REPORT: ("report.html", lambda: write_report(view, folders).html), **offers}
+        if not (needs_others or any(broken.values())) and (report := self._report(view, needed)):
+            offers = {downloads.REPORT: ("report.html", lambda: report), **offers}
         links = []
         for label, (name, make) in offers.items():
             links.append(Link(label, self._addresses.beside(view.id, name), f"{view.name}-{name}"))
@@ -76,13 +81,22 @@ class Site:
             self._archives.add(folder)
             yield archive.path, zipped(needed, folder)
         offered = {
-            "downloads": (view, broken, needs_others, view.id in self._reported),
+            "downloads": (view, broken, needs_others, downloads.REPORT in offers),
             "links": [*links, archive],
             "archive": archive,
             "receipts": (*front.grouped(needed, view), view, folder),
         }
         yield from self._experiment_pages(view, offered)
         yield from self._question_pages(view)
+
+    def _report(self, view: ExperimentView, ledgers: Sequence[LedgerView]) -> bytes | None:
+        if view.id not in self._reported:
+            return None
+        try:
+            return write_report(view, [(each.name, each.folder) for each in ledgers]).html
+        except LedgerError as error:
+            _log.warning("%s gets no report: %s", view.id, error)
+            return None
 
     def _experiment_pages(self, view: ExperimentView, offered: facts.Facts) -> Iterator[File]:
         told = offered | {
@@ -102,13 +116,17 @@ class Site:
 
     def _front(self, opening: facts.Facts) -> facts.Facts:
         shown, now, listed = self._shown, self._now, current(self._experiments)
+        try:
+            featured = front.featured(shown, now)
+        except LedgerError as error:
+            raise BadInput(f"SCIENCE_ENGINE_FEATURED: {error}") from None
         lists = [listed, self._experiments] if len(listed) < len(self._experiments) else [listed]
         return {
             "written": now.isoformat(),
             "opening": opening,
             "shown": shown,
             "overview": front.overview(shown.ledgers, now),
-            "featured": front.featured(shown, now),
+            "featured": featured,
             "options": options(listed, now),
             "lists": [
                 [self._rows(family) for family in front.in_order(shown.ledgers, each)] for each in lists
@@ -123,7 +141,10 @@ class Site:
         return [row | {"searchable": searchable(view, self._now)._asdict()} for row, view in rows]
 
     def _estimator(self) -> facts.Facts | None:
-        runs = {view.id: estimating.as_text(calibration_of(view)) for view in calibration_runs(self._shown)}
+        runs = {}
+        for view in calibration_runs(self._shown):
+            with suppress(Refused):  # It lacks a call of its design.
+                runs[view.id] = estimating.as_text(calibration_of(view))
         if not runs:
             return None
         taken = sorted({view.name for view in self._experiments})

@@ -12,6 +12,7 @@ from ledger_core import Ledger, Question
 from ledger_core.browser import estimating
 from ledger_core.browser.checking import check
 from ledger_core.reading.calibration import calibration_of
+from ledger_core.render.report import container
 from ledger_core.site import folder as site_folder
 from ledger_core.site import pages
 from ledger_core.site.folder import LIST
@@ -132,10 +133,7 @@ def test_a_series_has_one_address_and_one_zip(command, tmp_path, site):
     assert latest == Shown(site / f"experiments/{second}/{second}/index.html").text
     assert "The series gate: 2 runs" in latest and len(list(site.glob("ledgers/*"))) == 1
     assert [each.parent.name for each in site.rglob("report.html")] == [second]
-    assert (
-        "Only the latest results have a report"
-        in Shown(site / f"experiments/{first}/{first}/index.html").text
-    )
+    assert "This site has no report of it" in Shown(site / f"experiments/{first}/{first}/index.html").text
 
 
 def test_only_the_newest_results_get_a_report(command, tmp_path, site, monkeypatch):
@@ -144,6 +142,21 @@ def test_only_the_newest_results_get_a_report(command, tmp_path, site, monkeypat
         finished_experiment(tmp_path / "events/mine", small_plan(name=name), sums(4, 100 * start))
     command("site", site, tmp_path / "events")
     assert [each.parent.name for each in site.rglob("report.html")] == ["newer"]
+
+
+def test_a_report_that_cannot_be_made_is_left_out_with_its_reason(command, events, site, monkeypatch, caplog):
+    monkeypatch.setattr(container, "MAX_FILE_BYTES", 1000)
+    assert (
+        command("site", site, events).status == 0 and "mine/trial gets no report: a report of" in caplog.text
+    )
+    assert_every_link_leads_somewhere(site)
+
+
+def test_the_host_chooses_the_featured_experiment(command, two, site, monkeypatch):
+    monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "typo")
+    assert command("site", site, two).err.startswith("SCIENCE_ENGINE_FEATURED: no experiment typo")
+    monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "other/trial")
+    assert command("site", site, two).status == 0 and "Open other/trial" in Shown(site / "index.html").text
 
 
 @pytest.fixture
