@@ -1,4 +1,4 @@
-"""Work that shows nothing in a test, and is left out unless real tests run."""
+"""Work that shows nothing in a test, and is left out. Real tests keep all that touches a disk or a server."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import pytest
 import typer
 
 from ledger_core.recording import retry
+from ledger_core.rules.graders import GRADERS
 
 SYNCING_CONNECT = sqlite3.connect
 
@@ -29,6 +30,11 @@ class _HastyConnection(sqlite3.Connection):
 @pytest.fixture(autouse=True, scope="session")
 def shortcuts(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        # Typer would build every verb again for each command that a test runs.
+        patch.setattr(typer.main, "get_command", lru_cache(typer.main.get_command))
+        # Each reading of a ledger would grade the same few replies again.
+        for name, grader in GRADERS.items():
+            patch.setitem(GRADERS, name, lru_cache(4096)(grader))
         if not any(item.get_closest_marker("real") for item in request.session.items):
             # A sync matters only when the power fails. What a killed process wrote is kept without it.
             patch.setattr(os, "fsync", lambda file: None)
@@ -37,6 +43,4 @@ def shortcuts(request, tmp_path_factory):
             patch.delenv("SSL_CERT_FILE", raising=False)
             patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
             patch.setattr(retry, "FIRST_DELAY", 0.005)
-            # Typer would build every verb again for each command that a test runs.
-            patch.setattr(typer.main, "get_command", lru_cache(typer.main.get_command))
         yield

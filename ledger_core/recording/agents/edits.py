@@ -1,11 +1,12 @@
 """Notices an edit to code that runs from where its author keeps it, even one that is put back."""
 
-import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import cache_from_source
+from inspect import getattr_static
 from pathlib import Path
+from types import ModuleType
 
 from ledger_core.chain.folder import stamp
 from ledger_core.inputs.modules import file_of
@@ -45,8 +46,14 @@ class Edits:
 
 
 def _specs() -> dict[str, object]:
-    """Each import or reload gives a module a new one. A lazy module must not wake."""
-    return {name: inspect.getattr_static(each, "__spec__", None) for name, each in sys.modules.copy().items()}
+    """Each import or reload gives a module a new one."""
+    return {name: _spec_of(module) for name, module in sys.modules.copy().items()}
+
+
+def _spec_of(module: object) -> object:
+    if type(module) is ModuleType:
+        return vars(module).get("__spec__")
+    return getattr_static(module, "__spec__", None)  # It is far slower, but wakes no lazy module.
 
 
 def _stamp_of(file: Path) -> tuple[int, ...] | None:
