@@ -130,7 +130,7 @@ def test_a_reader_goes_from_the_front_page_to_a_call_and_checks_the_ledgers(page
     expect(page.locator(MATCHED)).to_have_count(14)
     page.get_by_label("Find an experiment").fill("priced")
     expect(page).to_have_url(f"{url}?find=priced")
-    expect(page.locator(".experiments li:visible", has_text="second-look")).to_contain_text("Not a match")
+    expect(page.locator(".experiments li.repeat:visible")).to_contain_text("Not a match")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.locator(MATCHED).click()
     page.get_by_text("The questions, and where").click()

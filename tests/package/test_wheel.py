@@ -1,5 +1,6 @@
 """The built wheel, in a clean environment outside the checkout."""
 
+import hashlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.browser.conftest import KEPT, checker, fetched, science_engine  # noqa: F401
 from tests.page.browsing import unfold
 from tests.support.pages import serving
 
@@ -50,6 +52,16 @@ def test_the_estimator_has_its_calibration_and_the_package_its_types(run, tmp_pa
     assert estimate["calibration"] == "reference/pilot-010"
     installed = Path(run("-c", "import ledger_core; print(ledger_core.__file__)").strip()).parent
     assert (installed / "py.typed").is_file() and ROOT not in installed.parents
+
+
+def test_it_writes_the_checker_that_the_checkout_does(run, own_home, checker, tmp_path):  # noqa: F811
+    shutil.copytree(KEPT / "browser", own_home / "cache/browser")
+    run("-m", "ledger_core", "checker", "check.html")
+    assert file_digest(tmp_path / "check.html") == file_digest(checker)
+
+
+def file_digest(file):
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path, browser, expect):
