@@ -15,6 +15,7 @@ from ledger_core.schema.plan import Arm, Plan
 MOST_BYTES = 20_000_000
 _LAST_BYTES_OF_ERROR = 4000
 _SECONDS_BETWEEN_LOOKS = 0.05
+_SHARED_MEMORY = "/dev/shm"
 
 
 class CommandFailed(Exception):
@@ -98,9 +99,9 @@ def run_once(launch: Launch, text: str, is_out_of_time: Callable[[], bool]) -> E
 
 def _scratch_file() -> IO[bytes]:
     """In memory where the system allows, so that a full disk cannot cost an answer that is paid for."""
-    if hasattr(os, "memfd_create"):
+    if hasattr(os, "memfd_create"):  # conda's Python lacks it, even on Linux.
         return os.fdopen(os.memfd_create("science-engine"), "w+b")
-    return tempfile.TemporaryFile()
+    return tempfile.TemporaryFile(dir=_SHARED_MEMORY if os.access(_SHARED_MEMORY, os.W_OK) else None)
 
 
 def _size(file: IO[bytes]) -> int:

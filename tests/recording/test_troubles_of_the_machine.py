@@ -17,6 +17,8 @@ from pathlib import Path
 import pytest
 
 from ledger_core import Refused
+from ledger_core.designs.base import Launch
+from ledger_core.designs.commands import run_once
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.writer import Writer
@@ -280,6 +282,18 @@ def test_a_full_temporary_disk_under_a_command_that_takes_notes_at_each_step(sur
     )
     (cause,) = causes(study)
     assert "No space left on device" in cause
+
+
+@on_linux
+@pytest.mark.parametrize("lacks_memfd", [False, True])
+def test_what_a_command_reads_and_writes_needs_no_temporary_disk(tmp_path, monkeypatch, lacks_memfd):
+    if lacks_memfd:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+    launch = Launch(["sh", "-c", "cat; echo Careful >&2"], tmp_path, dict(os.environ))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+        assert run_once(launch, "Paris", lambda: False) == (0, "Paris", "Careful")
 
 
 def test_an_agent_that_finds_the_temporary_disk_full(survived, monkeypatch):
