@@ -100,6 +100,10 @@ def spoilt_by_kind(folder):
     return found
 
 
+def distinct(files):
+    return {file.read_bytes(): file for file in files}.values()
+
+
 def test_all_that_the_tests_spoil_gets_the_commands_verdict(
     request, offline, checker_with_the_probe, probe, command, tmp_path
 ):
@@ -114,10 +118,10 @@ def test_all_that_the_tests_spoil_gets_the_commands_verdict(
     offline.open_checker(checker_with_the_probe)
     statuses = Counter(
         assert_agreed(offline, command, file, tmp_path / "unzipped")
-        for file in (*cases[".html"], *cases[".zip"])
+        for file in distinct((*cases[".html"], *cases[".zip"]))
     )
     assert statuses[1] > 100 and statuses[2] > 3
     for function, kind in (("notes", ".notes.zip"), ("in_memory", ".json")):
-        for file in cases[kind]:
+        for file in distinct(cases[kind]):
             there, here = called(offline, f"probe.{function}", file=file), getattr(probe[0], function)(file)
             assert in_our_words(json.dumps(there)) == in_our_words(json.dumps(here._asdict())), file.name

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import pytest
 import typer
 
+from ledger_core.chain import signatures
 from ledger_core.recording import retry
 from ledger_core.rules.graders import GRADERS
 
@@ -27,6 +28,18 @@ class _HastyConnection(sqlite3.Connection):
         return self.cursor().executescript(script)
 
 
+def _remembering(verifies):
+    verdicts = {}
+
+    def remembered(key, message, signature):
+        asked = key.public_bytes_raw(), bytes(message), bytes(signature)
+        if asked not in verdicts:
+            verdicts[asked] = verifies(key, message, signature)
+        return verdicts[asked]
+
+    return remembered
+
+
 @pytest.fixture(autouse=True, scope="session")
 def shortcuts(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -35,6 +48,8 @@ def shortcuts(request, tmp_path_factory):
         # Each reading of a ledger would grade the same few replies again.
         for name, grader in GRADERS.items():
             patch.setitem(GRADERS, name, lru_cache(4096)(grader))
+        # And it would verify the same signatures again.
+        patch.setattr(signatures, "_verifies", _remembering(signatures._verifies))
         if not any(item.get_closest_marker("real") for item in request.session.items):
             # A sync matters only when the power fails. What a killed process wrote is kept without it.
             patch.setattr(os, "fsync", lambda file: None)
