@@ -1,6 +1,6 @@
 """The built wheel, in a clean environment outside the checkout."""
 
-import hashlib
+import filecmp
 import json
 import os
 import re
@@ -57,11 +57,7 @@ def test_the_estimator_has_its_calibration_and_the_package_its_types(run, tmp_pa
 def test_it_writes_the_checker_that_the_checkout_does(run, own_home, checker, tmp_path):  # noqa: F811
     shutil.copytree(KEPT / "browser", own_home / "cache/browser")
     run("-m", "ledger_core", "checker", "check.html")
-    assert file_digest(tmp_path / "check.html") == file_digest(checker)
-
-
-def file_digest(file):
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+    assert filecmp.cmp(tmp_path / "check.html", checker, shallow=False)
 
 
 def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path, browser, expect):
