@@ -1,4 +1,4 @@
-"""Steps 2 and 3 of "Verifying" in docs/format.md, and what passing them does and does not prove.
+"""Steps 2 and 3 of "Verifying" in docs/formats/ledger.md, and what passing them does and does not prove.
 
 The verifier is fed lines and checkpoints, and does no I/O.
 """

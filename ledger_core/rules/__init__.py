@@ -1,1 +1,1 @@
-"""How a label follows from events, as docs/events.md specifies it. It is pure, and `wording` tells it."""
+"""How a label follows from events, as docs/formats/events.md specifies. It is pure; `wording` tells it."""

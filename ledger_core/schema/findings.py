@@ -14,7 +14,7 @@ amount = v2.amount
 
 RuleVersion = Literal[1, 2, 3]
 Doubt = Literal["unrecorded", "unbounded", "unpriced", "in turn", "cached"]
-"""Why a check on cost is undecided, whatever its figure. docs/events.md says when each holds."""
+"""Why a check on cost is undecided, whatever its figure. docs/formats/events.md says when each holds."""
 
 
 class ArmTotals(v2.ArmTotals):

@@ -1,4 +1,4 @@
-"""A second implementation of docs/events.md: its sums, intervals, faults, rule and first graders.
+"""A second implementation of docs/formats/events.md: its sums, intervals, faults, rule and first graders.
 
 It shares no arithmetic with `ledger_core.rules`, and the differential tests hold the two to each other.
 """

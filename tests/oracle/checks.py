@@ -1,4 +1,4 @@
-"""Each kind of check: how it is scored. docs/events.md, "The rule", specifies it.
+"""Each kind of check: how it is scored. docs/formats/events.md, "The rule", specifies it.
 
 A check passes only with what is missing filled against the claim, and fails only with it filled in favour.
 """

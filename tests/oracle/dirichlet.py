@@ -1,4 +1,4 @@
-"""The Dirichlet bound: one interval for scores, samples, clusters and costs. docs/statistics.md specifies it.
+"""The Dirichlet bound, for scores, samples, clusters and costs. See docs/formats/statistics.md.
 
 It adds one unit as bad for the claim as a unit can be, and asks how often a random reweighting of the units
 would still favour the claim. It draws no random number, so every machine gives the same ends.

@@ -1,4 +1,4 @@
-"""When two names are one model, for the forms that docs/wire.md gives as examples."""
+"""When two names are one model, for the forms that docs/formats/wire.md gives as examples."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The rates and fees of one call. docs/events.md, "Prices", specifies them."""
+"""The rates and fees of one call. docs/formats/events.md, "Prices", specifies them."""
 
 from fractions import Fraction
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from tests.support.commands import app
 ROOT = Path(__file__).parents[2]
 PAGES = {
     page: page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 

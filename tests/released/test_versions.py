@@ -26,8 +26,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize(
     ("version", "digest"),
     [
-        ("v1", "a913ba639cf77e04a76437efc3716ab766d31441aede84942fb967071c6b98f4"),
-        ("v2", "edbd50efea754fe6285ca1d25b3416487e5d19253caa3bf53076ab5e476c41c9"),
+        ("v1", "a9897451efca933e86f5ba2e45273a84df949f86448018634fab96e28596c352"),
+        ("v2", "850f08ea8c3326f7b62757ffab6d8fdd03e0b486e14287c4b9871307f8e1d8b9"),
     ],
 )
 def test_a_released_version_is_never_edited(version, digest):

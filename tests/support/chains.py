@@ -89,7 +89,7 @@ def tree_root(lines):
 
 
 class Forger:
-    """Writes a ledger from docs/format.md alone, and will sign anything."""
+    """Writes a ledger from docs/formats/ledger.md alone, and will sign anything."""
 
     def __init__(self, notes=0, **opening):
         self.keys = {role: key_of(role) for role in ("owner", "writer", "auditor")}

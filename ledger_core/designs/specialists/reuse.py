@@ -1,4 +1,4 @@
-"""What a prefix cache should reuse, worked out from token ids. docs/events.md states the rule."""
+"""What a prefix cache should reuse, worked out from token ids. docs/formats/events.md states the rule."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

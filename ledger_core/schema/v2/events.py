@@ -1,4 +1,4 @@
-"""The `data` of every experiment event. docs/events.md states what each one means."""
+"""The `data` of every experiment event. docs/formats/events.md states what each one means."""
 
 from typing import Annotated, Literal, Self
 
