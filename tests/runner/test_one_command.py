@@ -156,7 +156,7 @@ def test_a_repeat_runs_as_written_and_is_a_second_attempt(plan, provider):
 def test_init_writes_a_sound_plan_and_overwrites_nothing(tmp_path):
     runner("init", "new/study")
     plan = read_plan(file := tmp_path / "new/study/plan.toml")
-    assert len(read_questions(file.with_name(plan.data.questions_file))) == 25
+    assert len(read_questions(file.with_name(plan.data.questions_file))) == 120
     file.with_name("questions.csv").unlink()
     with pytest.raises(Refused, match=r"plan\.toml exists"):
         runner("init", "new/study")
