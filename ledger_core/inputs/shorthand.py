@@ -15,6 +15,8 @@ _CHECKS = (*_COMPARISONS, "floor", "limit")
 def written_out(values: Values) -> Values:
     """What is of the wrong type is left for the plan's model to refuse."""
     values = dict(values)
+    if isinstance(server := values.get("server", {}), dict):
+        values["server"] = {"kind": "other", **server}
     is_inspects = any("inspect_task" in data for data in tables_in(values.get("data")))
     values |= _grader(values, is_inspects)
     if isinstance(series := values.get("series"), bool):
