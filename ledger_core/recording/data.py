@@ -83,7 +83,8 @@ def _keys_lost(log: Log, what: str) -> TextsLost:
     return TextsLost(
         f"This store lacks {log.name}'s private {what}, and the keys of its digests: nothing can show that "
         "a copy is the same. Set SCIENCE_ENGINE_KEY to what `science-engine key export` prints where it was "
-        f'written, restore the store from a backup, or make a new plan with repeats = "{log.name}"'
+        "written, add that machine's texts or a backup with `science-engine store --merge FILE`, "
+        f'or make a new plan with repeats = "{log.name}"'
     )
 
 

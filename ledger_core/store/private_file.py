@@ -35,6 +35,18 @@ class PrivateFile:
         except (sqlite3.Error, TypeError, AttributeError) as error:
             raise BadInput(f"cannot merge {other}, which must be a store's private.db: {error}") from None
 
+    def copy_to(self, file: Path) -> int:
+        """Whole even while a run writes, and readable by its owner alone. Returns how many texts."""
+        make_private_file(file)
+        try:
+            with closing(sqlite3.connect(file)) as copy:
+                self._connect().backup(copy)
+                count: int = copy.execute("SELECT count(*) FROM private_texts").fetchall()[0][0]
+        except sqlite3.Error as error:
+            file.unlink()
+            raise BadInput(f"cannot copy {self.path} to {file}: {error}") from None
+        return count
+
     def keep(self, texts: Iterable[PrivateText]) -> int:
         """Returns how many were new."""
         if not self.path.exists():

@@ -13,7 +13,7 @@ from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.store import forks
 from ledger_core.store.git import unmerged_files
 from ledger_core.store.locator import StoreLocator
-from ledger_core.store.private import merge_private_texts
+from ledger_core.store.private import copy_private_texts, merge_private_texts
 from ledger_core.store.writer import Writer
 from ledger_core.terminal import emit_json, say
 from ledger_core.wording.figures import counted
@@ -53,15 +53,23 @@ def rebuild(path: Annotated[Path, typer.Argument(help="The ledger's folder.")]) 
 
 def store(
     path: PathArgument = EVENTS,
+    copy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write this machine's private texts to a new file.")
+    ] = None,
     merge: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add the texts in another machine's private.db.")
+        Path | None, typer.Option(metavar="FILE", help="Add the texts in such a file, or in a private.db.")
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Print where a ledger's store, private texts and keys are, for backups."""
+    """Print where a ledger's store, private texts and keys are. Or copy or merge its private texts."""
     if merge:
         added = merge_private_texts(one_ledger(path), merge)
         say(f"Added {counted(added, 'private text')} that this machine lacked.", error=json)
+    if copy:
+        copied = copy_private_texts(one_ledger(path), copy)
+        say(f"Copied {counted(copied, 'private text')} to {copy}. Keep it out of git.", error=json)
+    if (copy or merge) and not json:
+        return
     rows = [{"ledger": str(folder), **StoreLocator(folder).locations()} for folder in _folders(path)]
     if json:
         emit_json(rows)

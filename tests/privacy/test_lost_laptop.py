@@ -81,6 +81,34 @@ def test_what_is_no_private_db_is_not_merged(command, content):
     assert (done.status, own.read_bytes()) == (2, before) and "other.db" in done.err
 
 
+def test_a_colleague_with_keys_of_their_own_and_a_copy_of_the_texts_finishes_a_private_run(
+    command, paused, own_home, new_machine, tmp_path, monkeypatch
+):
+    copy = tmp_path / "texts.db"
+    assert command("store", "--copy", copy).status == 0
+    assert copy.stat().st_mode & 0o077 == 0
+    new_machine()
+    keys = {role: command("key", "new", role).out.strip() for role in ("writer", "auditor")}
+    with monkeypatch.context() as patch:
+        patch.setenv("SCIENCE_ENGINE_HOME", str(own_home))
+        for role, key in keys.items():
+            command("key", "add", key, "--role", role)
+    assert "store --merge FILE" in command("resume", "long", "--budget", 10_000).err
+    command("store", "--merge", copy)
+    assert command("resume", "long", "--budget", 10_000).status == 0
+    assert view("long").label == "SUPPORTED"
+
+
+def test_the_texts_are_not_copied_over_a_file_into_the_ledger_or_from_nowhere(command, new_machine):
+    command("preregister", plan := write_plan())
+    before = Path(plan).read_bytes()
+    assert "exists" in command("store", "--copy", plan).err
+    assert "is for publishing" in command("store", "--copy", "events/mine/texts.db").err
+    new_machine()
+    assert "has no private texts" in command("store", "--copy", "texts.db").err
+    assert (Path(plan).read_bytes(), [*Path().rglob("texts.db")]) == (before, [])
+
+
 def test_merging_the_stores_own_file_adds_nothing(command):
     command("preregister", write_plan())
     assert "Added 0 private texts" in command("store", "--merge", private_file(command)).out
