@@ -1,0 +1,1 @@
+"""The plans and the questions that `init` writes."""
