@@ -8,15 +8,15 @@ class LedgerError(Exception):
 
 
 class Refused(LedgerError):
-    """A step is not allowed now. Nothing was written for it."""
+    """A `LedgerError`: a step is not allowed now. Nothing was written for it."""
 
 
 class Paused(Refused):
-    """A run has stopped for now. Its message says why and at what cost, and `resume` asks what is left."""
+    """A `Refused`: a run has stopped for now. Its message says why, and how to go on with `resume`."""
 
 
 class StorageFailed(Refused):
-    """The disk or the database failed. `public_cause` says how with no path or address, for the ledger."""
+    """A `Refused`: the disk or the database failed. `public_cause` says how, with no path or address."""
 
     def __init__(self, message: str, public_cause: str) -> None:
         super().__init__(message, public_cause)
@@ -27,14 +27,14 @@ class StorageFailed(Refused):
 
 
 class RunBroken(LedgerError):
-    """A started run cannot go on, and ends NOT EVALUABLE with this cause."""
+    """A `LedgerError`: a started run cannot go on, and ends NOT EVALUABLE with this cause."""
 
 
 class BadInput(LedgerError):
-    """Wrong usage, or input that cannot be read."""
+    """A `LedgerError`: wrong usage, or input that cannot be read."""
 
     exit_status = 2
 
 
 class NeedsNewerRelease(BadInput):
-    """A format, event type or method that this release does not know."""
+    """A `BadInput`: a ledger has a format, event type or method that this release does not know."""

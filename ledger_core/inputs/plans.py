@@ -56,7 +56,10 @@ def out_of_range(plan: Plan) -> Iterator[str]:
 
 
 def plan_toml(plan: Plan, *, with_list_prices: bool = True) -> str:
-    """TOML that `read_plan` reads back as this plan. Without its list prices, it takes that day's."""
+    """The plan as TOML, which `read_plan` reads back as the same plan.
+
+    With `with_list_prices=False`, list prices are left out, and whoever reads it takes that day's.
+    """
     values = plan.model_dump(exclude_defaults=True)
     # A report of format 1 brings a plan of version 2.
     signed = plan.as_signed() if isinstance(plan, Plan) else plan.model_dump()

@@ -42,12 +42,26 @@ def read_questions(
     arm_templates: Sequence[str] = (),
     folder: Path | None = None,
 ) -> list[Question]:
-    """From CSV, TSV, JSON Lines, JSON, a .gz of those, Parquet or Excel.
+    """Reads a question file: CSV, TSV, JSON Lines, JSON, a .gz of those, Parquet or Excel.
 
-    `columns` maps any of "question", "answer", "id", "tags", "cluster", "choices", "image" and "files" to the
-    file's own name for it, or to its number from 1. Any other column must be in a template or in `ignore`.
-    Unless `answers_required`, a question with no answer expects "".
-    Images and files must lie in `folder`, which is the plan's, and by default the question file's.
+    Args:
+        path: The file.
+        columns: The file's own name, or number from 1, for any of "question", "answer", "id", "tags",
+            "cluster", "choices", "image" and "files". The usual names need no mention.
+        ignore: Columns that the model is not to see. Any other column must be in a template.
+        answers_required: If False, a question with no answer expects "".
+        template: Makes each question from its row, as "{context} {question}" does.
+        arm_templates: The arms' own templates, so that the columns they name are kept.
+        folder: Where images and files must lie: the plan's folder. By default the question file's.
+
+    Raises:
+        BadInput: The file cannot be read, or is ambiguous. The message names the place.
+
+    Example:
+        from ledger_core import read_questions
+
+        for question in read_questions("questions.csv"):
+            print(question.text, question.expected)
     """
     placed = placed_questions(
         path,

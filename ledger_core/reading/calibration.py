@@ -36,7 +36,10 @@ def why_no_calibration(shown: ShownLedgers) -> str:
 
 
 def find_calibration(path: Path | str = "events", experiment: str | None = None) -> Calibration:
-    """From the named run, or pilot 010, or else the newest that fits. Raises Refused if none does."""
+    """Measures a run of the specialists under `path`, for `estimate`.
+
+    It takes the named run, or pilot 010, or else the newest that fits. Raises `Refused` if none does.
+    """
     shown = ShownLedgers(path)
     if experiment is not None:
         return calibration_of(shown.refresh(only=experiment).find(experiment))

@@ -23,10 +23,17 @@ from ledger_core.schema.contract import authors_items, code_items
 
 
 class Checkout:
-    """Each part is read once, when it is first needed. It asks no server, and loads no model."""
+    """A plan's file with all that it names, as they now stand. It asks no server, and loads no model.
+
+    An Inspect task needs `allow_commands`, since it must be run to learn its questions.
+
+    Attributes:
+        file: The plan's path.
+        plan: Its `Plan`.
+        questions: Its `Question`s.
+    """
 
     def __init__(self, plan_file: Path | str, *, allow_commands: bool = False) -> None:
-        """`allow_commands` is for an Inspect task, which must be loaded to learn its questions."""
         self.file, self.plan = Path(plan_file), read_plan(plan_file)
         self._folder = self.file.resolve().parent
         self._code_by_release: dict[str, dict[str, str]] = {}
@@ -41,7 +48,7 @@ class Checkout:
         self.questions = asked or []
 
     def afresh(self) -> "Checkout":
-        """As it stands now. An Inspect task is slow to load, and an edit to it shows in its files."""
+        """The same checkout, read again. An Inspect task is not loaded again: an edit shows in its files."""
         if not self.plan.inspect_task:
             return Checkout(self.file)
         again = copy(self)

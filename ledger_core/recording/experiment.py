@@ -50,7 +50,13 @@ _PRIVATE_TEXTS = "its private texts, such as a prompt, params or a command"
 
 
 class Experiment:
-    """Get one from a Ledger. A step out of order raises Refused."""
+    """One experiment on a ledger. Get it from `Ledger.preregister` or `Ledger.experiment`.
+
+    Its steps are `freeze`, `run` and `conclude`. A step out of order raises `Refused`.
+
+    Attributes:
+        name: The name in its plan.
+    """
 
     def __init__(self, log: Log) -> None:
         self.name = log.name
@@ -58,25 +64,28 @@ class Experiment:
 
     @property
     def stage(self) -> Stage:
+        """How far it has come."""
         return self._log.progress.stage
 
     @property
     def plan(self) -> Plan:
+        """Its recorded plan, with any amendment."""
         return self._log.plan
 
     @property
     def hash(self) -> str | None:
-        """What a plan cites to repeat or extend this one."""
+        """What another plan cites in `repeats` or `extends`."""
         return self._log.progress.hash
 
     @property
     def data(self) -> Dataset | None:
+        """Its questions and files, or None if none are recorded yet."""
         seq = self._log.progress.data_seq
         return None if seq is None else read_data(self._log, seq)
 
     @property
     def folder(self) -> Path:
-        """Where the plan's paths start. It is noted on this machine, and in no event."""
+        """Where the plan's paths start. You may set it. It is noted on this machine, and in no event."""
         return self._plan_folder.find().folder
 
     @folder.setter
@@ -89,10 +98,11 @@ class Experiment:
         return self._log.progress.queued_seq is not None
 
     def matches(self, plan: PlanSource) -> bool:
+        """Whether `plan` is the one that was recorded."""
         return self._as_recorded(plan) is not None
 
     def differences(self, plan: PlanSource) -> str:
-        """Where a plan differs that does not match, in words."""
+        """Names the keys in which `plan` differs, for a plan that does not match."""
         now, recorded = self._as_its_own(plan), self.plan
         now = with_recorded_prices(without_texts(now) if recorded.private else now, recorded)
         written, then = (
@@ -102,9 +112,10 @@ class Experiment:
         return ", ".join(keys) or (_PRIVATE_TEXTS if recorded.private else "what it cites")
 
     def changes_in(self, checkout: Checkout) -> list[str]:
-        """Each names a file that is not as this experiment had it. It writes nothing.
+        """What in the checkout is not as this experiment had it, a sentence for each. It writes nothing.
 
-        Raises Refused unless this machine's keys vouch for the experiment, since anyone can make a ledger.
+        Raises:
+            Refused: This machine's keys did not sign the experiment. Anyone can make a ledger.
         """
         writer = self._log.writer
         held = writer.locator.keys.find
@@ -119,6 +130,7 @@ class Experiment:
         return [*checkout.changes_in_the_data(self._log), *checkout.changes_in_the_code(self._log)]
 
     def amend(self, plan: PlanSource, reason: str) -> None:
+        """Replaces the plan, before the freeze. The ledger keeps both plans, and shows the reason."""
         amended = with_hashes(self._log.writer, read_plan(plan))
         if series := amended.series or self.plan.series:
             raise Refused(f"{series} is a series, which is never amended: each change gets a run of its own")
@@ -129,21 +141,26 @@ class Experiment:
         self._log.append(e.Amended(plan=signed, reason=_stated(reason, "reason")), hidden)
 
     def restore(self, plan: PlanSource) -> None:
-        """Gives a store the private texts of the plan, if it lacks them and they match the signed digest."""
+        """Puts a private plan's texts back into a store that lost them. Another plan raises `Refused`."""
         if self.plan.private:
             if (written := self._as_recorded(plan)) is None:
                 raise Refused(f"{self.name} was preregistered with another plan")
             note_restored(self._log, "plan", texts_of_the_plan(self._log, written) or [])
 
     def annotate(self, note: str) -> None:
+        """Adds a public note, at any stage."""
         self._log.append(e.NoteAdded(note=_stated(note, "note")))
 
     def withdraw(self, reason: str) -> None:
+        """Gives the experiment up before its run. It stays on the ledger, with the public reason."""
         self._liveness.close_if_dead()
         self._log.append(e.Withdrawn(reason=_stated(reason, "reason")))
 
     def record_data(self, data: DataSource) -> None:
-        """Does nothing if these very questions and files are the recorded ones, and are still stored."""
+        """Records the questions with no freeze, or puts them back into a store that lost them.
+
+        It does nothing if they are recorded and stored. After the freeze, other questions raise `Refused`.
+        """
         dataset, plan, state = as_dataset(data), self.plan, self._log.progress
         is_settled = state.freeze_seq is not None or state.claimed_by is not None
         if state.data_seq is not None:
@@ -168,6 +185,7 @@ class Experiment:
         record_data(self._log, dataset, public=plan.publish_texts)
 
     def enqueue(self) -> None:
+        """Makes it a request that waits for a worker. Raises `Refused` if the plan runs commands."""
         if designs.commands_of(self.plan):
             raise Refused(
                 f"{self.name} has a command arm or grader, and the queue's workers never run commands"
@@ -176,14 +194,18 @@ class Experiment:
 
     @contextmanager
     def claim(self) -> Iterator[bool]:
-        """True if this worker has the request. It returns to the queue if no run starts in the block."""
+        """Takes a request for this worker, and gives False if it cannot be had.
+
+        The request returns to the queue if no run starts in the block.
+        """
         with self._liveness.claim() as claimed:
             yield claimed
 
     @contextmanager
     def preflight(self, *, server: Monitor | str | None = None) -> Iterator[Preflight]:
-        """A LedgerError raised inside is recorded as the failure, and bars the freeze and the run.
+        """Opens a `Preflight`, in which to test the server before the run.
 
+        A `LedgerError` raised in the block is recorded as the failure, and bars the freeze and the run.
         After the freeze, a `server` that is given must be the frozen one.
         """
         require_not_run(self._log)
@@ -203,7 +225,24 @@ class Experiment:
         grader: OwnGrader | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        """Fixes plan, data, model, server and code. `code` defaults to the running script."""
+        """Fixes the plan, questions, model, server and code. The run is refused if any then differs.
+
+        Args:
+            data: `Question`s, or pairs of text and expected answer. By default those already recorded.
+            server: The server's URL, or a `Monitor`. A plan on vLLM needs it.
+            code: The files or folders of your agents. By default the running script. Your own modules
+                that they import are frozen too.
+            grader: For a plan with `grader = "own"`: a function of the answer and the expected answer.
+                It returns True, False, or a score from 0 to 1.
+            notes: Public sentences to record with the freeze.
+
+        Example:
+            from ledger_core import Ledger, read_questions
+
+            with Ledger() as ledger:
+                experiment = ledger.preregister("plan.toml")
+                experiment.freeze(read_questions("questions.csv"), code=["agents.py"])
+        """
         require_not_run(self._log)
         config = self._equip(server=server, code=code, grader=grader)
         self._liveness.close_if_dead()
@@ -224,9 +263,21 @@ class Experiment:
         judge_server: str | None = None,
         allow_commands: bool = False,
     ) -> Iterator[Run]:
-        """The one run. Arguments default to those that this object's `freeze` was given.
+        """Starts the experiment's one run, and gives its `Run`. The run ends with the `with` block.
 
-        An exception in the block, Ctrl-C included, pauses the run and is raised again. So is `Paused`.
+        An exception in the block, Ctrl-C included, pauses the run and is raised again.
+
+        Args:
+            server: As for `freeze`.
+            code: As for `freeze`.
+            grader: As for `freeze`. These three default to what this object's `freeze` was given, so
+                only a later process must give them again.
+            judge_server: The judge's URL, if it is not on the arms' server.
+            allow_commands: Lets the plan run its commands, grading script or Inspect task.
+
+        Raises:
+            Refused: It is not frozen, has had its run, or is not as it was frozen.
+            Paused: The run stopped for now, as on an outage or at its budget. `resume` goes on.
         """
         require_not_run(self._log)
         if self.stage != "frozen":
@@ -248,7 +299,28 @@ class Experiment:
         allow_commands: bool = False,
         budget: float | None = None,
     ) -> Iterator[Run]:
-        """Goes on after a pause or a crash. `budget` replaces the plan's, and covers the whole run."""
+        """Goes on with a run that was paused or crashed. Its `Run` asks only what is left.
+
+        It takes the arguments of `run`. `budget` replaces the plan's, and covers the whole run.
+
+        Example:
+            from ledger_core import Ledger, Paused, read_questions
+            from openai import OpenAI
+
+            from agents import agents_for
+
+            with Ledger() as ledger:
+                experiment = ledger.preregister("plan.toml")
+                experiment.freeze(read_questions("questions.csv"))
+                try:
+                    with experiment.run() as run:
+                        run.pause("the GPU is needed elsewhere")
+                except Paused as pause:
+                    print(pause)
+                with experiment.resume() as run:
+                    run.compare(agents_for(OpenAI(http_client=run.client())))
+                print(experiment.conclude())
+        """
         require_allowed(self.plan, allow_commands)
         if budget is not None and not 0 <= budget < 10**18:
             raise BadInput("the budget must be a number such as 25: not negative, at most 18 digits")
@@ -268,7 +340,10 @@ class Experiment:
         return self.analyse()
 
     def analyse(self) -> Findings:
-        """Applies the rule to a run that has ended."""
+        """Applies the rule to a run that has ended, and records the findings. `conclude` calls it.
+
+        Raises `Refused` for a paused run: `resume` it, or `abandon` it.
+        """
         self._liveness.close_if_dead()
         if self.stage == "paused":
             folder = shlex.quote(str(self._log.writer.folder))
@@ -287,14 +362,17 @@ class Experiment:
         return findings
 
     def audit(self) -> Verdict:
-        """Has the published events audited in a process that only reads them, and signs its receipt."""
+        """Has a separate process audit the published events, and signs its receipt. `conclude` calls it."""
         self._log.writer.publish()
         verdict, last_read = audit_in_a_subprocess(self._log.writer.folder, self.name)
         sign_audit(self._log, vars(verdict), last_read)
         return verdict
 
     def conclude(self) -> Verdict:
-        """Whatever is left after the run: the analysis, then the audit."""
+        """Does whatever is left after the run, the analysis and then the audit, and returns the result.
+
+        It may be called again. Raises `Refused` for a paused run: `resume` it, or `abandon` it.
+        """
         if self.stage == "audited":
             return audit_in_a_subprocess(self._log.writer.folder, self.name)[0]
         if self.stage != "analysed":
@@ -302,11 +380,11 @@ class Experiment:
         return self.audit()
 
     def record_replay(self, receipt: e.Replayed) -> int:
-        """Signs it with an auditor's key, and returns its seq."""
+        """Signs a replay's receipt with an auditor's key. Returns its event's number on the ledger."""
         return self._log.append(receipt).seq
 
     def disclose(self) -> int:
-        """Publishes the private texts, for good. Returns how many."""
+        """Publishes the private texts, which cannot be undone. Returns how many."""
         return disclose(self._log)
 
     @property

@@ -75,7 +75,26 @@ class Stopwatch:
 
 
 class Call:
-    """A request whose intent is on the ledger. End it with `finish` or `fail`."""
+    """A model call that you record by hand. Get it from `Run.call`, and end it with `finish` or `fail`.
+
+    Example:
+        from ledger_core import Ledger
+        from openai import OpenAI
+
+        def agent(question):
+            request = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": question}]}
+            call = run.call(request)
+            try:
+                response = OpenAI(max_retries=0).chat.completions.with_raw_response.create(**request)
+            except Exception:
+                call.fail("no reply came")
+                raise
+            call.finish(response.text)
+            return response.parse().choices[0].message.content
+
+        with Ledger() as ledger, ledger.rehearse("plan.toml", [("What is 3 + 4?", "7")]) as run:
+            print(run.answer("direct", 1, agent))
+    """
 
     def __init__(self, seq: int, intent: Intent, end: Callable[["Call", Result, str | None], None]) -> None:
         self.seq, self.intent, self.clock, self._end = seq, intent, Stopwatch(), end
@@ -89,9 +108,12 @@ class Call:
         """What the server or the system said of its failure, for the author's eyes alone."""
 
     def finish(self, reply: str, *, status: int = 200, usage: Usage | None = None) -> Usage | None:
-        """Records the raw reply. None if it was an error or had no counts.
+        """Records the reply, and returns its token counts: None if it was an error or had none.
 
-        `usage` stands only if the reply has no counts in a known shape; an audit cannot recount it.
+        Args:
+            reply: The response's body, as it came.
+            status: Its HTTP status.
+            usage: The counts, for a reply of a shape that is not known. No audit can recount them.
         """
         microseconds = self.clock.stop()
         if usage is not None and not usage.is_possible:
@@ -128,7 +150,7 @@ class Call:
         return counts
 
     def fail(self, cause: str, *, sent: bool = True) -> None:
-        """Records that no reply came. `cause` is public. Pass sent=False only if the request never left."""
+        """Records that no reply came. `cause` is public. Pass `sent=False` only if the request never left."""
         self._fail(cause, not sent, None, None)
 
     def _fail_with(self, reply: str, status: int, *, shows_work: bool) -> None:

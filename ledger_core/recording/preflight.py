@@ -19,17 +19,23 @@ from ledger_core.wire.documents import json_object
 
 
 class Preflight:
+    """Tests of a server before the run, from `Experiment.preflight`. Its calls are charged to no arm.
+
+    Attributes:
+        plan: The experiment's `Plan`.
+    """
+
     def __init__(self, plan: Plan, journal: Journal, proved: list[str]) -> None:
         self.plan, self._journal, self._proved = plan, journal, proved
 
     def start_call(self, request: str, *, salt: str | None = None) -> Call:
-        """Journals a request that the caller is about to send."""
+        """Records a request, as JSON, that you are about to send. `salt` is its `cache_salt`."""
         return self._journal.start(
             Intent(None, None, 1, "preflight", request, json_object(request) or {}, salt), self._end
         )
 
     def send(self, endpoint: Endpoint, body: dict[str, Any]) -> Reply:
-        """One attempt at a chat completion. Raises Refused unless its reply has counts."""
+        """Sends one chat completion and records it. Raises `Refused` unless its reply has token counts."""
         request = endpoint.request(body, float(self.plan.run.timeout))
         call = self.start_call(request.content.decode(), salt=body.get("cache_salt"))
         with suppress(httpx.HTTPError):  # The call says how it failed.
@@ -39,6 +45,7 @@ class Preflight:
         return call.reply
 
     def proved(self, sentence: str) -> None:
+        """Notes what the tests have shown, in a public sentence."""
         self._proved.append(sentence)
 
     def _end(self, call: Call, result: Result, reply: str | None) -> None:

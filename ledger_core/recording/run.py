@@ -41,7 +41,15 @@ AsyncAgent = Callable[[str], Awaitable[str]]
 
 
 class Run:
-    """An agent takes a question's text and returns its answer. To raise counts against the claim."""
+    """A run in progress, from `Experiment.run`, `Experiment.resume` or `Ledger.rehearse`.
+
+    It puts the questions to your agents, and records their calls and answers. An agent is a function from
+    a question's text to its answer. If it raises, the answer is missing, which counts against the claim.
+
+    Attributes:
+        plan: The frozen `Plan`.
+        questions: The frozen `Question`s. The first has the number 1.
+    """
 
     def __init__(
         self, session: Session, context: RunContext, grader: OwnGrader | None, judge: Judge | None
@@ -55,18 +63,24 @@ class Run:
 
     @property
     def fault(self) -> str | None:
-        """Why the run cannot carry its claim, as soon as that is certain."""
+        """None, or why the run will be NOT EVALUABLE, as soon as that is certain."""
         return self._session.fault
 
     def totals(self) -> list[ArmTotals]:
+        """Each arm's calls, tokens and score so far."""
         return self._session.totals()
 
     def left(self, arm: str) -> list[int]:
-        """The questions that the arm has yet to be asked, each once for every sample that is left."""
+        """The numbers of the questions that the arm has yet to answer, once for each sample that is left."""
         return [question for _, question, _ in self._left([arm]) if question]
 
     def compare(self, agents: Mapping[str, Agent] | None = None, *, threads: int | None = None) -> None:
-        """Puts whatever is left to these arms and to those that the plan describes, in the frozen order."""
+        """Puts every question that is left to the arms, in the shuffled order that the freeze fixed.
+
+        Args:
+            agents: An agent for each of your own arms, by name. Prompt, command and Inspect arms run too.
+            threads: How many answers may be open at once. By default the plan's `concurrency`, or 1.
+        """
         by_arm = {**self._planned_agents(), **(agents or {})}
         if not (in_turn := designs.in_turn(self.plan)):
             return self._put(by_arm, threads or self.plan.run.concurrency or 1)
@@ -79,7 +93,33 @@ class Run:
     async def compare_async(
         self, agents: Mapping[str, AsyncAgent], *, concurrency: int | None = None
     ) -> None:
-        """`concurrency` is how many questions are open at once."""
+        """`compare`, for agents that are coroutines. `concurrency` is how many answers are open at once.
+
+        Example:
+            import asyncio
+            from functools import partial
+
+            from ledger_core import Ledger, read_questions
+            from openai import AsyncOpenAI
+
+            async def ask(client, manner, question):
+                messages = [{"role": "user", "content": f"{question} {manner}"}]
+                reply = await client.chat.completions.create(model="gpt-4o-mini", messages=messages)
+                return reply.choices[0].message.content
+
+            async def main(run):
+                client = AsyncOpenAI(http_client=run.async_client())
+                manners = {"two-step": "Answer, then check it.", "direct": "Be brief."}
+                agents = {arm: partial(ask, client, manner) for arm, manner in manners.items()}
+                await run.compare_async(agents, concurrency=8)
+
+            with Ledger() as ledger:
+                experiment = ledger.preregister("plan.toml")
+                experiment.freeze(read_questions("questions.csv"))
+                with experiment.run() as run:
+                    asyncio.run(main(run))
+                print(experiment.conclude())
+        """
         if designs.in_turn(self.plan):
             raise BadInput("these arms run in turn, one question at a time: call compare")
         by_arm = {**{name: _in_a_thread(agent) for name, agent in self._planned_agents().items()}, **agents}
@@ -108,21 +148,25 @@ class Run:
                 raise
 
     def answer_all(self, arm: str, agent: Agent, *, threads: int = 1) -> None:
-        """Puts whatever is left to one arm."""
+        """Puts every question that is left to one arm. A rule that compares times needs `compare`."""
         self._put({arm: agent}, threads)
 
     def answer(self, arm: str, question: int, agent: Agent) -> bool:
-        """Puts one question, numbered from 1, as its next sample. Any thread may call it."""
+        """Puts one question to an arm, as its next sample, and returns whether the answer was right.
+
+        Questions are numbered from 1. Any thread may call it.
+        """
         self._require_fair_timing([arm])
         return self._answer(self._session.begin_next(arm, question), agent)
 
     async def answer_async(self, arm: str, question: int, agent: AsyncAgent) -> bool:
+        """`answer`, for an agent that is a coroutine."""
         self._require_fair_timing([arm])
         return await self._answer_async(await off_the_loop(self._session.begin_next, arm, question), agent)
 
     @contextmanager
     def loading(self, arm: str) -> Iterator[None]:
-        """Calls made inside are charged to the arm, before its first question."""
+        """Charges the calls made in the block to the arm, as set-up before its first question."""
         turn = self._session.begin((arm, None, 1))
         try:
             with turn.as_current():
@@ -133,22 +177,26 @@ class Run:
                 raise turn.paused_by
 
     def client(self, **options: Any) -> Any:
-        """An HTTP client that any provider's SDK accepts. It takes httpx's options, `proxy` too."""
+        """An HTTP client that records every call, for any provider's SDK: `OpenAI(http_client=…)`.
+
+        It takes the options of `httpx.Client`, `proxy` too.
+        """
         return client(self._session, options, is_async=False)
 
     def async_client(self, **options: Any) -> Any:
+        """`client`, for an asynchronous SDK."""
         return client(self._session, options, is_async=True)
 
     def transport(self, inner: httpx.BaseTransport | httpx.AsyncBaseTransport | None = None) -> Any:
-        """For any client of httpx or httpx2: journals each attempt, and sends it through `inner`."""
+        """For your own httpx or httpx2 client, async or not: records each call, and sends it by `inner`."""
         return Transport(self._session, inner or Connections())
 
     def base_url(self) -> str:
-        """The recording proxy, for a client that takes no transport. Ask for it inside the agent."""
+        """The recording proxy's URL, for a client that takes nothing else. Ask for it inside the agent."""
         return self._context.base_url()
 
     def call(self, request: Mapping[str, Any]) -> Call:
-        """Journals a request that the agent is about to send itself."""
+        """Records a request that the agent is about to send by other means. Call it inside the agent."""
         turn = self._session.current_turn()
         intent = turn.intent(request, json_bytes(dict(request)).decode(), request.get("model"))
         return turn.session.start_call(turn, intent)
@@ -158,11 +206,14 @@ class Run:
         return self._context.launcher.folder_of(self._session.current_turn())
 
     def salt(self, arm: str | None = None, slot: int = 0) -> str:
-        """The `cache_salt` of an arm, by default the current one. The transport adds it itself."""
+        """The `cache_salt` to send vLLM in a call recorded by hand. `client` and `transport` add it for you.
+
+        `arm` is by default the one that is answering. `slot` tells apart several caches of one arm.
+        """
         return self._session.salt(arm or self._session.current_turn().arm, slot)
 
     def pause(self, cause: str) -> None:
-        """Stops for now. `cause` is public."""
+        """Stops the run for now, by raising `Paused`. `cause` is public."""
         raise self._session.want_pause(Pause(cause))
 
     def _planned_agents(self) -> dict[str, Agent]:

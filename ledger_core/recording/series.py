@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 class Series:
-    """As it stands under `events`. It is refused unless this machine holds its keys."""
+    """The runs under `events` of a plan with `series = true`. Raises `Refused` without their keys."""
 
     def __init__(self, checkout: Checkout) -> None:
         if checkout.plan.series is None:
@@ -40,7 +40,7 @@ class Series:
             self._require_none_elsewhere()
 
     def run_of_the_checkout(self) -> tuple[Path, str] | None:
-        """The folder and name of a run of these contents: one that is unfinished, or else the latest."""
+        """The folder and name of a run of this very checkout: an unfinished one, or the latest, or None."""
         if not self._runs:
             return None
         stem = run_name(self.name, self._contents(self._keys()))
@@ -54,7 +54,10 @@ class Series:
 
     @contextmanager
     def next_ledger(self) -> Iterator[Ledger]:
-        """Its folder has the run's name. It is removed again if nothing is preregistered in the block."""
+        """Opens a new ledger for the next run. A series' plan can be preregistered in no other.
+
+        Its folder has the run's name. It is removed again if nothing is preregistered in the block.
+        """
         keys = self._keys()
         folder = FIRST.with_name(run_name(self.name, self._contents(keys), secrets.token_hex()))
         cited = {each["head"] for run in self._runs for each in run.follows}

@@ -18,15 +18,24 @@ from ledger_core.witness.witnesses import Witnesses
 
 @dataclass(frozen=True)
 class Verdict:
+    """The audited result, from `Experiment.conclude`. Printed, it gives the label, claim and reason."""
+
     label: Label
+    """The answer to the claim."""
     reason: str
+    """Why it has that label."""
     caveats: list[str]
+    """What the rule does not test."""
     disagreements: list[str]
+    """Where the audit found otherwise than the ledger records. It should be empty."""
     checked: list[str]
+    """What the audit confirmed."""
     not_checked: list[str]
+    """What the audit had to take on trust."""
     cautions: list[dict[str, str]] = field(default_factory=list)
-    """Each has a `kind` and a `text`."""
+    """What a reader should know besides the label. Each has a `kind` and a `text`."""
     evidence: list[dict[str, Any]] = field(default_factory=list)
+    """The lines of evidence that the decision shows."""
     claim: str = ""
     """The sentence that was tested, made from the rule."""
     candidates: list[dict[str, str]] = field(default_factory=list)

@@ -25,6 +25,8 @@ _NAMES = TypeAdapter(list[tuple[str | None, str | None]])
 
 @dataclass(frozen=True)
 class DataFile:
+    """A file that questions are about, such as a specialist holds: its name, text and number of rows."""
+
     name: str
     content: str
     rows: int
@@ -32,9 +34,12 @@ class DataFile:
 
 @dataclass(frozen=True)
 class Dataset:
+    """An experiment's questions, with the files that they are about. Without files, a list will do."""
+
     questions: Sequence[Question]
     files: Sequence[DataFile] = ()
     seed: int | None = None
+    """The seed that generated them, if one did."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "questions", tuple(self.questions))

@@ -22,9 +22,15 @@ def score_interval(
     weights: Iterable[SupportsFloat] | None = None,
     confidence: float = 0.9,
 ) -> tuple[float, float]:
-    """For the mean difference in score, arm less baseline. Its ends are rounded outward to four places.
+    """The interval for the mean difference in score, arm less baseline, rounded outward to four places.
 
     Give one difference for each question. For clusters give each one's sum, and its size as its weight.
+    Raises `ValueError` for a difference beyond ± its weight.
+
+    Example:
+        >>> from ledger_core import score_interval
+        >>> score_interval([1] * 6 + [-1] * 2 + [0] * 92)  # Six wins, two losses and 92 ties.
+        (-0.0169, 0.0998)
     """
     totals = _exact(differences, "differences")
     sizes = [Fraction(1)] * len(totals) if weights is None else _exact(weights, "weights")
@@ -46,9 +52,15 @@ def ratio_interval(
     cap: SupportsFloat,
     confidence: float = 0.9,
 ) -> tuple[float, float]:
-    """For the arm's total cost over the baseline's, from each one's cost on the same questions.
+    """The interval for the arm's total cost over the baseline's, from their costs on the same questions.
 
     `cap` is the most that one question can cost. An upper end of 1000 means unbounded.
+    Raises `ValueError` if the lists differ in length, a cost is negative, or the baseline's are all 0.
+
+    Example:
+        >>> from ledger_core import ratio_interval
+        >>> ratio_interval([40, 60] * 25, [90, 110] * 25, cap=200)
+        (0.4435, 0.6239)
     """
     ours, theirs, (most,) = _exact(arm, "arm"), _exact(baseline, "baseline"), _exact([cap], "cap")
     if len(ours) != len(theirs) or min(*ours, *theirs, most) < 0 or not any(theirs):

@@ -25,24 +25,39 @@ class QuestionFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
+    """One question, and the answer that is expected.
+
+    Example:
+        from ledger_core import Question
+
+        Question("What is 2 + 2?", "4", id="a1", tags=("sums",))
+        Question("Which is the largest city of the USA?", ["New York", "NYC"])
+        Question([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "2 + 2?"}], "4")
+        Question("Mend add.py.", "", folder={"add.py": "def add(a, b): return a - b"})
+    """
+
     text: str
-    """A list of messages is taken as a conversation, and its last becomes the text."""
+    """What is asked. Give a list of messages for a conversation, and the last becomes the text."""
     expected: str
-    """Of a list, any is right."""
+    """The right answer. Give a list if any of several is right."""
     files: tuple[int, ...] = ()
     """Positions in the dataset's files, from 0, in the order that the question quotes them."""
     id: str | None = None
+    """Your own name for it."""
     tags: tuple[str, ...] = ()
+    """Results are broken down by these."""
     cluster: str | None = None
     """Shared by questions that are not independent, such as those on one document."""
     also_right: tuple[str, ...] = ()
+    """The right answers besides `expected`."""
     earlier: Earlier | None = None
     """The role and text of each turn before the last. None unless it is a conversation."""
     cells: tuple[tuple[str, str], ...] = ()
-    """What templates are filled from, by each column's key. A mapping will do."""
+    """What templates are filled from. Give a mapping from columns to their texts."""
     images: tuple[bytes, ...] = field(default=(), repr=False)
+    """The bytes of each image file that goes with it."""
     folder: tuple[QuestionFile, ...] = field(default=(), repr=False)
-    """Each answer gets a fresh copy. A mapping from names to contents will do."""
+    """Files of which each answer gets a fresh copy. Give a mapping from names to contents."""
     source: str | None = None
     """For a sample of an Inspect task: that task, and a digest of all that the sample holds."""
 
@@ -52,6 +67,7 @@ class Question:
 
     @property
     def targets(self) -> tuple[str, ...]:
+        """Every right answer."""
         return self.expected, *self.also_right
 
     @cached_property

@@ -9,9 +9,10 @@ GRID = 10**6
 
 
 def paired_interval(a: int, b: int, c: int, d: int, confidence: float = 0.9) -> tuple[float, float]:
-    """Tango's two-sided interval for (b − c) / n, its ends rounded outward to six places.
+    """Tango's interval for the difference in accuracy, (b − c) / n, rounded outward to six places.
 
     Both arms were right on `a` questions, only the first on `b`, only the second on `c`, neither on `d`.
+    It decided the runs of earlier releases. New runs use `score_interval`.
     """
     cells = (a, b, c, d)
     if any(not isinstance(cell, Integral) or cell < 0 for cell in cells) or not any(cells):

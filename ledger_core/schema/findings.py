@@ -18,11 +18,25 @@ Doubt = Literal["unrecorded", "unbounded", "unpriced", "in turn", "cached"]
 
 
 class ArmTotals(v2.ArmTotals):
+    """What one arm spent and scored, from `Run.totals` or `Findings.arms`.
+
+    Attributes:
+        refused_calls: Those that the server turned away, at no cost.
+        lost_calls: Those that were sent, and got no reply with token counts.
+        processed_tokens: Prompt and completion tokens, less the cached.
+        loading_tokens: Those processed before its first question.
+        price: A decimal, in the plan's currency. None if the plan has no prices.
+        correct: How many answers scored 1.
+        score: The sum of its answers' scores, as a decimal.
+        unanswered: How many answers are missing, and count against the claim.
+    """
+
     failed_calls: Count = 0
     """Those that failed outright. A check may charge for them, and these totals do not."""
 
     @property
     def tokens(self) -> int:
+        """Prompt and completion tokens, cached ones too."""
         return self.prompt_tokens + self.completion_tokens
 
 
@@ -40,6 +54,15 @@ class CheckResult(v2.CheckResult):
 
 
 class Findings(v2.Findings):
+    """What the rule made of a run, from `Experiment.analyse`, before the audit.
+
+    Attributes:
+        faults: What makes the run NOT EVALUABLE, if anything.
+        checks: The result of each of `rule.checks`, with its `outcome`. Empty if there is a fault.
+        rule_version: Which version of the method judged the run.
+        attempt: Which attempt at its claim this was, from 1.
+    """
+
     rule: Rule
     arms: list[ArmTotals]
     checks: list[CheckResult]

@@ -40,10 +40,12 @@ Column = Annotated[Prose | Positive, Field(union_mode="left_to_right")]
 
 
 class Arm(v2.Arm):
+    """One of the things that a plan compares. Its fields are the keys of `[[arms]]`."""
+
     template: Prose | None = unless_empty(None)
     task_args: v2.Parameters | None = unless_empty(None)
     git_ref: Prose | None = unless_empty(None)
-    """Its files are those of this commit, and not the checkout's."""
+    """The commit from which its files are taken, in place of the checkout."""
 
 
 class Script(Record):
@@ -105,6 +107,11 @@ class RunSettings(v2.RunSettings):
 
 
 class Plan(v2.Plan):
+    """A plan, from `read_plan`. Its fields are the keys of its file, with defaults and shorthand filled in.
+
+    It cannot be changed. Decimal numbers are held as text, such as "0.05".
+    """
+
     grader: Annotated[Grader, BeforeValidator(_newest)]
     script: Script | None = unless_empty(None)
     scorer: Scorer | None = unless_empty(None)
@@ -112,15 +119,15 @@ class Plan(v2.Plan):
     arms: Annotated[list[Arm], Field(min_length=2, max_length=MOST_ARMS)]
     prices: OneOrMore[Price] = []
     currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] | None = unless_empty(None)
-    """Earlier versions stated none."""
+    """Of its prices. None if it has none, or if a release before 0.3.0 recorded it."""
     faults: Faults = Field(default_factory=Faults)
     rule: Rule
     predictions: OneOrMore[Prediction] = []
     run: RunSettings = Field(default_factory=RunSettings)
     series: Name | None = unless_empty(None)
-    """The one that it is a run of. A plan's file says `series = true`, which stands for its own name."""
+    """The series that it is a run of. `series = true` in a file stands for the plan's own name."""
     private: Text | None = unless_empty(None)
-    """Only in an event, where the author's texts have stand-ins: see `privacy`."""
+    """Only in a recorded private plan: what stands in for the author's texts."""
 
     @property
     def is_one_stream(self) -> bool:
@@ -134,6 +141,7 @@ class Plan(v2.Plan):
 
     @property
     def inspect_task(self) -> str | None:
+        """The Inspect task that it runs, if any."""
         return self.data.inspect_task if self.data else None
 
     @property
@@ -152,6 +160,7 @@ class Plan(v2.Plan):
         return grader.wire if (grader := self.judge or self.scorer) else None
 
     def price_of(self, model: str) -> Price | None:  # type: ignore[override]
+        """The rates for a model, or None if the plan has none."""
         by_model = {price.model: price for price in self.prices}
         return by_model.get(model) or by_model.get(None)
 

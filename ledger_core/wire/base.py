@@ -35,7 +35,7 @@ class Message(TypedDict):
 
 @dataclass(frozen=True)
 class Usage:
-    """Cached and written tokens are separate parts of `prompt_tokens`."""
+    """One call's token counts. Cached and written tokens are separate parts of `prompt_tokens`."""
 
     prompt_tokens: int
     cached_tokens: int | None

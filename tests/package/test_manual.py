@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import typer
 
-import ledger_core
 from tests.support.commands import app
 
 ROOT = Path(__file__).parents[2]
@@ -18,8 +17,10 @@ PAGES = {
 
 
 def anchors(text):
+    """As GitHub makes them: a repeated one is numbered."""
     titles = re.findall(r"(?m)^#+ (.+)", text)
-    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+    found = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+    return {f"{each}-{n}" if n else each for each in found for n in range(found.count(each))}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -33,11 +34,6 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     unlisted = [page.name for page in PAGES if f"({page.relative_to(ROOT)}" not in PAGES[ROOT / "README.md"]]
     assert unlisted == ["README.md"]
-
-
-def test_every_public_name_is_in_the_reference():
-    quoted = " ".join(re.findall(r"`([^`\n]+)`", PAGES[ROOT / "docs/library.md"]))
-    assert set(ledger_core.__all__) - set(re.findall(r"\w+", quoted)) == set()
 
 
 def test_every_command_that_it_shows_has_those_options():

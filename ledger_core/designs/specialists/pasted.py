@@ -49,6 +49,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class FileSize:
+    """How large one file is, for `estimate`."""
+
     rows: int
     bytes: int
     tokens: int | None = None
@@ -57,6 +59,8 @@ class FileSize:
 
 @dataclass(frozen=True)
 class PastedFile:
+    """A file of names and values, from `read_files` or `read_pasted`."""
+
     name: str
     rows: tuple[Row, ...]
     source: str
@@ -71,6 +75,7 @@ class PastedFile:
 
     @property
     def size(self) -> FileSize:
+        """Its size, for `estimate`."""
         return FileSize(len(self.rows), len(self.content.encode()))
 
 
@@ -82,13 +87,13 @@ class _Line(NamedTuple):
 
 
 def read_pasted(text: str, source: str = PASTED) -> list[PastedFile]:
-    """The files in a text. Raises BadInput with the number of the first line at fault."""
+    """Reads the specialists' files from a pasted text. Raises `BadInput` with the first line at fault."""
     _check_size(len(text.encode(errors="replace")), source)
     return _within_limits([_named_block(block, source) for block in _blocks(text, source)], source)
 
 
 def read_files(path: str | Path) -> list[PastedFile]:
-    """The files in one text of the pasted format, one table, or a folder of tables."""
+    """Reads the specialists' files from one text of the pasted format, one table, or a folder of tables."""
     path = Path(path)
     if path.is_dir():
         return _folder(path)

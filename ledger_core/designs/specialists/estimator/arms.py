@@ -38,7 +38,7 @@ MOST_LOADS = 20_000
 
 @dataclass(frozen=True)
 class Prices:
-    """For a million tokens."""
+    """What a million tokens of each kind cost, for `estimate`."""
 
     input: float
     cached_input: float

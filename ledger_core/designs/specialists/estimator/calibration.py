@@ -34,21 +34,24 @@ CallCounts = Mapping[tuple[str, str, int], CallTokens]
 
 @dataclass(frozen=True)
 class Calibration:
+    """The costs that a real run of the specialists showed, from `find_calibration`."""
+
     source: str
-    """LEDGER/EXPERIMENT."""
+    """That run, as `LEDGER/EXPERIMENT`."""
     model: str
     window: int
     reply_tokens: int
     files: tuple[FileSize, ...]
-    """The run's own, with their measured tokens."""
+    """The run's files, with their measured tokens."""
     stream: tuple[tuple[int, ...], ...]
     file_costs: FileCosts
     prompt_costs: PromptCosts
     plan: Plan
-    """The run's."""
+    """The run's plan."""
 
     @property
     def usual_rows(self) -> int:
+        """The mean number of rows in the run's files."""
         return round(fmean(file.rows for file in self.files))
 
     def usual_file(self, rows: int) -> FileSize:

@@ -30,20 +30,23 @@ UNLIKE_FILES = 4
 
 @dataclass(frozen=True)
 class Estimate:
+    """What specialists (S) and each generalist would cost, from `estimate`. It is no run."""
+
     calibration: Calibration
     files: tuple[FileSize, ...]
-    """With their tokens."""
+    """The files' sizes, with their tokens."""
     questions: int
     two_file_questions: int
     streams: int
     """How many streams of questions the figures are the mean of."""
     window: int
     arms: Mapping[str, ArmEstimate]
+    """By name, each with its `processed_tokens`, `loading_tokens`, `held_tokens` and `price`."""
     break_even: Mapping[str, int | None]
     """For each generalist, the question from which S stays under it in processed tokens."""
     warnings: tuple[str, ...]
     window_needed: int
-    """One in which every call would fit, with room to spare for what is not known of the files."""
+    """A window in which every call would fit, with room to spare for what is not known of the files."""
 
     @property
     def measure(self) -> Measure:
@@ -52,7 +55,7 @@ class Estimate:
 
     @property
     def curves(self) -> dict[str, Sequence[float]]:
-        """Cumulative, in that measure."""
+        """Each arm's cumulative cost after each question, in that measure."""
         return {name: arm.cumulative_price or arm.cumulative for name, arm in self.arms.items()}
 
     @property
@@ -61,6 +64,7 @@ class Estimate:
         return min(BASELINES, key=lambda name: self.curves[name][-1])
 
     def pays_off_from(self, baseline: str) -> int | None:
+        """The question from which S stays cheaper than this generalist, or None if there is none."""
         return crossing(self.curves["S"], self.curves[baseline])
 
     @property
@@ -73,6 +77,7 @@ class Estimate:
         ) + (f" The figures are a mean over {self.streams:,} streams of such questions." * (self.streams > 1))
 
     def conclusion(self) -> str:
+        """Whether specialists beat the cheapest generalist, in words."""
         in_money = self.measure == "price"
         rival = f"{self.rival} ({self.arms[self.rival].description})"
         if self.pays_off_from(self.rival):
@@ -97,7 +102,7 @@ class Estimate:
         )
 
     def verdicts(self) -> list[str]:
-        """Whether the specialists pay off against each generalist."""
+        """Whether the specialists pay off against each generalist, a sentence for each."""
         return [self._verdict(name) for name in BASELINES]
 
     def _verdict(self, name: str) -> str:
@@ -133,6 +138,7 @@ class Estimate:
         return [basis, self.rows_basis, self.shape, "", *table, "", *findings]
 
     def as_json(self) -> dict[str, Any]:
+        """The estimate as `science-engine estimate --json` prints it."""
         return {
             "calibration": self.calibration.source,
             "model": self.calibration.model,
@@ -160,7 +166,20 @@ def estimate(
     window: int | None = None,
     prices: Prices | None = None,
 ) -> Estimate:
-    """`questions` is a count, or for each question the positions of its one or two files."""
+    """Estimates whether specialists would pay off on files of these sizes. It calls no model.
+
+    Args:
+        questions: A count, or for each question the positions of its one or two files.
+        two_file_share: With a count, the share of questions that need two files.
+        window: The model's context, in tokens. By default the calibration's.
+        prices: With them, paying off means money, and not processed tokens.
+
+    Example:
+        from ledger_core import FileSize, estimate, find_calibration
+
+        files = [FileSize(rows=60, bytes=1500)] * 4
+        print(estimate(find_calibration(), files, questions=100).conclusion())
+    """
     window = calibration.window if window is None else window
     _check(files, questions, two_file_share, window, prices)
     if [(file.rows, file.bytes) for file in files] == [(file.rows, file.bytes) for file in calibration.files]:
