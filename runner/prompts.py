@@ -50,11 +50,15 @@ class PromptsPlan:
 
     def frozen(self, server: Reached, *, to_run: bool) -> Experiment:
         experiment, data = steps.registered(self.ledger, self.plan), self._real
+        plan = self.plan
         if experiment is None or experiment.stage != "paused":
             judge, commands = self.setting.judge_url, self.setting.allow_commands
-            self.ledger.trial(self.file, data, server=server, judge_server=judge, allow_commands=commands)
+            tried = self.ledger.trial(
+                self.file, data, server=server, judge_server=judge, allow_commands=commands
+            )
+            plan = plan.model_copy(update={"server": tried.server})
             say("Each arm answered a trial question.")
-        experiment = steps.preregistered(self.ledger, self.plan, data)
+        experiment = steps.preregistered(self.ledger, plan, data)
         experiment.folder = self.file.parent
         if experiment.stage == "preregistered":
             experiment.freeze(data, server=server)

@@ -80,7 +80,7 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
     if not plan.server.cache_report:
         yield "Cached tokens: the server has no cache report, so unreported reuse counts as processed."
     for subject in ("model", "server"):
-        if unhashed(run.freeze.frozen.identity, subject):
+        if unhashed(plan, run.freeze.frozen.identity, subject):
             yield f"The identity of the {subject}: it is claimed, not hashed."
     if timestamped:
         yield "Who issued the timestamp: that needs the authority's root certificate."

@@ -102,7 +102,7 @@ class RunContext:
 
     def launch(self, command: list[str]) -> AbstractContextManager[Launch]:
         turn, (proxy, token) = self._session.current_turn(), self._address()
-        self._session.traffic.add_model(self.endpoint.url)
+        self._session.traffic.add_model(self.endpoint.url, *self.endpoint.other_urls)
         return self.launcher.launch(turn, command, proxy.environment(token), proxy.keep_replies(token))
 
     def inspect_agent(self) -> Agent:

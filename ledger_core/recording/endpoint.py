@@ -54,6 +54,8 @@ class Endpoint:
     gives_token_ids: bool = False
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     """Those that the provider's SDK would take from the environment."""
+    other_urls: tuple[httpx.URL, ...] = ()
+    """Where its transport sends the calls for some of the plan's models."""
 
     @classmethod
     def of(cls, wire: str, url: str | None) -> "Endpoint":

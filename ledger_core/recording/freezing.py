@@ -83,7 +83,8 @@ def served_in_the_trial(log: Log, plan: Plan) -> list[e.ServedModel]:
     if not (rehearsals := log.progress.rehearsal_seqs):
         return []
     tried = log.read(rehearsals[-1], e.RehearsalStarted)
-    if not tried.is_a_trial or (tried.plan.model, tried.plan.server) != (plan.model, plan.server):
+    then, now = ((each.model, each.server.kind, each.server.wire) for each in (tried.plan, plan))
+    if not tried.is_a_trial or then != now:
         return []
     asked: dict[int, str] = {}
     served: dict[str, str] = {}

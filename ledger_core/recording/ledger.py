@@ -33,7 +33,20 @@ from ledger_core.schema.plan import Plan
 
 
 class Ledger:
-    """Opens the folder, making the ledger and its keys on first use. Use it in a `with` block."""
+    """A ledger, open for writing: the signed log that holds your experiments. Use it in a `with` block.
+
+    Args:
+        folder: Where it is. By default `SCIENCE_ENGINE_LEDGER`, or else your own ledger under `events`.
+        create: Whether to make the ledger and its keys if there is none.
+        headline: For a new ledger, the title of its page.
+
+    Example:
+        from ledger_core import Ledger
+
+        with Ledger() as ledger:
+            for experiment in ledger.experiments():
+                print(experiment.name, experiment.stage)
+    """
 
     def __init__(
         self, folder: Path | str | None = None, *, create: bool = True, headline: str | None = None
@@ -42,7 +55,7 @@ class Ledger:
 
     @property
     def folder(self) -> Path:
-        """It follows a project that is moved while the ledger is open."""
+        """The ledger's folder. It follows a project that is moved while the ledger is open."""
         return self._writer.folder
 
     def __enter__(self) -> Self:
@@ -52,14 +65,24 @@ class Ledger:
         self.close()
 
     def close(self) -> None:
+        """Closes the ledger, as the end of its `with` block does."""
         self._writer.close()
 
     def require_writable(self, role: Role = "writer") -> None:
-        """Raises Refused if the ledger is sealed, or if this machine holds no current key in this role."""
+        """Raises `Refused` if the ledger is sealed, or this machine holds no current key in this role."""
         self._writer.signer(role)
 
     def preregister(self, plan: PlanSource, data: DataSource | None = None) -> Experiment:
-        """Records the plan, and its questions if they are given or are in its `questions_file`."""
+        """Records a plan before any result is known, and returns its experiment.
+
+        Args:
+            plan: The path of a TOML file, a mapping of the same shape, or a `Plan`.
+            data: The questions. By default those in the plan's `questions_file`. `freeze` takes them too.
+
+        Raises:
+            BadInput: The plan or a question is wrong. The message names the place.
+            Refused: The name is taken, or the rule was eased after these questions were seen.
+        """
         folder, plan = folder_of(plan), links.with_hashes(self._writer, self._to_record(plan))
         data = questions_of(plan, folder or Path()) if data is None else data
         log = Log(self._writer, plan.name)
@@ -81,11 +104,13 @@ class Ledger:
         return experiment
 
     def experiment(self, name: str) -> Experiment:
+        """The experiment of this name. Raises `BadInput` if the ledger has none."""
         if name not in self._states():
             raise BadInput(f"{self.folder} has no experiment {name}")
         return Experiment(Log(self._writer, name))
 
     def experiments(self) -> list[Experiment]:
+        """Every experiment on the ledger."""
         return [Experiment(Log(self._writer, name)) for name in self._states()]
 
     def queue(self) -> list[Experiment]:
@@ -96,11 +121,15 @@ class Ledger:
         return [self.experiment(name) for _, name in waiting]
 
     def twins(self, plan: PlanSource, data: DataSource) -> list[str]:
-        """Earlier experiments with the same arms and data. The plan must repeat one of them."""
+        """The earlier experiments with the same arms and data. The plan must list one in `repeats`."""
         return links.twins(self._writer, self._to_record(plan), as_dataset(data), folder_of(plan) or Path())
 
     def attempt(self, plan: PlanSource, data: DataSource) -> int:
-        """Which attempt this would be. Raises Refused if its rule was eased after the questions were seen."""
+        """Which attempt at its claim this plan would be, from 1. Each later one needs stronger evidence.
+
+        Raises:
+            Refused: Its rule was eased after the questions were seen.
+        """
         past = Past(self._writer, links.with_hashes(self._writer, self._to_record(plan)), as_dataset(data))
         past.require_no_looser()
         return 1 + len(past.attempts())
@@ -141,7 +170,22 @@ class Ledger:
         judge_server: str | None = None,
         allow_commands: bool = False,
     ) -> Iterator[Run]:
-        """Tries a plan on other questions. It gives no label, and is counted on the ledger."""
+        """Tries a plan on other questions, to debug it and learn its costs. The ledger counts rehearsals.
+
+        It gives a `Run`, and no label. The keyword arguments are those of `Experiment.run`.
+
+        Example:
+            from ledger_core import Ledger
+            from openai import OpenAI
+
+            from agents import agents_for
+
+            spare = [("What is 3 + 4?", "7"), ("What is 5 + 6?", "11")]
+            with Ledger() as ledger, ledger.rehearse("plan.toml", spare) as run:
+                run.compare(agents_for(OpenAI(http_client=run.client())))
+                for arm in run.totals():
+                    print(arm.name, arm.correct, arm.tokens)
+        """
         given = RunConfig(server, grader=grader, judge_server=judge_server).updated(folder=folder_of(plan))
         plan = read_plan(plan).model_copy(update={"series": None})  # It is no run of a series.
         dataset, config = _ready_to_try(plan, data, given, allow_commands)
@@ -156,12 +200,15 @@ class Ledger:
         server: Monitor | str | None = None,
         judge_server: str | None = None,
         allow_commands: bool = False,
-    ) -> None:
-        """Asks each prompt or command arm one question that is not in `data`. Raises Refused if one fails."""
+    ) -> Plan:
+        """Asks each prompt or command arm one question that is not in `data`, to test the set-up.
+
+        The keyword arguments are those of `Experiment.run`. Raises `Refused` if an arm fails.
+        """
         given = RunConfig(server, judge_server=judge_server).updated(folder=folder_of(plan))
         dataset, config = _ready_to_try(plan := self._to_record(plan), data, given, allow_commands)
         require_tags(plan, dataset)
-        trial(Log(self._writer, plan.name), plan, dataset, config)
+        return trial(Log(self._writer, plan.name), plan, dataset, config)
 
     def _to_record(self, source: PlanSource) -> Plan:
         """A series' plan takes the name of the ledger that was made for its run, and goes in no other."""

@@ -22,6 +22,10 @@ _COUNTERS = {
 }
 
 
+class NoCounters(Refused):
+    """The server was started without them."""
+
+
 class Monitor(Protocol):
     """One that also has an `endpoint` can serve the arms that a plan describes."""
 
@@ -128,7 +132,7 @@ class VllmMonitor:
         for figure, names in _COUNTERS.items():
             samples = next((metrics[name] for name in names if name in metrics), None)
             if samples is None:
-                raise Refused(
+                raise NoCounters(
                     f"the server's /metrics lacks {names[-1]}: start it without --disable-log-stats"
                 )
             values[figure] = round(sum(sample.value for sample in samples))

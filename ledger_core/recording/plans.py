@@ -20,10 +20,11 @@ from ledger_core.rules.data import Question
 from ledger_core.rules.templates import columns_in
 from ledger_core.rules.versions import TODAY
 from ledger_core.schema.mistakes import mistakes
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.plan import Plan, Server
 from ledger_core.schema.privacy import stand_ins
 
 PlanSource = Plan | Mapping[str, Any] | Path | str
+_FOUND_AT_THE_TRIAL = {"shared", "counters", "cache_report"}
 
 
 def read_plan(source: PlanSource) -> Plan:
@@ -47,16 +48,24 @@ def read_plan(source: PlanSource) -> Plan:
         found = [str(error)]
     if found := as_written(found, {} if isinstance(values, Plan) else dict(values)):
         raise BadInput("\n".join(f"{where}: {mistake}" for mistake in found))
-    is_silent = "cache_report" not in plan.server.model_fields_set and plan.server.kind == "other"
-    if is_silent and not any(design.is_in_a_program for design in designs.of(plan).values()):
-        # Someone with only a plan file cannot know this of their provider. Unreported reuse is charged in
-        # full.
-        return plan.model_copy(update={"server": plan.server.model_copy(update={"cache_report": False})})
-    return plan
+    # Few know whether their provider reports cached tokens. Reuse that it does not report is charged in full.
+    return _with_unstated(plan, cache_report=False) if plan.server.kind == "other" else plan
+
+
+def _with_unstated(plan: Plan, **settings: Any) -> Plan:
+    """Under [server], where its author gave none. They still count as not given."""
+    stated = plan.server.model_fields_set
+    values: dict[str, Any] = dict(plan.server)
+    values |= {key: value for key, value in settings.items() if key not in stated}
+    return plan.model_copy(update={"server": Server.model_construct(stated, **values)})
 
 
 def readings_of(written: Plan, recorded: Plan, version: int) -> Iterator[Plan]:
-    """What the same file may have been recorded as: list prices move, and earlier defaults were others."""
+    """What the same file may have been recorded as.
+
+    List prices move, the trial finds out what the server lacks, and earlier defaults were others.
+    """
+    written = _with_unstated(written, **recorded.server.model_dump(include=_FOUND_AT_THE_TRIAL))
     yield (priced := with_recorded_prices(written, recorded))
     values = priced.model_dump()
     rule, usual = values["rule"], recorded.usual_measure if version == TODAY else "processed_tokens"

@@ -58,8 +58,8 @@ class Watch:
         self._note_new_threads()
         self._open -= {turn}
 
-    def add_model(self, url: httpx.URL) -> None:
-        self._models.add((url.host, url.port or (443 if url.scheme == "https" else 80)))
+    def add_model(self, *urls: httpx.URL) -> None:
+        self._models.update((url.host, url.port or (443 if url.scheme == "https" else 80)) for url in urls)
 
     def is_the_models(self, ip: str, port: int) -> bool:
         return any(

@@ -9,6 +9,7 @@ from ledger_core.recording.config import RunConfig
 from ledger_core.recording.freezing import served_in_the_trial
 from ledger_core.recording.log import Log
 from ledger_core.recording.policy import OVER_BUDGET
+from ledger_core.recording.server_traits import ServerTraits
 from ledger_core.recording.session import Session
 from ledger_core.recording.starting import rehearsal, with_frozen_code
 from ledger_core.rules import templates
@@ -28,14 +29,15 @@ _HINDRANCES = {
 }
 
 
-def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
-    """Raises Refused with what went wrong."""
+def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> Plan:
+    """Returns the plan with what was found out about its server. Raises Refused with what went wrong."""
     state = log.writer.state().experiments.get(log.name)
     if state and state.stage == "frozen" and commands_of(plan):  # So that an edit is named, and never run.
         config = with_frozen_code(log, config)
     else:
         config = config.with_code(plan, lambda: [real.questions])
     for lender in _lenders(real):
+        traits = ServerTraits(log, plan, config.monitor)
         session = _tried(log, plan, question := _like(lender, _question(plan, real), plan), config)
         if session.first_failures.keys() != {THE_GRADER}:  # That may have been one question's doing.
             break
@@ -57,6 +59,7 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> None:
             problems.append("Name each model as its server knows it, without Inspect's provider in front.")
         raise Refused("\n".join(["The trial call failed.", *problems, hint]))
     config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.
+    return traits.plan_after(session.fold)
 
 
 def _tried(log: Log, plan: Plan, question: Question, config: RunConfig) -> Session:

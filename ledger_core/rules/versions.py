@@ -60,7 +60,7 @@ VERSIONS: dict[RuleVersion, Version] = {
     ),
     2: Version(
         (
-            *(*_OF_THE_WHOLE, calls.TooManyLost, counters.Miscounted),
+            *(*_OF_THE_WHOLE, calls.TooManyLost, second.SecondMiscounted),
             *(second.SwappedName, *_OF_CALLS, *_OF_REUSE),
             *(*_OF_ANSWERS, second.ScoreUnfitForMethod, answers.ScoreWithoutVerdict),
         ),

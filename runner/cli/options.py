@@ -39,6 +39,18 @@ AttestationFile = Annotated[
     Path | None,
     typer.Option("--attestation", metavar="FILE", help="From `serve`, when it runs on another machine."),
 ]
+ServerUrls = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--server",
+        metavar="URL",
+        help="A provider's address, or a running vLLM for each model. Default: what the plan names.",
+    ),
+]
+AttestationFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--attestation", metavar="FILE", help="From each `serve` that runs on another machine."),
+]
 AllowCommands = Annotated[
     bool, typer.Option("--allow-commands", help="Let the plan's command arms run programs on this machine.")
 ]

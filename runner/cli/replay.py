@@ -26,7 +26,10 @@ def replay(
     path: ReadArgument = EVENTS,
     sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many replies to score.")] = 60,
     server: Annotated[
-        str | None, typer.Option(metavar="URL", help="Your own running vLLM. Default: the embedded model.")
+        list[str] | None,
+        typer.Option(
+            metavar="URL", help="Your own running vLLM, one for each model. Default: none is needed."
+        ),
     ] = None,
     sign: Annotated[bool, typer.Option("--sign", help="Append a receipt, under an auditor's key.")] = False,
     as_json: JsonOption = False,
@@ -41,7 +44,7 @@ def replay(
             record = stack.enter_context(open_record(experiment, folder, carried))
             if ledger := stack.enter_context(Ledger(record.folder, create=False)) if sign else None:
                 ledger.require_writable("auditor")
-            result = sampling.replay(record, sample, server)
+            result = sampling.replay(record, sample, server or ())
         except LedgerError as error:  # Exit status 1 is kept for a finding.
             raise CannotReplay(f"{experiment} cannot be replayed: {error}") from None
         status = 1 if result.flagged else 2 if result.unreplayable else 0
@@ -101,6 +104,8 @@ def _limits(record: RecordedRun, result: sampling.ReplayResult) -> Iterator[str]
     answers = (answer for arm in view.arms.values() for answer in arm.answers)
     if unbacked := sum((each.arm, each.question, each.sample) not in backed for each in answers):
         yield f"Answers that have no reply behind them, so nothing to check: {unbacked:,}."
-    if result.flagged and stated(record.identity, "server", "flags") is None:
+    if result.flagged and any(
+        stated(each.identity, "server", "flags") is None for each in record.models.values()
+    ):
         yield "The freeze lacks the server's settings: a quantised copy or another template is flagged too."
     yield "Not checked: that the requests follow the plan, and that the answers follow from the replies."

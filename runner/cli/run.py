@@ -14,7 +14,7 @@ import typer
 from ledger_core import BadInput, Checkout, Endpoint, Ledger, Paused, Plan, Refused, questions_of, read_plan
 from ledger_core.terminal import complain, say
 from runner import drive, gate, steps
-from runner.cli.options import AllowCommands, AttestationFile, JudgeUrl, LedgerFolder, PlanFile, ServerUrl
+from runner.cli.options import AllowCommands, AttestationFiles, JudgeUrl, LedgerFolder, PlanFile, ServerUrls
 from runner.cli.reading import label_named, misses
 from runner.cli.repeat import citing_twins
 from runner.servers.opening import require_embedded_here
@@ -41,8 +41,8 @@ def demo(folder: LedgerFolder = None) -> None:
 def run(
     plan_file: PlanFile,
     folder: LedgerFolder = None,
-    server: ServerUrl = None,
-    attestation: AttestationFile = None,
+    servers: ServerUrls = None,
+    attestations: AttestationFiles = None,
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Try it on other questions, for no label.")
     ] = False,
@@ -66,7 +66,10 @@ def run(
     if rehearse and (again or require is not None):
         raise BadInput("a rehearsal has no label and is no run, so it takes neither --require nor --again")
     label = None if require is None else label_named(require)
-    plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
+    plan, setting = (
+        read_plan(plan_file),
+        Setting(servers or (), attestations or (), judge_server, allow_commands),
+    )
     if again and not plan.series:
         raise Refused(f"--again: {plan.name} has one run, since {plan_file} does not say series = true")
     drive.require_drivable(plan, setting)
@@ -101,8 +104,8 @@ def _run_the_checkout(
 def resume(
     name: Annotated[str, typer.Argument(metavar="EXPERIMENT", help="Its name, or LEDGER/EXPERIMENT.")],
     folder: LedgerFolder = None,
-    server: ServerUrl = None,
-    attestation: AttestationFile = None,
+    servers: ServerUrls = None,
+    attestations: AttestationFiles = None,
     allow_commands: AllowCommands = False,
     judge_server: JudgeUrl = None,
     budget: Annotated[
@@ -111,7 +114,7 @@ def resume(
 ) -> None:
     """Go on with a run after a pause or a crash. No question is asked twice."""
     in_ledger, _, name = name.rpartition("/")
-    setting = Setting(server, attestation, judge_server, allow_commands, budget)
+    setting = Setting(servers or (), attestations or (), judge_server, allow_commands, budget)
     folder = folder or (Path("events", in_ledger) if in_ledger else None)
     with Ledger(folder, create=False) if folder else steps.ledger_with(name) as ledger:
         experiment = ledger.experiment(name)
@@ -123,13 +126,16 @@ def resume(
 def freeze(
     plan_file: PlanFile,
     folder: LedgerFolder = None,
-    server: ServerUrl = None,
-    attestation: AttestationFile = None,
+    servers: ServerUrls = None,
+    attestations: AttestationFiles = None,
     allow_commands: AllowCommands = False,
     judge_server: JudgeUrl = None,
 ) -> None:
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
-    plan, setting = read_plan(plan_file), Setting(server, attestation, judge_server, allow_commands)
+    plan, setting = (
+        read_plan(plan_file),
+        Setting(servers or (), attestations or (), judge_server, allow_commands),
+    )
     drive.require_drivable(plan, setting)
     with ExitStack() as stack:
         if plan.series:
@@ -191,12 +197,12 @@ def _completing_a_pause(setting: Setting) -> Iterator[None]:
 
 
 def _options(setting: Setting, told: str) -> Iterator[str]:
-    for option, url in (("--server", setting.url), ("--judge-server", setting.judge_url)):
+    for option, url in (*(("--server", url) for url in setting.urls), ("--judge-server", setting.judge_url)):
         if url:
             may_hold_a_key = httpx.URL(url).userinfo or httpx.URL(url).query
             yield from (option, "URL" if may_hold_a_key else url)
-    if setting.attestation:
-        yield from ("--attestation", str(setting.attestation))
+    for attestation in setting.attestations:
+        yield from ("--attestation", str(attestation))
     if setting.allow_commands:
         yield "--allow-commands"
     if setting.budget is not None and not told.endswith("--budget AMOUNT"):

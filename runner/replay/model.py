@@ -1,6 +1,6 @@
 """The frozen model, ready to score: in this process, or on a vLLM."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,11 @@ from ledger_core import LedgerError
 from ledger_core.schema.events import ON_FROZEN_WEIGHTS
 from ledger_core.wire.documents import json_object
 from runner.replay import weights
-from runner.replay.record import CannotReplay, RecordedRun
+from runner.replay.record import CannotReplay, RecordedModel
 from runner.servers.attestation import Attestation
 from runner.servers.hashing import Installation
 from runner.servers.locate import commit_of
-from runner.servers.vllm import VllmServer
+from runner.servers.vllm import VllmServer, url_with
 
 Scorer = Callable[[list[int], list[int]], list[tuple[int, float]]]
 """Takes a prompt and a reply. At each token of the reply: the model's own choice, and that choice's lead."""
@@ -38,10 +38,11 @@ class FrozenModel:
 
 
 @contextmanager
-def open_model(record: RecordedRun, url: str | None) -> Iterator[FrozenModel]:
+def open_model(record: RecordedModel, urls: Sequence[str]) -> Iterator[FrozenModel]:
     revision = weights.frozen_revision(record)
     weights.require_plain_flags(record.identity, "the run's")
-    with closing(VllmServer(url, record.model, revision)) if url else nullcontext() as server:
+    url = url_with(record.name, urls) if urls else None
+    with closing(VllmServer(url, record.name, revision)) if url else nullcontext() as server:
         try:
             model = _load(record, revision, server)
         except LedgerError:
@@ -51,13 +52,13 @@ def open_model(record: RecordedRun, url: str | None) -> Iterator[FrozenModel]:
                 f"it needs {error.name}: in the project's clone, run pip install '.[embedded]'"
             ) from None
         except Exception as error:  # transformers has no common base for what it raises
-            raise CannotReplay(f"cannot load {record.model}: {error}") from None
+            raise CannotReplay(f"cannot load {record.name}: {error}") from None
         yield model
 
 
-def _load(record: RecordedRun, revision: str | None, server: VllmServer | None) -> FrozenModel:
+def _load(record: RecordedModel, revision: str | None, server: VllmServer | None) -> FrozenModel:
     if server is None:
-        files = weights.fetch(record.model, revision, weights=True)
+        files = weights.fetch(record.name, revision, weights=True)
         measured = files.measure()
     else:
         served = server.identity()  # refuses another model, revision or process
@@ -66,14 +67,14 @@ def _load(record: RecordedRun, revision: str | None, server: VllmServer | None) 
         if attestation and attestation.measurement:
             files, measured = attestation.measurement.installation, served
         else:
-            files = weights.fetch(record.model, revision, weights=False)
+            files = weights.fetch(record.name, revision, weights=False)
             measured = files.measure_tokenizer()
     provenance = weights.compare(record, measured)
     weights.require_plain_model(files.model, record)
     commit = commit_of(files.model)
     source = f"commit {commit}" if commit else "a folder on this machine"
     unpinned = "" if not commit or commit.startswith(revision or "?") else ", which the freeze does not pin"
-    provenance.insert(0, f"The model is {record.model}, from {source}{unpinned}.")
+    provenance.insert(0, f"The model is {record.name}, from {source}{unpinned}.")
     tokenizer, ends = load_tokenizer(files)
     scorer = server.score if server else embedded_scorer(files.model)
     program = f"vLLM {weights.stated(served, 'server', 'version')}" if server else "embedded, float32"

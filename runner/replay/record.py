@@ -10,6 +10,7 @@ from ledger_core import BadInput, IdentityItem
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.ledgers import Carried, LedgerSet
 from ledger_core.rules.costs import ChargedCall
+from ledger_core.rules.faults.identity import identity_of
 from ledger_core.schema.codec import parse
 from ledger_core.schema.events import CallFinished, EventData
 from ledger_core.wire.base import Message, Reply
@@ -46,19 +47,26 @@ class RecordedCall:
 
 
 @dataclass(frozen=True)
+class RecordedModel:
+    name: str
+    revision: str | None
+    """The plan's."""
+    identity: list[IdentityItem]
+
+
+@dataclass(frozen=True)
 class RecordedRun:
     view: ExperimentView
     folder: Path
-    model: str
-    revision: str | None
-    identity: list[IdentityItem]
+    models: dict[str, RecordedModel]
+    """Those that the freeze describes."""
     calls: list[ChargedCall]
     """Those that the arms' answers may rest on."""
 
     def read(self, call: ChargedCall) -> RecordedCall:
         if call.outcome != "finished" or call.end_seq is None:
             raise CannotReplay("no whole reply was recorded")
-        if call.model != self.model:
+        if call.model not in self.models:
             raise CannotReplay(_ANOTHER_MODEL)
         request, reply = self.view.text(call.seq, "request"), self.view.text(call.end_seq, "reply")
         if request is None or reply is None:
@@ -66,7 +74,7 @@ class RecordedRun:
         if not _is_read_as_a_chat(parse(self.view.fetch(call.end_seq)), reply):
             raise CannotReplay("the call is not in OpenAI's chat format, the only one that replay reads")
         body = json_object(request) or {}
-        if body.get("model", self.model) != self.model:
+        if body.get("model", call.model) != call.model:
             raise CannotReplay(_ANOTHER_MODEL)
         return recorded_call(body, reply, (call.prompt_tokens, call.completion_tokens))
 
@@ -80,10 +88,12 @@ def open_record(name: str, path: Path, carried: Carried | None = None) -> Iterat
         # From version 2 of the rule, no answer counts if one of its calls was lost.
         unused = ("refused", "lost") if view.start.data.rule_version > 1 else ("refused",)
         calls = [call for call in view.calls if call.is_the_arms and call.outcome not in unused]
-        model = view.plan.model
-        yield RecordedRun(
-            view, library.folder_of(view), model.name, model.revision, view.freeze.frozen.identity, calls
-        )
+        first, identity = view.plan.model, view.freeze.frozen.identity
+        models = {first.name: RecordedModel(first.name, first.revision, identity)}
+        for other in view.plan.models[1:]:
+            if its_own := identity_of(other, identity):
+                models[other] = RecordedModel(other, None, its_own)
+        yield RecordedRun(view, library.folder_of(view), models, calls)
 
 
 def _is_read_as_a_chat(ending: EventData, raw_reply: str) -> bool:

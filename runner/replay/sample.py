@@ -2,13 +2,14 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ledger_core import LedgerError
 from ledger_core.rules.costs import ChargedCall
+from ledger_core.schema.events import ON_FROZEN_WEIGHTS
 from ledger_core.terminal import progress_bar
 from runner.replay.model import open_model
 from runner.replay.record import CannotReplay, RecordedRun
@@ -60,7 +61,7 @@ class ReplayResult:
         return CannotReplay("; ".join(reasons) or "its arms have no reply to score")
 
 
-def replay(record: RecordedRun, size: int, url: str | None) -> ReplayResult:
+def replay(record: RecordedRun, size: int, urls: Sequence[str]) -> ReplayResult:
     result, readable, pool = ReplayResult(len(record.calls)), [], []
     for call in record.calls:
         with result.noting(call):
@@ -68,11 +69,21 @@ def replay(record: RecordedRun, size: int, url: str | None) -> ReplayResult:
             readable.append(call)
     if not readable:
         raise result.refusal()
-    with open_model(record, url) as model, progress_bar() as bar:
-        result.backend, result.provenance = model.backend, model.provenance
+    with ExitStack() as stack:
+        called = {call.model for call in readable}
+        models = {
+            name: stack.enter_context(open_model(recorded, urls))
+            for name, recorded in record.models.items()
+            if name in called
+        }
+        # Readers go by the ending, so it must be that of the model with the weakest standing.
+        backends = sorted({each.backend for each in models.values()}, key=_is_unfrozen)
+        result.backend = "; ".join(backends)
+        result.provenance = [line for each in models.values() for line in each.provenance]
+        bar = stack.enter_context(progress_bar())
         for call in bar.track(readable, description="Counting tokens"):
             with result.noting(call):
-                recorded = record.read(call)
+                recorded, model = record.read(call), models[call.model]
                 if len(tokens_of(recorded, model)[1]) != call.completion_tokens and not result.flagged:
                     largest_gap(recorded, model)  # With no ids, only the model can confirm such a count.
                 if call.question is not None or recorded.limit != 1:  # A call that only loads says nothing.
@@ -81,7 +92,7 @@ def replay(record: RecordedRun, size: int, url: str | None) -> ReplayResult:
         drawn = secrets.SystemRandom().sample(pool, min(size, len(pool)))
         for call in bar.track(drawn, description="Scoring"):
             with result.noting(call):
-                gap = largest_gap(record.read(call), model)
+                gap = largest_gap(record.read(call), models[call.model])
                 result.scored.append(call.seq)
                 result.largest_gap = max(result.largest_gap, gap)
                 if gap > THRESHOLD:
@@ -89,3 +100,7 @@ def replay(record: RecordedRun, size: int, url: str | None) -> ReplayResult:
     if not result.scored and not result.flagged:
         raise result.refusal()
     return result
+
+
+def _is_unfrozen(backend: str) -> bool:
+    return not backend.endswith(ON_FROZEN_WEIGHTS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger_core import IdentityItem
 from ledger_core.terminal import say
-from runner.replay.record import CannotReplay, RecordedRun
+from runner.replay.record import CannotReplay, RecordedModel
 from runner.servers import locate
 from runner.servers.attestation import confirms
 from runner.servers.hashing import Installation
@@ -27,10 +27,10 @@ def stated(items: list[IdentityItem], subject: str, name: str) -> str | None:
     return values.pop() if values else None
 
 
-def frozen_revision(record: RecordedRun) -> str | None:
+def frozen_revision(record: RecordedModel) -> str | None:
     """The commit, if the freeze has one."""
     name, revision, commit = (stated(record.identity, "model", key) for key in ("name", "revision", "commit"))
-    if name != record.model or record.revision not in (None, revision):
+    if name != record.name or record.revision not in (None, revision):
         raise CannotReplay("the freeze names another model or revision than the plan")
     if commit and revision:
         confirms(commit, name, revision)
@@ -63,7 +63,7 @@ def fetch(name: str, revision: str | None, *, weights: bool) -> Installation:
     return Installation(model=folder, tokenizer=folder, packages=[])
 
 
-def require_plain_model(folder: Path, record: RecordedRun) -> None:
+def require_plain_model(folder: Path, record: RecordedModel) -> None:
     if _UNSAFE_SETTING.search(json.dumps(json.loads((folder / "config.json").read_bytes()))):
         raise CannotReplay("the model is quantised, or its config.json names code or files to load")
     for index in folder.glob("*.safetensors.index.json"):
@@ -79,7 +79,7 @@ def require_plain_model(folder: Path, record: RecordedRun) -> None:
             raise CannotReplay(f"the model has a {key} of its own, which the run's server may have applied")
 
 
-def compare(record: RecordedRun, measured: list[IdentityItem]) -> list[str]:
+def compare(record: RecordedModel, measured: list[IdentityItem]) -> list[str]:
     """Says which of the model's parts are shown to be the frozen ones, and why the others are not."""
     found: dict[str, list[str]] = {}
     for part in _PARTS:
@@ -91,6 +91,6 @@ def compare(record: RecordedRun, measured: list[IdentityItem]) -> list[str]:
         elif frozen == ours:
             standing = "Hashed, and the same as frozen"
         else:
-            raise CannotReplay(f"the frozen hash of the {part} is not that of {record.model} as found here")
+            raise CannotReplay(f"the frozen hash of the {part} is not that of {record.name} as found here")
         found.setdefault(standing, []).append(part)
     return [f"{standing}: {', '.join(parts)}." for standing, parts in found.items()]

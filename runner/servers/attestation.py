@@ -15,6 +15,7 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from ledger_core import BadInput, IdentityItem, Refused
+from ledger_core.rules.faults.identity import value_in
 from runner.servers.hashing import Measurement, claimed, hashed
 
 _ALIAS = re.compile(r"attestation-[0-9a-f]{32}")
@@ -34,6 +35,10 @@ class Attestation(BaseModel, extra="forbid"):
     def alias(self) -> str:
         content = [self.nonce, self.asked_revision, [item.model_dump() for item in self.items]]
         return f"attestation-{hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]}"
+
+    @property
+    def model(self) -> str | None:
+        return value_in(self.items, "model", "name")
 
     @classmethod
     def read(cls, path: Path) -> "Attestation":
@@ -79,9 +84,9 @@ class Attestation(BaseModel, extra="forbid"):
             )
 
     def identity(self, model: str, revision: str | None) -> list[IdentityItem]:
-        items = {(item.subject, item.name): item for item in self.items}
-        if (name := items.get(("model", "name"))) is None or name.value != model:
+        if self.model != model:
             raise Refused(f"the attestation is not for the plan's model: serve {model}")
+        items = {(item.subject, item.name): item for item in self.items}
         if self.measurement:
             items |= {(item.subject, item.name): item for item in self.measurement.current_items()}
         if revision is None:

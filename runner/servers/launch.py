@@ -40,6 +40,7 @@ _CPU_SETTINGS = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
 }
+_USUAL_SHARE_OF_A_GPU = 0.9
 _PR_SET_PDEATHSIG = 1
 
 
@@ -68,8 +69,12 @@ def launch(
     words: Sequence[str] = (),
     defaults: Sequence[str] = (),
     show_log: bool = False,
+    one_of: int = 1,
 ) -> Iterator[Launched]:
-    """`words` are vLLM's flags; `defaults` give way to them and to those in SCIENCE_ENGINE_VLLM."""
+    """`words` are vLLM's flags; `defaults` give way to them and to those in SCIENCE_ENGINE_VLLM.
+
+    `one_of` is how many models must fit on this machine together.
+    """
     program, *own_words = _command()
     flags = Flags([*own_words, *words])
     if flags.take("--port") or flags.take("--revision"):
@@ -85,6 +90,8 @@ def launch(
     flags.default_to([*ALWAYS, *defaults, *(ON_A_CPU if found.cpu_build else ())])
     if found.cpu_build:
         environment = {**_CPU_SETTINGS, "OMP_NUM_THREADS": str(_cores()), **environment}
+    elif one_of > 1 and "--lora-modules" not in flags.given:  # Adapters share one vLLM.
+        flags.default_to([f"--gpu-memory-utilization={_USUAL_SHARE_OF_A_GPU / one_of:.2f}"])
 
     with ExitStack() as stack:
         template = _template_file(flags.take("--chat-template"), stack)

@@ -1,16 +1,20 @@
 """Opens the server that a plan names, and no other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ledger_core import BadInput, Plan, Refused
 from ledger_core.extras import INSTALL_THE_MODEL, lacks_for_the_embedded_model
+from ledger_core.terminal import say
 from runner.servers.attestation import Attestation
 from runner.servers.base import Server
 from runner.servers.embedded import EmbeddedServer
+from runner.servers.group import VllmGroup
 from runner.servers.launch import launch
-from runner.servers.vllm import VllmServer
+from runner.servers.vllm import VllmServer, url_with
+
+_NEEDS_ITS_SERVER = "an attestation describes a running server: give its --server URL too"
 
 
 @contextmanager
@@ -37,7 +41,7 @@ def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> Iterato
     with ExitStack() as stack:
         if url is None:
             if attestation_path:
-                raise BadInput("an attestation describes a running server: give its --server URL too")
+                raise BadInput(_NEEDS_ITS_SERVER)
             window = [f"--max-model-len={plan.agents.window}"] if plan.agents else []
             launched = stack.enter_context(launch(model, revision, defaults=window))
             url, api_key = launched.url, launched.api_key
@@ -45,6 +49,36 @@ def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> Iterato
         server = stack.enter_context(closing(VllmServer(url, model, revision, attestation, api_key=api_key)))
         server.identity()  # refuses another model, revision or process
         yield server
+
+
+@contextmanager
+def open_group(
+    plan: Plan, models: Sequence[str], urls: Sequence[str], attestation_paths: Sequence[Path]
+) -> Iterator[VllmGroup]:
+    """A vLLM for each of the models: among `urls`, or else started here and stopped afterwards."""
+    if attestation_paths and not urls:
+        raise BadInput(_NEEDS_ITS_SERVER)
+    attestations, servers = list(map(Attestation.read, attestation_paths)), dict[str, VllmServer]()
+    with ExitStack() as stack:
+        for model in models:
+            if model in servers:  # An adapter, which the vLLM of an earlier model has too.
+                continue
+            revision, api_key = plan.model.revision if model == plan.model.name else None, None
+            if urls:
+                url = url_with(model, urls)
+            else:
+                say(f"Loading {model} (vllm).")
+                launched = stack.enter_context(launch(model, revision, one_of=len(models)))
+                url, api_key = launched.url, launched.api_key
+            attestation = next((each for each in attestations if each.model == model), None)
+            server = stack.enter_context(
+                closing(VllmServer(url, model, revision, attestation, api_key=api_key))
+            )
+            server.identity()  # refuses another revision or process
+            servers = dict.fromkeys(set(server.served_names()) & set(models), server) | servers
+        if spare := [each.model for each in attestations if each.model not in models]:
+            raise BadInput(f"--attestation: one is of {spare[0]}, which {plan.name} does not name")
+        yield VllmGroup({model: servers[model] for model in models})
 
 
 def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:
@@ -68,7 +102,8 @@ def require_embeddable(plan: Plan) -> None:
     judges = [plan.judge_model] if plan.judge_model and not plan.judge_wire else []
     if others := {*plan.models, *judges} - {plan.model.name}:
         raise BadInput(
-            f"the embedded server holds one model, and {plan.name} also names {', '.join(sorted(others))}"
+            f"the embedded server holds one model, and {plan.name} also names {', '.join(sorted(others))}. "
+            'To compare models, use a provider, or server = { kind = "vllm" }'
         )
     for arm in plan.arms:
         if arm.kind == "generalist" and arm.cache == "everything":

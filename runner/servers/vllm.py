@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,17 @@ class VllmServer(VllmMonitor):
                 f"the server answered /tokenize with HTTP {response.status_code} and no tokens. It must be "
                 "reachable, and the model's chat template must exist and accept a system message"
             ) from None
+
+
+def url_with(model: str, urls: Sequence[str]) -> str:
+    """The first of these vLLMs that has the model."""
+    for url in urls:
+        with closing(VllmServer(url, model)) as server:
+            if model in server.served_names():
+                return url
+    raise Refused(
+        f"no --server has the model {model}: start a vLLM for it, and give that as one more --server"
+    )
 
 
 def _whole(value: object) -> int | None:

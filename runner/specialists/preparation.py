@@ -9,6 +9,7 @@ from ledger_core.designs.specialists import Specialists
 from ledger_core.terminal import say
 from runner import refusals, steps
 from runner.servers.base import Server
+from runner.servers.group import VllmGroup
 from runner.specialists.dry_run import Needs, dry_run
 from runner.specialists.plan_data import PlanData
 from runner.specialists.preflight import preflight
@@ -33,7 +34,7 @@ class SpecialistsPlan:
             refusals.require_fit_data(self._ledger, self._plan, self._source.ready)
 
     def frozen(self, server: Reached, *, to_run: bool) -> Experiment:
-        assert server and not isinstance(server, str)  # Its plan can name no provider.
+        assert server and not isinstance(server, str | VllmGroup)  # Its plan can name no provider.
         data = self._source.for_run(server.count_tokens)
         # Before the preregistration, so that a plan that cannot run needs no amendment.
         needs = dry_run(self._plan, data, server)
@@ -48,7 +49,7 @@ class SpecialistsPlan:
         return self._other_data
 
     def _other_data(self, server: Reached) -> Dataset:
-        assert server and not isinstance(server, str)
+        assert server and not isinstance(server, str | VllmGroup)
         data = self._source.for_rehearsal(server.count_tokens)
         for note in dry_run(self._plan, data, server).notes:
             say(f"Note: {note}")

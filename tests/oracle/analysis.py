@@ -38,7 +38,7 @@ class Analysis:
         self.faults: list[str] = []
         self.tally = Tally(plan, questions, rule_version, clusters, seed)
         self.call_checks = CallChecks(self.tally, frozen.served if frozen else ())
-        self.counters = Reconciliation(plan.faults.worst_case, rule_version)
+        self.counters = Reconciliation(plan.faults.worst_case, rule_version, plan.server.cache_report)
         self.pauses: list[e.RunPaused] = []
         self.identity: Sequence[e.IdentityItem] = frozen.identity if frozen else ()
         """What the run is held to: the freeze's, but for code that was mended after a failed set-up."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ledger_core.schema.events import IdentityItem
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.plan import EarlierPlan, Plan
 
 _MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
 
@@ -20,7 +20,12 @@ def departures_from_plan(plan: Plan, identity: Sequence[IdentityItem]) -> Iterat
         if value is not None and found != value:
             yield f"the {name} is {found}, but the plan says {value}"
     for subject in plan.require_hashed:
-        for part in _MUST_BE_HASHED[subject]:
+        endings = [""] + [
+            f" of {model}"
+            for model in plan.models[1:]
+            if not isinstance(plan, EarlierPlan) and (subject == "model" or f"model name of {model}" in items)
+        ]
+        for part in (name + ending for ending in endings for name in _MUST_BE_HASHED[subject]):
             item = items.get(f"{subject} {part}")
             if item is None or item.basis != "hashed":
                 yield (

@@ -9,7 +9,8 @@ _FIGURES = ("requests", "prompt_tokens", "cached_tokens", "completion_tokens")
 
 
 class Reconciliation:
-    def __init__(self, worst_case: WorstCase | None, rule_version: int) -> None:
+    def __init__(self, worst_case: WorstCase | None, rule_version: int, cache_report: bool) -> None:
+        self._reuse_may_be_unreported = rule_version == 3 and not cache_report
         self.may_have_restarted = self._follows_a_pause = False
         self._is_first_rule = rule_version == 1
         self.has_unread_calls = False
@@ -25,6 +26,8 @@ class Reconciliation:
         if call.sequences > 1:
             self._allowance["prompt_tokens"] += call.prompt_tokens * (call.sequences - 1)
             self._allowance["cached_tokens"] += call.prompt_tokens * (call.sequences - 1)
+        if call.cached_tokens is None and self._reuse_may_be_unreported:
+            self._allowance["cached_tokens"] += call.prompt_tokens
         self._journalled["prompt_tokens"] += call.prompt_tokens
         self._journalled["cached_tokens"] += call.cached_tokens or 0
         self._journalled["completion_tokens"] += call.completion_tokens

@@ -227,11 +227,11 @@ def test_refusals_cost_nothing_and_are_waited_out_past_the_sdks_retries(ledger):
     [
         ('{"choices": [{"message": {"content": "2"}}]}', {}, "no valid token counts"),
         (reply("2", prompt=5, cached=9), {}, "no valid token counts"),
-        (reply("2", cached=None), {}, "never reported cached tokens"),
-        (reply("2", cached=None), {"cache_report": False}, None),
+        (reply("2", cached=None), {"cache_report": True}, "never reported cached tokens"),
+        (reply("2", cached=None), {}, None),
     ],
 )
-def test_a_missing_count_is_never_zero_unless_the_plan_said_so(ledger, body, server, fault):
+def test_only_a_missing_count_of_cached_tokens_is_taken_for_zero(ledger, body, server, fault):
     response = {"text": body, "headers": {"content-type": "application/json"}}
     findings = through_a_mock(
         ledger,

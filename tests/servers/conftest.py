@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.commands import command  # noqa: F401
 from tests.support.simulated_vllm import SimulatedVllm
 
 

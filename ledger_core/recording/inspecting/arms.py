@@ -51,7 +51,7 @@ class InspectArms:
         self._strays = Strays(session, code)
         self._workers: dict[str, Worker] = {}
         self._done: dict[Turn, Done] = {}
-        session.traffic.add_model(endpoints[0].url)
+        session.traffic.add_model(endpoints[0].url, *endpoints[0].other_urls)
         make_private_folder(logs := _logs_of(session))
         with ExitStack() as stack:
             timeout = float(session.plan.run.timeout)

@@ -4,9 +4,13 @@ from fractions import Fraction
 
 from ledger_core.rules.comparison import Costs, Figure, exact, outcome
 from ledger_core.rules.costs import ChargedCall, Scale
-from ledger_core.rules.earlier.second import SecondAccount, SecondComparison, with_losses_charged
+from ledger_core.rules.earlier.second import (
+    SecondAccount,
+    SecondComparison,
+    SecondMiscounted,
+    with_losses_charged,
+)
 from ledger_core.rules.faults.base import Watch
-from ledger_core.rules.faults.counters import Miscounted
 from ledger_core.rules.faults.ending import left_undone
 from ledger_core.rules.state import RunState, Task
 from ledger_core.schema import events as e
@@ -59,7 +63,7 @@ class FirstComparison(SecondComparison):
         )
 
 
-class FirstMiscounted(Miscounted):
+class FirstMiscounted(SecondMiscounted):
     def _server_was_unreachable(self) -> None:
         """That excuses no restart."""
 

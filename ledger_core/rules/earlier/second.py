@@ -9,6 +9,7 @@ from ledger_core.rules.accounts import Account
 from ledger_core.rules.comparison import Comparison
 from ledger_core.rules.costs import ChargedCall, Scale
 from ledger_core.rules.faults.base import Watch
+from ledger_core.rules.faults.counters import Miscounted
 from ledger_core.rules.prices import Rates, Tokens
 from ledger_core.rules.state import RunState, Task
 from ledger_core.schema import events as e
@@ -121,6 +122,11 @@ def score(check: rule.Check, arms: Comparison) -> CheckResult:
     if isinstance(check, rule.QualityCheck) and arms.takes_tango(check):
         return arms.by_tango(check)
     return checks.score(check, arms)
+
+
+class SecondMiscounted(Miscounted):
+    def _may_leave_reuse_unreported(self) -> bool:
+        return False
 
 
 class SwappedName(Watch):

@@ -43,6 +43,8 @@ class Miscounted(Watch):
         self._journalled["requests"] += call.sequences
         if again := call.prompt_tokens * (call.sequences - 1):
             self._allowance.update(prompt_tokens=again, cached_tokens=again)
+        if data.cached_tokens is None and self._may_leave_reuse_unreported():
+            self._allowance["cached_tokens"] += call.prompt_tokens
 
     def call_failed(self, call: ChargedCall, data: e.CallFailed) -> None:
         if data.outcome == "lost" or data.status is None:
@@ -84,6 +86,9 @@ class Miscounted(Watch):
 
     def _server_was_unreachable(self) -> None:
         self._may_have_restarted = True
+
+    def _may_leave_reuse_unreported(self) -> bool:
+        return not self.run.plan.server.cache_report
 
     def _most_lost(self) -> tuple[int, int]:
         """Prompt and completion tokens. Its question is filled against the claim, whatever it cost."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ledger_core.rules.faults.base import Fault, Watch
 from ledger_core.schema import events as e
-from ledger_core.schema.plan import Plan
+from ledger_core.schema.plan import EarlierPlan, Plan
 
 _MUST_BE_HASHED = {"model": ("weights", "tokenizer", "chat template"), "server": ("program",)}
 Identity = Sequence[e.IdentityItem]
@@ -14,9 +14,29 @@ def value_in(identity: Identity, subject: str, name: str) -> str | None:
     return next((item.value for item in identity if (item.subject, item.name) == (subject, name)), None)
 
 
-def unhashed(identity: Identity, subject: str) -> list[str]:
+def named_for(name: str, model: str) -> str:
+    """An item's name, where it is of another model than the plan's first, or of that model's own server."""
+    return f"{name} of {model}"
+
+
+def identity_of(model: str, identity: Identity) -> list[e.IdentityItem]:
+    """The items that are named for it, under their plain names."""
+    ending = named_for("", model)
+    return [
+        item.model_copy(update={"name": item.name.removesuffix(ending)})
+        for item in identity
+        if item.subject in _MUST_BE_HASHED and item.name.endswith(ending)
+    ]
+
+
+def unhashed(plan: Plan, identity: Identity, subject: str) -> list[str]:
+    parts = _MUST_BE_HASHED[subject]
+    others = [] if isinstance(plan, EarlierPlan) else plan.models[1:]
+    if subject == "server":  # An adapter has no server of its own.
+        others = [model for model in others if identity_of(model, identity)]
+    wanted = [*parts, *(named_for(part, model) for model in others for part in parts)]
     hashed = {item.name for item in identity if item.subject == subject and item.basis == "hashed"}
-    return [name for name in _MUST_BE_HASHED[subject] if name not in hashed]
+    return [name for name in wanted if name not in hashed]
 
 
 def departures_from(plan: Plan, identity: Identity) -> Iterator[Fault]:
@@ -29,7 +49,7 @@ def departures_from(plan: Plan, identity: Identity) -> Iterator[Fault]:
             item = f"{subject} {name}"
             yield Fault("unplanned identity", {"item": item, "value": value, "planned": planned}, item)
     for subject in plan.require_hashed:
-        if parts := unhashed(identity, subject):
+        if parts := unhashed(plan, identity, subject):
             yield Fault("unhashed", {"subject": subject, "parts": parts}, f"unhashed {subject}")
 
 
