@@ -139,9 +139,8 @@ def misses(label: str, views: Sequence[ExperimentView]) -> bool:
     missed = [] if views else [f"No experiment has run, so none is {label}."]
     for view in views:
         if not view.report or view.report.label != label:
-            missed.append(
-                f"{short_id(view.id)} is {view.report.label if view.report else view.stage}, not {label}."
-            )
+            found = view.report.label if view.report else view.stage
+            missed.append(f"{short_id(view.id)} is {found}, and --require asks for {label}.")
         elif label == "SUPPORTED" and view.label_today:
             remedy = " `run --again` makes the next attempt." if view.plan.series else ""
             missed.append(

@@ -114,7 +114,7 @@ def test_any_other_label_exits_1_each_time(project):
     for _ in range(2):
         done = project.gate()
         assert done.status == 1
-        assert "mine/sums is NOT SUPPORTED, not SUPPORTED" in done.err
+        assert "mine/sums is NOT SUPPORTED, and --require asks for SUPPORTED" in done.err
     assert project.calls == 0
     assert project.run("--require", "not supported").status == 0
 

@@ -263,7 +263,7 @@ def test_audit_can_require_a_label(ledger, conclude, command):
             for label in ("uninformative", "SUPPORTED", "good")
         ]
         assert [done.status for done in statuses] == [0, 1, 2]
-        assert "lab/trial is UNINFORMATIVE, not SUPPORTED" in statuses[1].err
+        assert "lab/trial is UNINFORMATIVE, and --require asks for SUPPORTED" in statuses[1].err
 
 
 def test_a_new_run_cannot_hold_an_event_of_version_1(ledger):
