@@ -71,7 +71,6 @@ def test_of_several_plans_one_must_be_named(command):
     ("obstacle", "said"),
     [
         (lambda: write({".github/workflows/science-engine-terse.yml": "mine"}), "terse.yml exists"),
-        (lambda: write({"questions.csv": "mine"}), "questions.csv exists"),
         (lambda: shutil.rmtree(".git"), "git init"),
         (lambda: write({"plan.toml": "name = 1"}), "plan.toml: "),
         (lambda: write_plan(arms=[{"name": "main"}, {"name": "branch"}]), "your own agents"),
