@@ -59,6 +59,14 @@ pins: .venv/dev.ready .venv/embedded.ready
 	$(INSTALL) --editable .
 	touch $@
 
+# On Linux, the usual torch brings 4 GB of CUDA libraries. A torch that is installed already is left alone.
+.venv/embedded.ready: .venv/base.ready
+	$(BIN)/python -m pip show --quiet torch 2>/dev/null \
+		|| $(INSTALL) "$$(grep '^torch==' constraints.txt)+cpu" 2>/dev/null \
+		|| echo "pip found no +cpu build of torch, and takes the usual one. The README says how to offer it one."
+	$(INSTALL) --editable '.[embedded]'
+	touch $@
+
 .venv/%.ready: .venv/base.ready
 	$(INSTALL) --editable '.[$*]'
 	touch $@
