@@ -1,4 +1,7 @@
-"""Does a terse prompt save tokens? Usage: python two_prompts.py VLLM_URL"""
+"""Does a terse prompt save tokens? Usage: python two_prompts.py VLLM_URL
+
+It needs `pip install openai`, and a vLLM that serves the model in two_prompts.toml.
+"""
 
 import os
 import sys
@@ -29,7 +32,7 @@ def agent(client: OpenAI, model: str, prompt: str, question: str) -> str:
 url = sys.argv[1]
 with ledger_core.Ledger() as ledger:
     experiment = ledger.preregister(Path(__file__).with_suffix(".toml"))
-    experiment.freeze(QUESTIONS, server=url)
+    experiment.freeze(QUESTIONS, server=url)  # With the URL, vLLM's counters confirm the record.
     with experiment.run() as run:
         key = os.getenv("VLLM_API_KEY", "none")
         client = OpenAI(base_url=f"{url}/v1", api_key=key, http_client=run.client())
