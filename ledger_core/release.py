@@ -1,3 +1,3 @@
 """Which release this is. A freeze and a run each tell it."""
 
-RELEASE = "0.3.0.dev0"
+RELEASE = "0.3.0"

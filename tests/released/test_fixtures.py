@@ -12,7 +12,7 @@ from ledger_core.schema.codec import TYPES
 from ledger_core.schema.events import Purpose
 from ledger_core.schema.fields import Label
 from ledger_core.wire.registry import FORMATS
-from tests.released.fixtures import FORMAT_1, FORMAT_2, readings
+from tests.released.fixtures import FORMAT_1, FORMAT_2, digest_of, readings
 
 REFERENCE = Path(__file__).parents[2] / "events" / "reference"
 DIGESTS = {
@@ -66,10 +66,7 @@ def test_they_hold_every_kind_of_call(recorded):
 
 @pytest.mark.parametrize("name", DIGESTS)
 def test_they_are_never_written_again(name):
-    folder, digest = FORMAT_1.with_name(name), hashlib.sha256()
-    for path in sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()):
-        digest.update(f"{path}\n".encode() + hashlib.sha256((folder / path).read_bytes()).digest())
-    assert digest.hexdigest() == DIGESTS[name]
+    assert digest_of(FORMAT_1.with_name(name)) == DIGESTS[name]
 
 
 def test_nor_is_the_first_kept_report():

@@ -20,14 +20,16 @@ KEPT = FORMAT_1.parent / "reports"
 
 
 def varied_ledger(folder):
-    finished_experiment(folder, small_plan(name="first"), sums(3), prompts={"base": 40, "lean": 100})
-    pair = {"arm": "lean", "baseline": "base"}
+    cost = {"arm": "lean", "baseline": "base", "measure": "price", "pass_at_most": 0.8, "fail_above": 1}
+    priced = {"prices": [{"input": 3, "cached_input": 0.3, "output": 15}], "rule": rule_values(cost=cost)}
+    finished_experiment(
+        folder, small_plan(name="first", **priced), sums(3), prompts={"base": 40, "lean": 100}
+    )
     plan = {
+        **priced,
         "samples": 2,
         "background": "The replies are made up, to test the report.",
         "repeats": [{"experiment": "first"}],
-        "prices": [{"input": 3, "cached_input": 0.3, "output": 15}],
-        "rule": rule_values(cost={**pair, "measure": "price", "pass_at_most": 0.8, "fail_above": 1}),
         "predictions": {"figure": "label", "label": "SUPPORTED", "note": "Lean sends less."},
     }
     with Ledger(folder) as ledger:
