@@ -203,6 +203,7 @@ class Ledger:
     ) -> Plan:
         """Asks each prompt or command arm one question that is not in `data`, to test the set-up.
 
+        It returns the plan with what it found out about the server: preregister that one.
         The keyword arguments are those of `Experiment.run`. Raises `Refused` if an arm fails.
         """
         given = RunConfig(server, judge_server=judge_server).updated(folder=folder_of(plan))
