@@ -21,7 +21,7 @@ from ledger_core.schema.upcasts import FIRST_RELEASE
 
 
 def hash_files(root: Path, paths: Iterable[Path]) -> str:
-    """SHA-256 of a listing as `sha256sum` prints it: a line for each file, by its name under `root`."""
+    """One SHA-256 for many files: that of their listing as `sha256sum` prints it, by name under `root`."""
     listing = hashlib.sha256()
     for name in sorted((root / path).relative_to(root).as_posix() for path in paths):
         with (root / name).open("rb") as file:

@@ -46,6 +46,8 @@ class Connections:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where calls are sent, with the key and headers that they need. Make one with `Endpoint.of`."""
+
     provider: Provider
     url: httpx.URL
     """As the provider's SDK would be given it."""
@@ -59,7 +61,7 @@ class Endpoint:
 
     @classmethod
     def of(cls, wire: str, url: str | None) -> "Endpoint":
-        """With no `url`, the one that the provider's SDK would use."""
+        """The endpoint for a format such as "openai". With no `url`, the one that its SDK would use."""
         variables = _variables()
         try:
             provider, url = PROVIDERS[wire].located(url, variables)

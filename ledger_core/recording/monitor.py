@@ -27,12 +27,16 @@ class NoCounters(Refused):
 
 
 class Monitor(Protocol):
-    """One that also has an `endpoint` can serve the arms that a plan describes."""
+    """What the recorder asks of a server. Give an object with these methods as `server`, in place of a URL.
+
+    One that also has an `endpoint`, an `Endpoint`, can serve the plan's prompt and command arms.
+    """
 
     def identity(self) -> list[IdentityItem]:
-        """The model's and the server's items."""
+        """The facts about the model and the server that the freeze fixes."""
 
-    def counters(self) -> Counters: ...
+    def counters(self) -> Counters:
+        """The server's running totals now."""
 
 
 def claimed(subject: Literal["model", "server"], values: Mapping[str, object]) -> list[IdentityItem]:
@@ -44,7 +48,10 @@ def claimed(subject: Literal["model", "server"], values: Mapping[str, object]) -
 
 
 class VllmMonitor:
-    """The API key comes from VLLM_API_KEY. No message holds it, or the server's address."""
+    """The `Monitor` of the vLLM at `url`, which serves `model`. Its API key comes from `VLLM_API_KEY`.
+
+    No message holds the key, or the server's address. A server that does not answer raises `Refused`.
+    """
 
     def __init__(self, url: str, model: str) -> None:
         address, key = server_url(url), key_in(("VLLM_API_KEY",))
@@ -60,6 +67,7 @@ class VllmMonitor:
 
     @property
     def endpoint(self) -> Endpoint:
+        """Where its chat completions are sent."""
         base, key = self.client.base_url, self.client.headers.get("Authorization", "").removeprefix("Bearer ")
         url = base.copy_with(path=f"{base.path.rstrip('/')}/v1", params=self.client.params or None)
         return Endpoint(PROVIDERS["openai"], url, key or None, gives_token_ids=True)
@@ -105,6 +113,7 @@ class VllmMonitor:
         return dict(cards[self.model])
 
     def identity(self) -> list[IdentityItem]:
+        """The model's name and the server's version and settings, as the server claims them."""
         card = self.model_card()
         try:
             version = self.get("/version").json()["version"]
@@ -128,6 +137,7 @@ class VllmMonitor:
         )
 
     def counters(self) -> Counters:
+        """The running totals on the server's `/metrics`."""
         metrics, values = self.metrics(), {}
         for figure, names in _COUNTERS.items():
             samples = next((metrics[name] for name in names if name in metrics), None)

@@ -28,7 +28,17 @@ _FOUND_AT_THE_TRIAL = {"shared", "counters", "cache_report"}
 
 
 def read_plan(source: PlanSource) -> Plan:
-    """From a TOML file, or a mapping of the same shape. BadInput names each key that is wrong."""
+    """Reads and checks a plan: the path of a TOML file, or a mapping of the same shape.
+
+    Raises:
+        BadInput: The plan is wrong. The message names each key at fault.
+
+    Example:
+        from ledger_core import read_plan
+
+        plan = read_plan("plan.toml")
+        print(plan.name, [arm.name for arm in plan.arms])
+    """
     where, values = (
         (source, read_toml(Path(source))) if isinstance(source, Path | str) else ("the plan", source)
     )
@@ -134,9 +144,12 @@ def folder_of(source: PlanSource) -> Path | None:
 def questions_of(
     plan: Plan, folder: Path, *, allow_commands: bool = False, instead: Path | None = None
 ) -> list[Question] | None:
-    """Those in its `questions_file`, or in a file like it. None if its design makes its own data.
+    """The questions in a plan's `questions_file` or Inspect task, or None if it names neither.
 
-    To read an Inspect task's is to run its code, so they are None too without `allow_commands`.
+    Args:
+        folder: The plan's folder, where its paths start.
+        allow_commands: Needed for an Inspect task, since its code must run. Without it, None.
+        instead: Another file of the same form to read, as for a rehearsal.
     """
     if plan.inspect_task:
         from ledger_core.recording.inspecting.questions import questions_in_the_task  # Slow to import.
