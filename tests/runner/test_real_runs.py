@@ -1,6 +1,7 @@
 """A small experiment, from its plan to its label, on each real server."""
 
-import shutil
+import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from itertools import pairwise
 import pytest
 
 from ledger_core import answers_frame, calls_frame, read_experiment
+from tests.guides.pages import File, steps
 from tests.support.real_vllm import MODEL, REVISION, started_vllm
 from tests.support.specialists import (
     ARMS,
@@ -61,20 +63,25 @@ def test_on_the_embedded_model(tmp_path, ledger):
     assert list(clean_totals(ledger)) == ["G", "S", "S0"]
 
 
-def test_the_example_agent_mends_a_file_and_its_script_grades_that(tmp_path, ledger):
-    shutil.copytree(ROOT / "examples" / "mend", tmp_path, dirs_exist_ok=True)
-    header, *rows = (tmp_path / "questions.csv").read_text().splitlines(keepends=True)
-    (tmp_path / "questions.csv").write_text("".join([header, rows[0], rows[4]]))
+def test_the_guides_agent_edits_a_file_and_its_script_grades_that(tmp_path, ledger):
+    guide = (ROOT / "docs/guides/grade-with-a-script.md").read_text(encoding="utf-8")
+    embedded = f'", revision = "{REVISION}" }}\nserver = {{ kind = "embedded" }}\ndata = '
+    for file in (step for step in steps(guide) if isinstance(step, File)):
+        (path := tmp_path / file.path).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(file.text.replace("smollm2:360m", MODEL).replace('" }\ndata = ', embedded))
+    tasks = subprocess.check_output([sys.executable, "make_tasks.py"], text=True).splitlines(keepends=True)
+    (tmp_path / "evals/tasks.jsonl").write_text("".join(tasks[:2]))
 
-    runner("run", "plan.toml", "--allow-commands")
+    runner("run", "evals/plan.toml", "--allow-commands")
 
-    answers = answers_frame(ledger, "mend", private=True)
-    assert read_experiment("mend").label == "UNINFORMATIVE" and answers.correct.any()
-    for each in answers.itertuples():  # The agent prints the file as it left it.
-        tested = subprocess.run(
-            [sys.executable, "-c", f"{each.answer}\nassert {each.expected}"], capture_output=True
+    answers = answers_frame(ledger, "edits", private=True)
+    assert read_experiment("edits").label == "UNINFORMATIVE" and answers.correct.any()
+    for each in answers.itertuples():  # The agent prints the model's reply.
+        given = json.loads(tasks[each.question - 1])["files"]["settings.toml"] if each.arm == "line" else ""
+        left = dict(re.findall(r"(?m)^(\w+) *= *(.+)", f"{given}{each.answer}"))
+        assert each.correct == (
+            left == {name: str(value) for name, value in json.loads(each.expected).items()}
         )
-        assert each.correct == (tested.returncode == 0)
 
 
 def test_on_vllm(tmp_path, ledger, real_vllm):

@@ -1,6 +1,0 @@
-def shout(text):
-    """
-    >>> shout("hi")
-    'HI'
-    """
-    return text.lower()
