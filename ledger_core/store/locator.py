@@ -14,7 +14,7 @@ from ledger_core.store.base import Store
 from ledger_core.store.keys import HeldKeys, KeySet, new_keys
 from ledger_core.store.mirror import Mirror
 from ledger_core.store.moves import note_place, take_over_store
-from ledger_core.store.paths import folder_home, home, note_move, store_url, write_private
+from ledger_core.store.paths import folder_home, home, ledger_home, note_move, store_url, write_private
 from ledger_core.store.private_file import PrivateFile
 from ledger_core.store.sqlite import SQLiteStore, store_path
 
@@ -68,6 +68,8 @@ class StoreLocator:
             "keys": self.keys.folder,
         }
         found = {name: str(path) if path.exists() else None for name, path in paths.items()}
+        if (logs := ledger_home(self.root, origin) / "inspect").exists():
+            found["inspect_logs"] = str(logs)
         if self.url:
             from ledger_core.store.postgres import address
 

@@ -67,6 +67,7 @@ def test_a_task_with_a_tool_two_epochs_and_a_judge_scores_as_in_inspect(
 
     logs = our_logs(own_home)[0].parent
     assert f"inspect view --log-dir {logs}" in done.out
+    assert command("store", "--json").json()[0]["inspect_logs"] == str(logs.parent)
     assert stat.S_IMODE(logs.stat().st_mode) == 0o700
     assert command("report", "study", "--html", "report.html").status == 0
     published = "".join(
