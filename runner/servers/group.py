@@ -6,7 +6,6 @@ from dataclasses import replace
 import httpx
 
 from ledger_core import Counters, Endpoint, IdentityItem
-from ledger_core.recording.endpoint import Connections
 from ledger_core.rules.faults.identity import named_for
 from ledger_core.wire.documents import json_object
 from runner.servers.vllm import VllmServer
@@ -23,15 +22,11 @@ class VllmGroup:
 
     @property
     def endpoint(self) -> Endpoint:
-        first, elsewhere = (
-            self._first.endpoint,
-            {
-                model: server.endpoint.url
-                for model, server in self._by_model.items()
-                if server is not self._first
-            },
-        )
-        return replace(first, transport=_ByModel(first.url, elsewhere), other_urls=tuple(elsewhere.values()))
+        first = self._first.endpoint
+        elsewhere = {
+            model: each.endpoint.url for model, each in self._by_model.items() if each is not self._first
+        }
+        return replace(first, transport=_ByModel(first, elsewhere), other_urls=tuple(elsewhere.values()))
 
     def identity(self) -> list[IdentityItem]:
         items = self._first.identity()
@@ -48,17 +43,16 @@ class VllmGroup:
         return Counters(**sums, process_start=" ".join(str(each.process_start) for each in readings))
 
 
-class _ByModel(Connections):
+class _ByModel(httpx.BaseTransport):
     """Takes requests for the first server, and sends each to the one that has its model."""
 
-    def __init__(self, first: httpx.URL, elsewhere: Mapping[str, httpx.URL]) -> None:
-        super().__init__()
+    def __init__(self, first: Endpoint, elsewhere: Mapping[str, httpx.URL]) -> None:
         self._first, self._elsewhere = first, elsewhere
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         model = (json_object(request.read()) or {}).get("model")
         if isinstance(model, str) and (other := self._elsewhere.get(model)):
-            path = _root(other) + request.url.path.removeprefix(_root(self._first))
+            path = _root(other) + request.url.path.removeprefix(_root(self._first.url))
             headers = [(name, value) for name, value in request.headers.raw if name.lower() != b"host"]
             request = httpx.Request(
                 request.method,
@@ -67,7 +61,10 @@ class _ByModel(Connections):
                 content=request.content,
                 extensions=request.extensions,
             )
-        return super().handle_request(request)
+        return self._first.transport.handle_request(request)
+
+    def close(self) -> None:
+        self._first.transport.close()
 
 
 def _root(url: httpx.URL) -> str:
