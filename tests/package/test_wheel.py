@@ -3,7 +3,6 @@
 import filecmp
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.browser.conftest import KEPT, checker, fetched, science_engine  # noqa: F401
+from tests.guides.pages import not_printed, steps
 from tests.page.browsing import unfold
 from tests.support.pages import serving
 
@@ -61,10 +61,15 @@ def test_it_writes_the_checker_that_the_checkout_does(run, own_home, checker, tm
 
 
 def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path, browser, expect):
-    tutorial = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
-    lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", tutorial)).splitlines()
-    outputs = [run(python.with_name(name), *words) for name, *words in map(shlex.split, lines)]
-    assert "terse: CONSISTENT" in outputs[-1]
+    questions, is_whole = tmp_path / "questions.csv", True
+    for block in steps((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
+        if block.text.startswith("science-engine run"):  # All of them would take minutes.
+            questions.write_text("".join(questions.read_text().splitlines(keepends=True)[:21]))
+            is_whole = False
+        commands = map(shlex.split, block.text.splitlines())
+        printed = "".join(run(python.with_name(name), *words) for name, *words in commands)
+        assert not (is_whole and not_printed(block.shown, printed))
+    assert "terse: CONSISTENT" in printed
     (shown,) = json.loads(run("-m", "ledger_core", "list", "terse.html", "--json"))
     assert shown["stage"] == "audited" and shown["label"] != "NOT EVALUABLE"
     with serving(python, "ledger_core", "page", "--port", cwd=tmp_path) as url, browser.new_page() as tab:
