@@ -2,7 +2,9 @@
 
 import os
 import re
+import ssl
 import threading
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -22,26 +24,46 @@ _HEADERS_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Connections:
-    """The way out where the agent gives none. Unlike a bare transport, it follows the proxy variables."""
+    """The way out where the agent gives none. Unlike a bare transport, it follows the proxy variables.
+
+    Each open call has a client to itself. In a shared pool, httpcore can take one thread's reply for a server
+    that hung up on an idle connection, and close it under that thread.
+    """
 
     def __init__(self, **options: Any) -> None:
-        self._options, self._making = options, threading.Lock()
-        self._clients: dict[ModuleType, httpx.Client] = {}
+        self._options, self._lending = options, threading.Lock()
+        self._clients: list[httpx.Client] = []
+        self._idle: dict[ModuleType, list[httpx.Client]] = {}
+        self._tls: dict[ModuleType, ssl.SSLContext] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         library = library_of(request)
-        with self._making:
-            if library not in self._clients:
-                # Under servers' usual 5 s: a connection that one has just closed would look like a lost call.
-                limits = library.Limits(
-                    max_connections=None, max_keepalive_connections=64, keepalive_expiry=2
-                )
-                self._clients[library] = library.Client(**{"limits": limits, **self._options})
-        return self._clients[library].send(request, stream=True)
+        with self._lending:
+            idle = self._idle.setdefault(library, [])
+            client = idle.pop() if idle else self._new_client(library)
+        try:
+            response = client.send(request, stream=True)
+        except BaseException:
+            idle.append(client)
+            raise
+        closing = ExitStack()  # It acts once, however often it is closed.
+        closing.callback(idle.append, client)
+        closing.callback(response.stream.close)  # type: ignore[union-attr]
+        response.stream.close = closing.close  # type: ignore[union-attr, method-assign]
+        return response
 
     def close(self) -> None:
+        self._idle.clear()
         while self._clients:
-            self._clients.popitem()[1].close()
+            self._clients.pop().close()
+
+    def _new_client(self, library: ModuleType) -> httpx.Client:
+        if library not in self._tls:  # Loading the certificates is the slow part.
+            self._tls[library] = library.create_ssl_context(trust_env=self._options.get("trust_env", True))
+        # Under servers' usual 5 s: a connection that one has just closed would look like a lost call.
+        defaults = {"limits": library.Limits(keepalive_expiry=2), "verify": self._tls[library]}
+        self._clients.append(library.Client(**defaults | self._options))
+        return self._clients[-1]
 
 
 @dataclass(frozen=True)
