@@ -50,6 +50,8 @@ RIGHT = cases(r"""
     The Hague | the hague | It is The Hague. | Hague
     Shakespeare | Hamlet was written by Shakespeare. | Shakespeare wrote Hamlet.
     Apollo 11 | It was Apollo 11.
+    Zn | Zinc has the chemical symbol Zn. | Zinc has a chemical symbol of Zn. | It has the symbol 'Zn'.
+    slept | The past tense of 'sleep' is simply 'slept'.
 """)
 WRONG = cases(r"""
     Atown | Btown | Atown or Btown | Btown or Atown | Not Atown | It is not Atown, it is Btown | Atownia
@@ -88,6 +90,8 @@ WRONG = cases(r"""
     C++ | C | C#
     C | C++ | C#
     Apollo 11 | Apollo 110 | Apollo 11 or 12
+    Zn | It has the symbols Zi and Zn. | It has the same as Zn. | It has the symbol Zi, Zn. | It has a rival Zn.
+    Zn | It has the symbol Zi or Zn. | It has the old symbol Zn. | It has the symbol Zi Zn. | It has the Zi Zn.
 """)
 AWKWARD = ["Trinidad and Tobago", "To be or not to be", "Not guilty", "Washington, D.C.", "AC/DC", "No"]
 AWKWARD += [

@@ -64,7 +64,7 @@ def run_pilot(folder, plan, answer=look_up):
     plan_file.parent.mkdir(parents=True, exist_ok=True)
     plan_file.write_text(tomli_w.dumps(plan), encoding="utf-8")
     with SimulatedVllm(answer=answer, block_size=32) as vllm:
-        run(plan_file, folder, vllm.url)
+        run(plan_file, folder, [vllm.url])
 
 
 def run_first_pilot(folder):

@@ -51,8 +51,11 @@ _RIVALS_THE_BOX = re.compile(r" ?(?:[/&\\^+0]|and\b|, \S++\Z)")
 # The forms that it may take.
 _IS = r"(?:\b(?:is|are|was|were|equals|(?:would|will|must) be)\b|(?<=\bit)'s\b|(?<=\bthat)'s\b)"
 _IT = rf"(?:(?:the|an?|o) |l')?(?:(?:city of|option|letter|number) )?[(\[]?{FOUND}[)\]]?"
+# A list, since any other word might be part of the answer, as in "has the capital New Atown".
+_ATTRIBUTE = r"(?:(?:chemical|official) )?(?:symbol|formula|name|capital|code|abbreviation|plural|value)"
 _LINK = (
-    rf"(?:(?:{_IS}|\b(?:choose|pick|say))(?: (?:called|named|known as|therefore|also|indeed|in|at|on))?:?"
+    rf"(?:(?:{_IS}|\b(?:choose|pick|say))(?: (?:called|named|known as|therefore|also|indeed|simply|in|at|on))?:?"
+    rf"|\bhas (?:the|an?) {_ATTRIBUTE}(?: of)?"
     r"|(?:\wed|\b(?:written|born|made|built|found|lies)) (?:by|in|at|on)|[=≈:]|\\approx)"
 )
 _ENDS_WITH_IT = re.compile(rf"(?P<lead>.*?){_LINK} ?{_IT}")
