@@ -90,8 +90,9 @@ WRONG = cases(r"""
     C++ | C | C#
     C | C++ | C#
     Apollo 11 | Apollo 110 | Apollo 11 or 12
-    Zn | It has the symbols Zi and Zn. | It has the same as Zn. | It has the symbol Zi, Zn. | It has a rival Zn.
-    Zn | It has the symbol Zi or Zn. | It has the old symbol Zn. | It has the symbol Zi Zn. | It has the Zi Zn.
+    Zn | It has the symbols Zi and Zn. | It has the same as Zn. | It has the symbol Zi, Zn.
+    Zn | It has the symbol Zi or Zn. | It has the old symbol Zn. | It has the symbol Zi Zn.
+    Zn | It has a rival Zn. | It has the Zi Zn. | It has the capital New Zn.
 """)
 AWKWARD = ["Trinidad and Tobago", "To be or not to be", "Not guilty", "Washington, D.C.", "AC/DC", "No"]
 AWKWARD += [

@@ -54,7 +54,8 @@ _IT = rf"(?:(?:the|an?|o) |l')?(?:(?:city of|option|letter|number) )?[(\[]?{FOUN
 # A list, since any other word might be part of the answer, as in "has the capital New Atown".
 _ATTRIBUTE = r"(?:(?:chemical|official) )?(?:symbol|formula|name|capital|code|abbreviation|plural|value)"
 _LINK = (
-    rf"(?:(?:{_IS}|\b(?:choose|pick|say))(?: (?:called|named|known as|therefore|also|indeed|simply|in|at|on))?:?"
+    rf"(?:(?:{_IS}|\b(?:choose|pick|say))"
+    r"(?: (?:called|named|known as|therefore|also|indeed|simply|in|at|on))?:?"
     rf"|\bhas (?:the|an?) {_ATTRIBUTE}(?: of)?"
     r"|(?:\wed|\b(?:written|born|made|built|found|lies)) (?:by|in|at|on)|[=≈:]|\\approx)"
 )
