@@ -19,7 +19,7 @@ from ledger_core.reading.watched import WatchedLedgers
 from ledger_core.store.cache import Cache
 
 REFERENCE = "reference"
-SHIPPED = (REFERENCE, "reference-2", "reference-2-lost")
+SHIPPED = (REFERENCE, "reference-2", "reference-2-lost", "study")
 
 _ELSEWHERE = Path("THE_FOLDER_OF_THIS_PAGE")
 """Stands in a command for a path outside the project."""

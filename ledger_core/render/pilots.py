@@ -15,6 +15,7 @@ ORIGINS = (
     "science-engine/207a537caa8a05c00c70c177c0417ffb19f9f535a942f8dd7e02c7b0ba4948d8",
     "science-engine/30d8ce2e53a6f2470a182e1ade1ff02be4d508d266e33ef4a063851af167c6cb",
     "science-engine/7502ac87f4f1c614dd8c47772f659b0e36b330e434481009c04e7fab391cbda8",
+    "science-engine/9db05f1e6a539ef33b2a2ff4c1ce47738204bd9f9d2371c7e3827fc4d3e46140",
 )
 """Of the shipped ledgers, since anyone can give a folder one of their names."""
 _FAIREST = ("pilot-012", "G-rows")
@@ -31,6 +32,7 @@ def pilots(ledgers: Sequence[LedgerView]) -> Facts | None:
     if not in_use or not all(map(is_ours, in_use)):
         return None
     views = {view.name: view for ledger in in_use for view in ledger.experiments if view.label}
+    views = {name: view for name, view in views.items() if view.plan.is_one_stream}
     found = [each for name in sorted(views) for each in _comparisons(views[name])]
     return {
         "question": QUESTION,

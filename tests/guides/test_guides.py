@@ -14,6 +14,7 @@ The provider is simulated, and answers the starter's questions rightly. For anot
 this file with the guide's name, as `gate_a_pull_request.py` is for `gate-a-pull-request.md`. It may define:
 
 - `answer(model, system, user) -> str`, the reply. `tests.guides.starter` has the starter's right answers.
+- `GIVEN`, files of the repository that its reader is told to copy into the folder.
 - `REAL_ONLY`, regular expressions for shown lines that no simulated model can bring. Those are not compared.
 
 Run one guide with `pytest -m slow tests/guides -k gate-a-pull-request`.
@@ -24,12 +25,14 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 from tests.guides.pages import Commands, File, not_printed, steps
@@ -54,6 +57,8 @@ def environment(home, url):
     """Little is inherited, so that a guide cannot lean on the developer's settings or on CI's."""
     home.mkdir()
     (home / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.invalid\n")
+    if (fetched := platformdirs.user_cache_path("science-engine") / "browser").is_dir():
+        shutil.copytree(fetched, home / "science-engine/cache/browser")  # What `site` would download again.
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "TMPDIR") if name in os.environ} | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "LANG": "C.UTF-8",
@@ -74,7 +79,7 @@ def in_bash(step, outputs):
     return f"{{\n{step.text}}} > {output} 2>&1\ntest $? = 0\ntouch {output}.done\n"
 
 
-def follow(page, place, answer=lambda model, system, user: right_answer(user), real_only=()):
+def follow(page, place, answer=lambda model, system, user: right_answer(user), real_only=(), given=()):
     guide = steps(page)
     blocks = [step for step in guide if isinstance(step, Commands)]
     assert any(block.shown for block in blocks), "the guide shows no output of an sh block"
@@ -83,6 +88,8 @@ def follow(page, place, answer=lambda model, system, user: right_answer(user), r
     folder, outputs, script = place / "empty", place / "outputs", place / "guide.sh"
     folder.mkdir()
     outputs.mkdir()
+    for file in given:
+        shutil.copy(HERE.parents[1] / file, folder)
     script.write_text("".join(in_bash(step, outputs) for step in guide), encoding="utf-8")
 
     with provider(answer) as server:
@@ -117,7 +124,7 @@ def follow(page, place, answer=lambda model, system, user: right_answer(user), r
 def test_a_guide_runs_and_prints_what_it_shows(guide, tmp_path):
     module = HERE / f"{guide.stem.replace('-', '_')}.py"
     own = runpy.run_path(str(module)) if module.exists() else {}
-    settings = {name.lower(): own[name] for name in ("answer", "REAL_ONLY") if name in own}
+    settings = {name.lower(): own[name] for name in ("answer", "REAL_ONLY", "GIVEN") if name in own}
     follow(guide.read_text(encoding="utf-8"), tmp_path, **settings)
 
 

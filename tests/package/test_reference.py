@@ -21,6 +21,7 @@ ROOT_HASHES = {
     "reference": "tgUc3+85IrDF+gc6CtsRdyKzQ7qNOQlqjkCF67ubPp0=",
     "reference-2": "PX/5rrkQcp2fviNBbDO5dRhGf64u1zhE2Q1HTTJJc44=",
     "reference-2-lost": "bHT91IuHeEFbQgnSRHgjxqlXMunGSD/oArqjfZpqKaU=",
+    "study": "0PR1rZYgj51bV5owlwGixz5o+sIiyxMoAV07xmBR1CA=",
 }
 README, MANUAL = ((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/pilots.md"))
 
@@ -49,7 +50,7 @@ def test_it_is_unchanged_and_the_readme_has_its_length_and_key(library, name):
     (verification,) = (ledger.verification for ledger in library.ledgers if ledger.name == name)
     _, length, root_hash, *_ = verification.checkpoint.split()
     assert root_hash == ROOT_HASHES[name] and verification.size == int(length)
-    assert verification.sealed == (name == "reference")
+    assert verification.sealed == (name in ("reference", "study"))
     assert f"| `{name}` | {int(length):,} | `{verification.owner}` |" in README
 
 
@@ -59,7 +60,7 @@ def test_a_win_over_a_generalist_held_to_one_slot_is_not_given_as_advice(library
 
 
 def test_the_manuals_screen_is_what_show_prints(library):
-    shown = "\n".join(line.rstrip() for line in screen(decision(library.find("pilot-012"))))
+    shown = "\n".join(line.rstrip() for line in screen(decision(library.find("smaller-model"))))
     assert shown in (ROOT / "docs/decision.md").read_text(encoding="utf-8")
 
 
