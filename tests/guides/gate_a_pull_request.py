@@ -1,8 +1,9 @@
-"""Fails where the guide's real model did: in one word, in brief chemistry, and by rambling on."""
+"""Fails as the guide's real model did: often in one word, now and then in brief, and by rambling on."""
 
 from tests.guides.starter import right_answer
 
 FAILS_IN_ONE_WORD = ("plural", "past tense", "capital of S", "capital of C", "capital of P", "before Friday")
+FAILS_IN_BRIEF = ("after March", "after June", "after October", "'teach'", "argon")
 RAMBLES_ON = ("before Monday", "before Wednesday", "before Thursday")
 
 
@@ -12,6 +13,6 @@ def answer(model, system, user):
         return "Mouse" if any(each in user for each in FAILS_IN_ONE_WORD) else right
     if any(each in user for each in RAMBLES_ON):
         return "It is a day " * 20
-    if "brief" in system and "symbol" in user and right < "Cu":
-        return f"That element has the chemical symbol {right}."
+    if "brief" in system and any(each in user for each in FAILS_IN_BRIEF):
+        return "It is itself."
     return f"It is {right}."
