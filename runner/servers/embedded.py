@@ -1,6 +1,7 @@
 """A real model in this process, for a machine with no GPU. It answers in vLLM's shape."""
 
 import inspect
+import os
 import secrets
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
@@ -26,6 +27,8 @@ class EmbeddedServer:
     """Each salt has a key-value cache that holds its last prompt. The least recently used go first."""
 
     def __init__(self, model: str, revision: str) -> None:
+        # Torch's threads would spin while they wait, which is several times slower on a busy machine.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         try:
             import torch
             import transformers
