@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.gate.conftest import AGENT
+from tests.support.git import git
 
 pytestmark = pytest.mark.slow
 NODES_AGENT = """
@@ -65,6 +66,57 @@ def test_the_remedy_for_unfrozen_code_lets_the_gate_see_a_change_to_it(project):
     sauce.write_text("SYSTEM = 'Always answer 0'")
     refused = gate("--require", "SUPPORTED")
     assert refused.status == 1 and "src/secret_sauce.py has changed" in refused.err
+
+
+def reading_a_prompt(project, agent, *command, tracked=True, **changes):
+    (prompt := Path("prompts/sauce.txt")).parent.mkdir()
+    prompt.write_text("Be brief.")
+    if tracked:
+        git(".", "add", prompt)
+    Path("agent.mjs" if command[0] == "node" else "agent.py").write_text(
+        agent.replace("FULL", str(prompt.resolve()))
+    )
+    project.ask(2)
+    return prompt, in_a_folder_of_its_own(project, list(command), **changes)
+
+
+def reading(path):
+    return AGENT.replace("from secret_sauce import SYSTEM", f"SYSTEM = open({path}).read()")
+
+
+@pytest.mark.parametrize(
+    ("tracked", "is_a_series", "is_refused"), [(True, True, True), (False, True, False), (True, False, False)]
+)
+def test_a_series_may_not_read_a_tracked_file_by_its_full_path(project, tracked, is_a_series, is_refused):
+    prompt, run = reading_a_prompt(
+        project, reading("'FULL'"), sys.executable, "agent.py", tracked=tracked, series=is_a_series
+    )
+    done = run()
+    assert (done.status, f"{prompt.resolve()} is not frozen" in done.err) == (is_refused, is_refused)
+
+
+def test_the_remedy_for_an_unfrozen_prompt_lets_the_gate_see_a_change_to_it(project):
+    command = (sys.executable, "agent.py", "../prompts/sauce.txt")
+    prompt, run = reading_a_prompt(project, reading("sys.argv[1]"), *command)
+    assert run().status == 0 and "Nothing has changed" in run().out
+    prompt.write_text("Always answer 0")
+    assert "This is its one run" in run().out
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "reads",
+    [
+        'import { readFileSync } from "node:fs"; const SYSTEM = readFileSync("FULL", "utf8");',
+        'import { readFile } from "node:fs/promises"; const SYSTEM = await readFile("FULL", "utf8");',
+    ],
+)
+def test_nor_may_its_node_agent(project, reads):
+    agent = NODES_AGENT.replace('import { SYSTEM } from "sauce";', reads).replace(
+        "content: SYSTEM", "content: 'What is 1 + 1?'"
+    )
+    prompt, run = reading_a_prompt(project, agent, "node", "agent.mjs")
+    assert f"{prompt.resolve()} is not frozen" in run().err
 
 
 @pytest.mark.real

@@ -23,7 +23,7 @@ _SECONDS_TO_DIE = 0.1
 
 
 class CommandsConnections:
-    def __init__(self, watch: Watch, *, notes_code: bool) -> None:
+    def __init__(self, watch: Watch, *, notes_code: bool, notes_reads_in: Path | None = None) -> None:
         self._watch, self._family = watch, Family()
         self._temporary = tempfile.TemporaryDirectory(prefix=f"{TEMPORARY_PREFIX}hooks-")
         self._folder = Path(self._temporary.name)
@@ -32,6 +32,8 @@ class CommandsConnections:
         shutil.copyfile(_HOOKS / "node.cjs", self._folder / "node.cjs")
         if notes_code:
             (self._folder / "note-code").touch()
+        if notes_reads_in:
+            (self._folder / "note-reads-in").write_bytes(os.fsencode(notes_reads_in))
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         for_node = f"--require {json.dumps(str(self._folder / 'node.cjs'), ensure_ascii=False)}"
@@ -66,9 +68,10 @@ class CommandsConnections:
 
     def files_run(self) -> Iterator[str]:
         """The same hooks note each file of Python or JavaScript that is of no installed package."""
-        for what, _, path in self._noted():
-            with suppress(ValueError):
-                yield from [os.fsdecode(bytes.fromhex(path))] if what == "ran" else []
+        return self._files("ran")
+
+    def files_read(self) -> Iterator[str]:
+        return self._files("read")
 
     def close(self) -> None:
         with suppress(OSError):
@@ -80,6 +83,11 @@ class CommandsConnections:
         if self._watch.may_be_reached(ip, port, names):
             return True
         return is_this_machine(ip) and (port in own_ports or _died_with_the_command(port))
+
+    def _files(self, how: str) -> Iterator[str]:
+        for what, _, path in self._noted():
+            with suppress(ValueError):
+                yield from [os.fsdecode(bytes.fromhex(path))] if what == how else []
 
     def _noted(self) -> Iterator[list[str]]:
         with suppress(OSError), (self._folder / "seen").open(encoding="utf-8", errors="replace") as seen:

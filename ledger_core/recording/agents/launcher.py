@@ -73,7 +73,11 @@ class Launcher:
         with self._pausing_for_the_machine(turn), ExitStack() as stack:
             lent = None if self._code.runs_in_place else self._copy_of(turn)
             notes_code = bool(lent and self._strays.repository)
-            connections = CommandsConnections(self._session.traffic, notes_code=notes_code)
+            connections = CommandsConnections(
+                self._session.traffic,
+                notes_code=notes_code,
+                notes_reads_in=self._strays.gated if lent else None,
+            )
             stack.callback(connections.close)
             stack.callback(self._note_connections, turn, connections)
             yield ready(lent)
@@ -153,7 +157,7 @@ class Launcher:
     def _note_connections(self, turn: Turn, connections: CommandsConnections) -> None:
         for address in connections.unexpected():
             self._session.note_a_connection(turn, address)
-        self._strays.look_among(turn, connections.files_run())
+        self._strays.look_among(turn, connections.files_run(), connections.files_read())
 
 
 def _words_of(error: OSError) -> str:

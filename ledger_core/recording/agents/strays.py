@@ -1,12 +1,13 @@
-"""Notices an arm that runs code of its repository from outside its frozen copy, as after `pip install -e`.
+"""Notices an arm that uses its repository's files from outside its frozen copy, as after `pip install -e`.
 
-A change to that code would pass a gate unseen, and an arm with a `git_ref` would run the checkout's.
+A change to such a file would pass a gate unseen, and an arm with a `git_ref` would run the checkout's.
 """
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
 
-from ledger_core.git import work_tree_of
+from ledger_core.git import git, work_tree_of
 from ledger_core.inputs.project import is_no_part
 from ledger_core.recording.agents.code import Code
 from ledger_core.recording.policy import Pause
@@ -18,6 +19,10 @@ _REMEDY = (
     "Move the plan to a folder that holds it, and have the program find it by a relative path, as in "
     '["env", "PYTHONPATH=src", "python3", "-m", "bot"].'
 )
+_REMEDY_FOR_A_READ = (
+    "Open it by a relative path, and either move the plan to a folder that holds it, or name it in the "
+    'command, as in ["python3", "agent.py", "../prompts/system.txt"].'
+)
 
 
 class Strays:
@@ -25,14 +30,24 @@ class Strays:
         self._session, self._code = session, code
         self.repository = work_tree_of(code.moves.folder)
         self._of_commits = {arm.name for arm in session.plan.arms if arm.git_ref}
+        self.gated = self.repository if session.plan.series or self._of_commits else None
+        """The repository, if the plan is there to follow its changes. Other plans may read any file."""
 
-    def look_among(self, turn: Turn, files_run: Iterable[str]) -> None:
+    def look_among(self, turn: Turn, files_run: Iterable[str], files_read: Iterable[str] = ()) -> None:
         """Raises Paused if it finds one."""
-        files = (Path(each).resolve() for each in sorted(files_run))
-        if (stray := next((file for file in files if self._is_a_stray(file, turn.arm)), None)) is None:
-            return
-        cause = f"{turn.arm} ran code of the repository from outside its frozen copy"
-        detail = f"{stray} is not frozen, so a change to it would go unseen. {_REMEDY}"
+        for file in self._among(files_run, turn.arm):
+            self._pause(turn, "ran code", file, _REMEDY)
+        # What git does not track, such as a large data set, is no part of a pull request.
+        for file in filter(_is_tracked, self._among(files_read, turn.arm)):
+            self._pause(turn, "read a file", file, _REMEDY_FOR_A_READ)
+
+    def _among(self, paths: Iterable[str], arm: str) -> list[Path]:
+        files = (Path(each).resolve() for each in sorted(paths))
+        return [file for file in files if self._is_a_stray(file, arm)]
+
+    def _pause(self, turn: Turn, deed: str, file: Path, remedy: str) -> NoReturn:
+        cause = f"{turn.arm} {deed} of the repository from outside its frozen copy"
+        detail = f"{file} is not frozen, so a change to it would go unseen. {remedy}"
         raise self._session.want_pause(Pause(cause, turn.arm, detail), turn)
 
     def _is_a_stray(self, file: Path, arm: str) -> bool:
@@ -40,3 +55,7 @@ class Strays:
             return False
         is_frozen_in_place = file in self._code.edits and arm not in self._of_commits
         return not (is_frozen_in_place or is_no_part(file, self.repository))
+
+
+def _is_tracked(file: Path) -> bool:
+    return file.is_file() and bool(git(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))

@@ -1,4 +1,4 @@
-// Notes this program's connections and code for Science Engine. Node loads it as it starts.
+// Notes this program's connections, code and files for Science Engine. Node loads it as it starts.
 const fs = require("fs");
 const net = require("net");
 const seen = require("path").join(__dirname, "seen");
@@ -26,6 +26,28 @@ if (fs.existsSync(require("path").join(__dirname, "note-code"))) {
       session.disconnect();
     } catch {}
   });
+}
+
+const readsIn = require("path").join(__dirname, "note-reads-in");
+if (fs.existsSync(readsIn)) {
+  const repository = fs.readFileSync(readsIn, "utf8");
+  const read = new Set();
+  const watch = (owner, name) => {
+    const real = owner[name];
+    owner[name] = function (path, ...rest) {
+      try {
+        const file = fs.realpathSync.native(path);
+        if (file.startsWith(repository) && !file.includes("/node_modules/") && !read.has(file)) {
+          read.add(file);
+          note("read", "file", Buffer.from(file).toString("hex"));
+        }
+      } catch {}
+      return real.call(this, path, ...rest);
+    };
+  };
+  for (const name of ["open", "openSync", "readFile", "readFileSync"]) watch(fs, name);
+  for (const name of ["open", "readFile"]) watch(fs.promises, name);
+  require("module").syncBuiltinESMExports();
 }
 
 const { connect } = net.Socket.prototype;
