@@ -1,9 +1,12 @@
-"""The one plain sentence of what follows from a label."""
+"""What follows from a label, in a plain sentence or two."""
+
+from fractions import Fraction
 
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.rules.labels import bearing_on
 from ledger_core.rules.versions import TODAY
 from ledger_core.schema.plan import Plan
-from ledger_core.schema.rule import Rule
+from ledger_core.schema.rule import FloorCheck, Rule
 from ledger_core.wording.figures import listed
 
 
@@ -23,9 +26,13 @@ def what_follows(view: ExperimentView) -> str | None:
     )
     if view.label == "SUPPORTED":
         return _go(view, passed)
+    held = {arm: floors for arm in undecided if (floors := _only_baselines_floors(view, arm))}
+    undecided = [arm for arm in undecided if arm not in held]
     found = [f"{_some(failed, rule)} failed a check"] if failed else []
     found += [f"the run cannot tell whether {listed(undecided, 'or')} would pass"] if undecided else []
     found += [f"{listed(passed)} passed, but the rule needs every part of the claim"] if passed else []
+    if held:
+        return _held_by_a_floor(view, held, found)
     return f"{_stay(rule, is_final=view.label == 'NOT SUPPORTED')}: {'; '.join(found)}."
 
 
@@ -37,6 +44,31 @@ def _why_not(view: ExperimentView) -> str:
     if view.disagreements or not (view.findings and view.findings.faults):
         return "the audit disagrees with the record"
     return view.findings.faults[0].removesuffix(".")
+
+
+def _only_baselines_floors(view: ExperimentView, arm: str) -> list[FloorCheck]:
+    """The floors that a baseline missed, if nothing else stops this candidate."""
+    rule = view.plan.rule
+    baselines = set(_baselines(rule, rule.candidates)) - {arm}
+    scored = bearing_on(arm, view.findings) if view.findings else []
+    missed = [check for check, result in scored if result.outcome != "pass"]
+    floors = [check for check in missed if isinstance(check, FloorCheck) and check.arm in baselines]
+    return floors if floors == missed else []
+
+
+def _held_by_a_floor(view: ExperimentView, held: dict[str, list[FloorCheck]], others: list[str]) -> str:
+    """To say "stay" here would be to keep the baseline because it is bad."""
+    arms, floors = list(held), [floor for each in held.values() for floor in each]
+    baselines = list(dict.fromkeys(floor.arm for floor in floors))
+    passed = f"{listed(arms)} passed {'its' if len(arms) == 1 else 'their'} own checks"
+    under = f"the baseline{'s' * (len(baselines) > 1)} {listed(baselines)} scored under the floor"
+    found = "; ".join([f"{passed}, but {under}, which prevents a pass", *others])
+    if all(
+        sum(view.arms[each.arm].most_scores) >= Fraction(each.at_least) * view.questions for each in floors
+    ):
+        # A claim of "better" would count those answers as right, and so settle nothing.
+        return f"{found}. Missing answers may be why the floor was missed: mend their cause, and run again."
+    return f'{found}. To settle it, use a rule with claim = "better" and a floor on {listed(arms)} alone.'
 
 
 def _stay(rule: Rule, *, is_final: bool) -> str:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from ledger_core import designs
 from ledger_core.reading.bill import Payer, total_in_words
+from ledger_core.reading.cut_off import undecided_by_cuts
 from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
 from ledger_core.reading.ledgers import Runs
@@ -13,7 +14,7 @@ from ledger_core.render.forest import Facts, Leads, categories, forest
 from ledger_core.render.series import series
 from ledger_core.schema.rule import Measure
 from ledger_core.wording.figures import MEASURES, counted, listed, percent, three_figures
-from ledger_core.wording.obstacles import obstacles
+from ledger_core.wording.obstacles import cut_off, obstacles
 
 MARKS = {"strong": ("●", "checked"), "partial": ("◐", "checked in part"), "weak": ("○", "not shown")}
 _PAYERS: dict[Payer, str] = {
@@ -156,7 +157,8 @@ def _obstacles(view: ExperimentView) -> list[Facts]:
     stopped: dict[str, list[str]] = {}
     for arm in view.plan.rule.candidates:
         if found := obstacles(arm, view.findings, view.wording):
-            stopped.setdefault(f"{'; '.join(found)}.", []).append(arm)
+            remedy = f" {cut_off(cuts)}" if (cuts := undecided_by_cuts(view, arm)) else ""
+            stopped.setdefault(f"{'; '.join(found)}.{remedy}", []).append(arm)
     return [{"arms": listed(arms), "text": text} for text, arms in stopped.items()]
 
 

@@ -10,6 +10,7 @@ from ledger_core.schema.findings import CheckResult, Findings
 from ledger_core.wording.figures import (
     MEASURES,
     hundredths,
+    listed,
     rounded,
     some_of,
     tag_in_words,
@@ -33,8 +34,20 @@ def obstacles(arm: str, findings: Findings, wording: RuleWording) -> list[str]:
     """The checks that it failed; or, if it failed none, those that it did not pass."""
     scored = bearing_on(arm, findings)
     outcome = worst_of(scored)
-    deciding = (each for each in scored if each[1].outcome == outcome != "pass")
+    deciding = [each for each in scored if each[1].outcome == outcome != "pass"]
+    # A clause about the candidate has no subject, so it must not follow one about another arm.
+    deciding.sort(key=lambda each: each[0].arm != arm)
     return list(dict.fromkeys(_obstacle(check, result, arm, wording) for check, result in deciding))
+
+
+def cut_off(counts: dict[str, int]) -> str:
+    """`counts` has how many answers each arm lost to its token limit."""
+    whose = listed([f"{count:,} of {arm}'s" for arm, count in counts.items()])
+    were = "was" if sum(counts.values()) == 1 else "were"
+    return (
+        f"Missing answers keep it undecided: {whose} replies {were} cut off at the token limit. "
+        "Raise that limit, or use a prompt that answers sooner."
+    )
 
 
 def _obstacle(check: rule.Check, result: CheckResult, arm: str, wording: RuleWording) -> str:

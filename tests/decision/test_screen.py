@@ -92,7 +92,8 @@ def wrong(name, numbers):
         (
             wrong("old", range(30)),
             RULE,
-            "Stay with old for now: the run cannot tell whether new would pass.",
+            "new passed its own checks, but the baseline old scored under the floor, which prevents a pass. "
+            'To settle it, use a rule with claim = "better" and a floor on new alone.',
             "new: old itself scored under the floor of 50%.",
         ),
         (
