@@ -37,8 +37,21 @@ def calls(plan: Plan, questions: int) -> str:
     return f"{plan.name}: {shape} make {at_least}{counted(answers, 'call')}{judged}."
 
 
-def likely_bill(plan: Plan, questions: Sequence[Question], folder: Path, count: int) -> str:
-    """For `count` questions like these. It says what it supposes, since nothing has been measured."""
+def likely_bill(
+    plan: Plan, questions: Sequence[Question], folder: Path, count: int, rehearsal: Rehearsed | None
+) -> str:
+    """For `count` questions like these. A rehearsal of other models says nothing of these ones' bill."""
+    if (
+        rehearsal
+        and len(rehearsal.plan.arms) == len(plan.arms)
+        and {*rehearsal.plan.models} == {*plan.models}
+    ):
+        return _rehearsed_bill(plan, rehearsal, count)
+    return _guessed_bill(plan, questions, folder, count)
+
+
+def _guessed_bill(plan: Plan, questions: Sequence[Question], folder: Path, count: int) -> str:
+    """It says what it supposes, since nothing has been measured."""
     planned, times = list(_calls(plan, questions, folder)), plan.samples * count / len(questions)
     likely = _cost(plan, [(each, _likely_reply(each.limit)) for each in planned], times)
     longest = max(_likely_reply(each.limit) for each in planned)
@@ -60,7 +73,7 @@ def likely_bill(plan: Plan, questions: Sequence[Question], folder: Path, count: 
     return bill + _against_the_budget(plan, likely)
 
 
-def rehearsed_bill(plan: Plan, rehearsal: Rehearsed, questions: int) -> str:
+def _rehearsed_bill(plan: Plan, rehearsal: Rehearsed, questions: int) -> str:
     each = rehearsal.cost_of_an_answer("price" if plan.prices else "tokens")
     likely = each * questions * plan.samples * len(plan.arms)
     bill = f"The likely bill is {_told(plan, likely)}, going by the rehearsal."

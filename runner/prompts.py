@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, questions_of
 from ledger_core.inputs.system_file import system_path
+from ledger_core.reading.so_far import own_rehearsal
 from ledger_core.rules.data import clusters_of, plain
 from ledger_core.terminal import say
 from ledger_core.wording.outlook import Outlook
@@ -36,16 +37,19 @@ class PromptsPlan:
 
     def check(self) -> None:
         questions = self._real.questions
-        refusals.require_fit_data(self.ledger, self.plan, self._real, self.file)
+        if experiment := steps.registered(self.ledger, self.plan):
+            refusals.require_same_data(experiment, self._real)
+        rehearsal = own_rehearsal(self.plan, self.ledger.folder)
         outlook = Outlook(
             self.plan,
             len(questions),
             clusters_of(questions),
-            attempt=refusals.attempt(self.ledger, self.plan, self._real),
+            rehearsal=rehearsal,
+            attempt=refusals.attempt(self.ledger, self.plan, self._real, self.file),
             tags=[question.tags for question in questions],
         )
         say(bill.calls(self.plan, len(questions)))
-        say(bill.likely_bill(self.plan, questions, self.file.parent, len(questions)))
+        say(bill.likely_bill(self.plan, questions, self.file.parent, len(questions), rehearsal))
         say(*outlook.power_lines(), *outlook.warnings())
 
     def frozen(self, server: Reached, *, to_run: bool) -> Experiment:

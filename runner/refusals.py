@@ -1,8 +1,9 @@
-"""What `run` and `freeze` refuse before they load a model, which can take minutes."""
+"""What `run` and `freeze` refuse before they load a model. `check` asks for some of it too."""
 
 from pathlib import Path
 
 from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
+from ledger_core.reading.so_far import signed_attempt
 from ledger_core.terminal import say
 from runner.steps import registered
 
@@ -32,20 +33,29 @@ def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_f
     raise Refused(f"{plan_file} differs from the preregistered {plan.name} in {differences}. {remedy}")
 
 
-def require_fit_data(ledger: Ledger, plan: Plan, data: Dataset, plan_file: Path | None = None) -> None:
-    """`plan_file` is needed where the plan's arms name files."""
+def require_fit_data(ledger: Ledger, plan: Plan, data: Dataset) -> None:
     if experiment := registered(ledger, plan):
-        _require_same_data(experiment, data)
-    else:
-        _require_twin_named(ledger, plan, ledger.twins(plan_file or plan, data))
+        require_same_data(experiment, data)
+    elif unnamed := _unnamed_twin(ledger, plan, ledger.twins(plan, data)):
+        raise Refused(unnamed)
 
 
-def attempt(ledger: Ledger, plan: Plan, data: Dataset) -> int:
-    """Says so if it is not the first. A rule that is frozen already cannot have been eased since."""
+def attempt(ledger: Ledger, plan: Plan, data: Dataset, plan_file: Path) -> int:
+    """Says so if it is not the first. It writes nothing, and gives every reason to refuse it at once."""
     experiment = registered(ledger, plan)
-    if experiment and experiment.stage != "preregistered":
-        return 1
-    if (number := ledger.attempt(plan, data)) > 1:
+    if experiment and experiment.stage != "preregistered":  # Its rule cannot have been eased since.
+        number = signed_attempt(ledger.folder, plan.name)
+    else:
+        unnamed = None if experiment else _unnamed_twin(ledger, plan, ledger.twins(plan_file, data))
+        try:
+            number = ledger.attempt(plan, data)
+        except Refused as looser:
+            if unnamed:
+                raise Refused(f"{unnamed}\n{looser}") from None
+            raise
+        if unnamed:
+            raise Refused(unnamed)
+    if number > 1:
         say(f"This is attempt {number}, so its intervals are wider, and it needs more questions.")
     return number
 
@@ -58,7 +68,7 @@ def data_at_hand(experiment: Experiment) -> Dataset | None:
         return None
 
 
-def _require_same_data(experiment: Experiment, data: Dataset) -> None:
+def require_same_data(experiment: Experiment, data: Dataset) -> None:
     if experiment.stage == "preregistered":
         return
     if (frozen := data_at_hand(experiment)) is None:
@@ -73,9 +83,10 @@ def _require_same_data(experiment: Experiment, data: Dataset) -> None:
         )
 
 
-def _require_twin_named(ledger: Ledger, plan: Plan, twins: list[str]) -> None:
+def _unnamed_twin(ledger: Ledger, plan: Plan, twins: list[str]) -> str | None:
     cited = {citation.hash or citation.experiment for citation in plan.repeats}
     if twins and cited.isdisjoint([*twins, *(ledger.experiment(twin).hash for twin in twins)]):
         twin = twins[-1]
         naming = f'add [[repeats]] with experiment = "{twin}"' if plan.repeats else f'say repeats = "{twin}"'
-        raise Refused(f"{plan.name} has the same arms and data as {twin}, so its plan must {naming}")
+        return f"{plan.name} has the same arms and data as {twin}, so its plan must {naming}"
+    return None

@@ -15,7 +15,11 @@ from ledger_core.schema.privacy import unveiled
 
 def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
-    ledgers = LedgerSet(folder, only=plan.name, private=True).refresh()
+    with LedgerSet(folder, only=plan.name, private=True) as ledgers:
+        return _latest(plan, ledgers.refresh())
+
+
+def _latest(plan: Plan, ledgers: LedgerSet) -> Rehearsed | None:
     if all(view.name != plan.name for view in ledgers.chosen(None)):
         return None
     view = ledgers.find(plan.name)

@@ -71,7 +71,7 @@ class Past:
 
     def __init__(self, writer: Writer[Lifecycle], plan: Plan, data: Dataset) -> None:
         self._plan, self._ledger = plan, writer.folder.name
-        self._series = series_id(plan, writer.event(0).signer)
+        self._series = series_id(plan, writer.opener())
         ours = _Questions(data, writer.locator.keys)
         self._looks: list[_Look] = []
         self._seen: set[str | None] = set()

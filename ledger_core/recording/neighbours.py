@@ -76,7 +76,7 @@ def neighbours(writer: Writer[Lifecycle]) -> Iterator[Neighbour]:
     for name, state in dict(writer.state().experiments).items():
         yield Neighbour(own.name, name, state, writer.event, Log(writer, name).text_if_here)
     for folder in ledgers_in(own.parent):
-        if not folder.samefile(own):
+        if not (own.exists() and folder.samefile(own)):  # A preview's may be yet to be made.
             if (outline := outline_of(folder, writer.locator.keys)).failure:
                 _warn_once(folder, str(outline.failure))
             with ExitStack() as store:

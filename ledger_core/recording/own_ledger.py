@@ -27,7 +27,7 @@ FIRST = Path("events", "mine")
 _log = logging.getLogger(__name__)
 
 
-def own_ledger() -> Path:
+def place_of_own_ledger() -> Path:
     """SCIENCE_ENGINE_LEDGER, or `events/mine`; or, if that is someone else's, `events/mine-2`, and so on."""
     if chosen := os.environ.get("SCIENCE_ENGINE_LEDGER"):
         return Path(chosen).expanduser()
@@ -35,14 +35,18 @@ def own_ledger() -> Path:
         return FIRST
     held = HeldKeys(home())
     folders = (FIRST.with_name(_name(number)) for number in count(1))
-    folder = next(each for each in folders if not _is_anothers(each, held))
-    if folder == FIRST:
+    return next(each for each in folders if not _is_anothers(each, held))
+
+
+def own_ledger() -> Path:
+    """To write in, so it says when that is not the usual one."""
+    if (folder := place_of_own_ledger()) == FIRST or os.environ.get("SCIENCE_ENGINE_LEDGER"):
         return folder
     if keys_given() and not is_ledger(folder):
         raise Refused(
             f"{KEY_VARIABLE} holds no key of {FIRST}. Export that ledger's keys, or name yours with --ledger"
         )
-    _say_once_whose(held.folder, folder)
+    _say_once_whose(HeldKeys(home()).folder, folder)
     return folder
 
 

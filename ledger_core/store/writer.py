@@ -157,6 +157,10 @@ class Writer(Generic[R]):
         with self.guarded():
             return self._key_for(self._current(), role).verifier.text
 
+    def opener(self) -> str:
+        """The key that signed the first line."""
+        return self.event(0).signer
+
     def event(self, seq: int) -> Event:
         with self.guarded():
             if seq < 0 or (seq >= self.replica.chain.size and seq >= self._current().size):

@@ -5,15 +5,17 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import BadInput, Ledger, Refused, questions_of, read_plan
+from ledger_core import BadInput, Ledger, Plan, Refused, questions_of, read_plan
 from ledger_core.inputs.eval_logs import read_eval_log
 from ledger_core.reading.rehearsals import latest_rehearsal
+from ledger_core.reading.so_far import own_rehearsal
 from ledger_core.recording.fitness import require_tags, require_usable
+from ledger_core.recording.preview import preview
 from ledger_core.rules.data import Dataset, clusters_of
 from ledger_core.rules.logged import Logged
 from ledger_core.terminal import say
 from ledger_core.wording.outlook import Outlook
-from runner import bill, drive
+from runner import bill, drive, refusals
 from runner.cli.options import AllowCommands, LedgerFolder, PlanFile
 
 
@@ -40,7 +42,9 @@ def check(
     ] = None,
     ledger: Annotated[
         Path | None,
-        typer.Option(help="Take the spread from the plan's latest rehearsal here.", metavar="FOLDER"),
+        typer.Option(
+            help="Read earlier attempts and rehearsals here. Default: as for run.", metavar="FOLDER"
+        ),
     ] = None,
     log: Annotated[
         list[Path] | None,
@@ -60,17 +64,15 @@ def check(
         questions, clusters = questions or len(asked), clusters_of(asked)
     elif sized := plan.corpus or (plan.data if plan.data and not plan.data.questions_file else None):
         questions = questions or sized.questions
-    rehearsal = latest_rehearsal(plan, ledger) if ledger else None
+    # Logs that were asked for come before a rehearsal that was not.
+    rehearsal = latest_rehearsal(plan, ledger) if ledger else None if log else own_rehearsal(plan)
     logs = Logged(plan, [read_eval_log(each, plan) for each in log]) if log else None
     questions = questions or (logs.questions if logs else None)
     tags = [question.tags for question in asked]
-    say(*Outlook(plan, questions, clusters, difference, rehearsal, tags=tags, logs=logs).lines())
+    attempt = _attempt(plan, Dataset(asked), file, ledger) if asked else 1
+    say(*Outlook(plan, questions, clusters, difference, rehearsal, attempt, tags, logs).lines())
     if asked and questions:
-        say("", bill.calls(plan, questions))
-        if rehearsal and len(rehearsal.plan.arms) == len(plan.arms):
-            say(bill.rehearsed_bill(plan, rehearsal, questions))
-        else:
-            say(bill.likely_bill(plan, asked, folder, questions))
+        say("", bill.calls(plan, questions), bill.likely_bill(plan, asked, folder, questions, rehearsal))
     if plan.inspect_task and not asked:
         say(
             "",
@@ -79,6 +81,11 @@ def check(
     if ledger and not rehearsal:
         say("", f"Warning: {ledger} has no rehearsal in which these arms all answered two questions or more.")
     drive.require_a_grader(plan)
+
+
+def _attempt(plan: Plan, data: Dataset, file: Path, folder: Path | None) -> int:
+    with preview(plan, folder) as ledger:
+        return refusals.attempt(ledger, plan, data, file) if ledger else 1
 
 
 def preregister(file: PlanFile, ledger: LedgerFolder = None) -> None:
