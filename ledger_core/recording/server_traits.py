@@ -69,7 +69,7 @@ class ServerTraits:
             if self._is_recorded or lack.key in self._plan.server.model_fields_set:
                 raise Refused(
                     f"{lack.finding}, so the run would end NOT EVALUABLE: {lack.remedy}. Or, before the "
-                    f"freeze, say {lack.setting} under [server]. Nothing is spent."
+                    f"freeze, say {lack.setting} under [server]. No attempt is used up."
                 )
             _log.warning(
                 "%s. The plan is recorded with %s. To avoid that, %s.",

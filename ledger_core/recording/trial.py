@@ -52,7 +52,7 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> Plan:
         *_swaps(log, plan),
     ]
     if problems:
-        hint = f'Its question was "{question.text}"; [run] trial sets another. Nothing is spent.'
+        hint = f'Its question was "{question.text}"; [run] trial sets another. No attempt is used up.'
         if THE_GRADER in session.first_failures and plan.script:
             problems.append("If the script needs work that the arm was not asked for, make the trial a task.")
         if plan.inspect_task and any(model.startswith(_INSPECTS_PROVIDERS) for model in plan.models):
