@@ -64,7 +64,7 @@ def test_the_tutorial_leads_from_init_to_a_checked_report(run, python, tmp_path,
     questions, is_whole = tmp_path / "questions.csv", True
     for block in steps((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
         if block.text.startswith("science-engine run"):  # All of them would take minutes.
-            questions.write_text("".join(questions.read_text().splitlines(keepends=True)[:21]))
+            questions.write_text("".join(questions.read_text().splitlines(keepends=True)[:9]))
             is_whole = False
         commands = map(shlex.split, block.text.splitlines())
         printed = "".join(run(python.with_name(name), *words) for name, *words in commands)

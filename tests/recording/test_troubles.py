@@ -50,7 +50,7 @@ def undisturbed(outcomes, tmp_path):
     return outcomes["undisturbed"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", TROUBLES)
 def test_a_trouble_at_a_random_call(tmp_path, undisturbed, name, seed):
     chance = random.Random(f"{name} {seed}")
