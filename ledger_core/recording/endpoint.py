@@ -1,6 +1,5 @@
 """Where a run's own calls go: those of prompt arms, of the judge, and of whatever uses the proxy."""
 
-import os
 import re
 import ssl
 import threading
@@ -12,6 +11,7 @@ from typing import Any
 import httpx
 
 from ledger_core.errors import BadInput
+from ledger_core.inputs.settings import set_variables
 from ledger_core.recording.relay import library_of
 from ledger_core.wire.documents import json_bytes
 from ledger_core.wire.provider import Provider, first_set
@@ -84,7 +84,7 @@ class Endpoint:
     @classmethod
     def of(cls, wire: str, url: str | None) -> "Endpoint":
         """The endpoint for a format such as "openai". With no `url`, the one that its SDK would use."""
-        variables = _variables()
+        variables = set_variables()
         try:
             provider, url = PROVIDERS[wire].located(url, variables)
             headers = provider.headers_for(url, variables)
@@ -168,11 +168,7 @@ def server_url(text: str) -> httpx.URL:
 
 
 def key_in(variables: tuple[str, ...]) -> str | None:
-    key = first_set(_variables(), variables)
+    key = first_set(set_variables(), variables)
     if key and not (key.isascii() and key.isprintable()):
         raise BadInput(f"{' or '.join(variables)} holds a character that an HTTP header cannot carry")
     return key
-
-
-def _variables() -> dict[str, str]:
-    return {name: value.strip() for name, value in os.environ.items() if value.strip()}

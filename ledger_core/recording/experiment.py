@@ -119,7 +119,7 @@ class Experiment:
         """
         writer = self._log.writer
         held = writer.locator.keys.find
-        if not (held(writer.event(0).signer) or all(held(each.signer) for each in self._log.events())):
+        if not (held(writer.opener()) or all(held(each.signer) for each in self._log.events())):
             raise Refused(
                 f"{self.name}, in {writer.folder}, was signed by keys that this machine does not hold, so it "
                 f"cannot speak for the checkout. Set {KEY_VARIABLE} to the line that "

@@ -18,10 +18,9 @@ from ledger_core.rules.graders.reasoning import after_reasoning
 from ledger_core.rules.run import RunFold
 from ledger_core.schema import events as e
 from ledger_core.schema.plan import Plan
-from ledger_core.wire.names import same_model
+from ledger_core.wire.names import INSPECTS_PROVIDERS, same_model
 
 _PATIENCE_S = 10
-_INSPECTS_PROVIDERS = ("openai/", "openai-api/", "anthropic/", "google/", "ollama/", "vllm/")
 _HINDRANCES = {
     "cut": "was cut off at its token limit before it gave any answer. Raise max_tokens",
     "blocked": "was blocked by the server before it gave any answer",
@@ -55,7 +54,7 @@ def trial(log: Log, plan: Plan, real: Dataset, config: RunConfig) -> Plan:
         hint = f'Its question was "{question.text}"; [run] trial sets another. No attempt is used up.'
         if THE_GRADER in session.first_failures and plan.script:
             problems.append("If the script needs work that the arm was not asked for, make the trial a task.")
-        if plan.inspect_task and any(model.startswith(_INSPECTS_PROVIDERS) for model in plan.models):
+        if plan.inspect_task and any(model.startswith(INSPECTS_PROVIDERS) for model in plan.models):
             problems.append("Name each model as its server knows it, without Inspect's provider in front.")
         raise Refused("\n".join(["The trial call failed.", *problems, hint]))
     config.identifier(plan)()  # Refuses a file that is to be frozen, and that the trial itself wrote to.

@@ -31,8 +31,8 @@ def pilots(ledgers: Sequence[LedgerView]) -> Facts | None:
     in_use = [ledger for ledger in ledgers if ledger.experiments or ledger.failure]
     if not in_use or not all(map(is_ours, in_use)):
         return None
-    views = {view.name: view for ledger in in_use for view in ledger.experiments if view.label}
-    views = {name: view for name, view in views.items() if view.plan.is_one_stream}
+    every = (view for ledger in in_use for view in ledger.experiments)
+    views = {view.name: view for view in every if view.label and view.plan.is_one_stream}
     found = [each for name in sorted(views) for each in _comparisons(views[name])]
     return {
         "question": QUESTION,

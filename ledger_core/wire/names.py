@@ -2,6 +2,8 @@
 
 import re
 
+INSPECTS_PROVIDERS = ("openai/", "openai-api/", "anthropic/", "google/", "ollama/", "vllm/")
+"""Inspect writes one before a model's name, and the server knows the name without it."""
 _YEAR, _MONTH, _DAY = r"20[2-9]\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DATES = (
     f"{_YEAR}-?{_MONTH}-?{_DAY}",

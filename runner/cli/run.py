@@ -66,10 +66,8 @@ def run(
     if rehearse and (again or require is not None):
         raise BadInput("a rehearsal has no label and is no run, so it takes neither --require nor --again")
     label = None if require is None else label_named(require)
-    plan, setting = (
-        read_plan(plan_file),
-        Setting(servers or (), attestations or (), judge_server, allow_commands),
-    )
+    plan = read_plan(plan_file)
+    setting = Setting(servers or (), attestations or (), judge_server, allow_commands)
     if again and not plan.series:
         raise Refused(f"--again: {plan.name} has one run, since {plan_file} does not say series = true")
     drive.require_drivable(plan, setting)
@@ -132,10 +130,8 @@ def freeze(
     judge_server: JudgeUrl = None,
 ) -> None:
     """Preregister a plan if need be, and freeze it. `run` does the rest, on any later day."""
-    plan, setting = (
-        read_plan(plan_file),
-        Setting(servers or (), attestations or (), judge_server, allow_commands),
-    )
+    plan = read_plan(plan_file)
+    setting = Setting(servers or (), attestations or (), judge_server, allow_commands)
     drive.require_drivable(plan, setting)
     with ExitStack() as stack:
         if plan.series:

@@ -14,8 +14,6 @@ from runner.servers.group import VllmGroup
 from runner.servers.launch import launch
 from runner.servers.vllm import VllmServer, url_with
 
-_NEEDS_ITS_SERVER = "an attestation describes a running server: give its --server URL too"
-
 
 @contextmanager
 def open_server(plan: Plan, url: str | None, attestation_path: Path | None = None) -> Iterator[Server]:
@@ -36,49 +34,52 @@ def open_server(plan: Plan, url: str | None, attestation_path: Path | None = Non
 
 
 @contextmanager
-def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> Iterator[Server]:
-    model, revision, api_key = plan.model.name, plan.model.revision, None
+def open_group(
+    plan: Plan, models: Sequence[str], urls: Sequence[str], attestation_paths: Sequence[Path]
+) -> Iterator[VllmGroup]:
+    """A vLLM for each of the models: among `urls`, or else started here and stopped afterwards."""
+    attestations = [_attestation(path, is_running=bool(urls)) for path in attestation_paths]
+    servers: dict[str, VllmServer] = {}
+    with ExitStack() as stack:
+        for model in models:
+            if model in servers:  # An adapter, which the vLLM of an earlier model has too.
+                continue
+            if not urls:
+                say(f"Loading {model} (vllm).")
+            url = url_with(model, urls) if urls else None
+            attestation = next((each for each in attestations if each.model == model), None)
+            server = stack.enter_context(_vllm_with(model, plan, url, attestation, one_of=len(models)))
+            servers = dict.fromkeys(set(server.served_names()) & set(models), server) | servers
+        if spare := [each.model for each in attestations if each.model not in models]:
+            raise BadInput(f"--attestation: one is of {spare[0]}, which {plan.name} does not name")
+        yield VllmGroup({model: servers[model] for model in models})
+
+
+def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:
+    attestation = _attestation(attestation_path, is_running=url is not None) if attestation_path else None
+    return _vllm_with(plan.model.name, plan, url, attestation)
+
+
+@contextmanager
+def _vllm_with(
+    model: str, plan: Plan, url: str | None, attestation: Attestation | None, *, one_of: int = 1
+) -> Iterator[VllmServer]:
+    revision = plan.model.revision if model == plan.model.name else None
+    api_key = None
     with ExitStack() as stack:
         if url is None:
-            if attestation_path:
-                raise BadInput(_NEEDS_ITS_SERVER)
             window = [f"--max-model-len={plan.agents.window}"] if plan.agents else []
-            launched = stack.enter_context(launch(model, revision, defaults=window))
+            launched = stack.enter_context(launch(model, revision, defaults=window, one_of=one_of))
             url, api_key = launched.url, launched.api_key
-        attestation = Attestation.read(Path(attestation_path)) if attestation_path else None
         server = stack.enter_context(closing(VllmServer(url, model, revision, attestation, api_key=api_key)))
         server.identity()  # refuses another model, revision or process
         yield server
 
 
-@contextmanager
-def open_group(
-    plan: Plan, models: Sequence[str], urls: Sequence[str], attestation_paths: Sequence[Path]
-) -> Iterator[VllmGroup]:
-    """A vLLM for each of the models: among `urls`, or else started here and stopped afterwards."""
-    if attestation_paths and not urls:
-        raise BadInput(_NEEDS_ITS_SERVER)
-    attestations, servers = list(map(Attestation.read, attestation_paths)), dict[str, VllmServer]()
-    with ExitStack() as stack:
-        for model in models:
-            if model in servers:  # An adapter, which the vLLM of an earlier model has too.
-                continue
-            revision, api_key = plan.model.revision if model == plan.model.name else None, None
-            if urls:
-                url = url_with(model, urls)
-            else:
-                say(f"Loading {model} (vllm).")
-                launched = stack.enter_context(launch(model, revision, one_of=len(models)))
-                url, api_key = launched.url, launched.api_key
-            attestation = next((each for each in attestations if each.model == model), None)
-            server = stack.enter_context(
-                closing(VllmServer(url, model, revision, attestation, api_key=api_key))
-            )
-            server.identity()  # refuses another revision or process
-            servers = dict.fromkeys(set(server.served_names()) & set(models), server) | servers
-        if spare := [each.model for each in attestations if each.model not in models]:
-            raise BadInput(f"--attestation: one is of {spare[0]}, which {plan.name} does not name")
-        yield VllmGroup({model: servers[model] for model in models})
+def _attestation(path: Path, *, is_running: bool) -> Attestation:
+    if not is_running:
+        raise BadInput("an attestation describes a running server: give its --server URL too")
+    return Attestation.read(Path(path))
 
 
 def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:

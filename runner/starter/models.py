@@ -1,6 +1,5 @@
 """The models that someone names to `init`: how they are reached, and what their arms are called."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,8 @@ from typing import Self
 
 from ledger_core import BadInput
 from ledger_core.inputs.prices import list_price
+from ledger_core.inputs.settings import set_variables
+from ledger_core.wire.names import INSPECTS_PROVIDERS
 from ledger_core.wire.registry import PROVIDERS
 
 USUAL_WIRE = "openai"
@@ -16,7 +17,6 @@ YOUR_MODEL, ANOTHER_MODEL = "YOUR-MODEL", "ANOTHER-MODEL"
 """They stand in a plan where nobody has named one."""
 _MAKERS = {"anthropic": re.compile("claude", re.IGNORECASE), "gemini": re.compile("(models/)?gemini")}
 _INSPECTS_WIRES = {"anthropic": "anthropic", "google": "gemini", "ollama": "ollama"}
-_INSPECTS_PROVIDERS = (*_INSPECTS_WIRES, "openai", "openai-api", "vllm")
 _LONGEST_ARM = 60
 
 
@@ -31,7 +31,7 @@ class Models:
         """For an Inspect task, a name may have Inspect's provider in front."""
         found = [
             in_inspect(each)
-            if for_inspect and each.rpartition("/")[0].split("/")[0] in _INSPECTS_PROVIDERS
+            if for_inspect and each.startswith(INSPECTS_PROVIDERS)
             else (_wire_of(each), each)
             for each in map(str.strip, given)
         ]
@@ -70,7 +70,7 @@ class Models:
         """What the environment needs before a run."""
         provider = PROVIDERS[self.wire]
         with suppress(ValueError):  # It is for the run to refuse an address.
-            provider, _ = provider.located(None, _variables())  # Azure has keys of its own.
+            provider, _ = provider.located(None, set_variables())  # Azure has keys of its own.
         if _is_set(provider.key_variables) or self.wire == "ollama":
             return
         key, address = provider.key_variables[0], provider.base_url_variables[0]
@@ -103,8 +103,4 @@ def _has_a_gateway() -> bool:
 
 
 def _is_set(variables: Sequence[str]) -> bool:
-    return not _variables().keys().isdisjoint(variables)
-
-
-def _variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if value.strip()}
+    return not set_variables().keys().isdisjoint(variables)
