@@ -4,6 +4,7 @@ A change to such a file would pass a gate unseen, and an arm with a `git_ref` wo
 """
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -32,14 +33,16 @@ class Strays:
         self._of_commits = {arm.name for arm in session.plan.arms if arm.git_ref}
         self.gated = self.repository if session.plan.series or self._of_commits else None
         """The repository, if the plan is there to follow its changes. Other plans may read any file."""
+        self._is_tracked = cache(_is_tracked)
 
     def look_among(self, turn: Turn, files_run: Iterable[str], files_read: Iterable[str] = ()) -> None:
         """Raises Paused if it finds one."""
         for file in self._among(files_run, turn.arm):
             self._pause(turn, "ran code", file, _REMEDY)
         # What git does not track, such as a large data set, is no part of a pull request.
-        for file in filter(_is_tracked, self._among(files_read, turn.arm)):
-            self._pause(turn, "read a file", file, _REMEDY_FOR_A_READ)
+        for file in self._among(files_read, turn.arm):
+            if file.is_file() and self._is_tracked(file):
+                self._pause(turn, "read a file", file, _REMEDY_FOR_A_READ)
 
     def _among(self, paths: Iterable[str], arm: str) -> list[Path]:
         files = (Path(each).resolve() for each in sorted(paths))
@@ -58,4 +61,4 @@ class Strays:
 
 
 def _is_tracked(file: Path) -> bool:
-    return file.is_file() and bool(git(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))
+    return bool(git(file.parent, "--literal-pathspecs", "ls-files", "--", file.name))
