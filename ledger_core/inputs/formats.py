@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger_core.errors import BadInput
+from ledger_core.inputs.text import require_size
 
 MOST_CHARACTERS_IN_A_CELL = 5_000_000
 MOST_CELLS = 4_000_000
@@ -149,7 +150,7 @@ def excel_rows(path: Path, most_bytes: int) -> Iterator[Row]:
     from openpyxl import load_workbook
 
     with _reading(path, "an Excel workbook"):
-        require_small(path.stat().st_size, most_bytes, path)
+        require_size(most_bytes, path.stat().st_size, path, is_unpacked=True)
         uncalculated = b'fullCalcOnLoad="1"' in _unpacked(path, most_bytes)
         with (
             closing(load_workbook(path, read_only=True, keep_links=False)) as written,
@@ -175,7 +176,7 @@ def holds_pictures(workbook: Path) -> bool:
 def _unpacked(path: Path, most_bytes: int) -> bytes:
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
-        require_small(sum(part.file_size for part in parts), most_bytes, path)
+        require_size(most_bytes, sum(part.file_size for part in parts), path, is_unpacked=True)
         # Asked for a whole part, zipfile would unpack more than the part's stated size.
         content = b"".join(archive.open(part).read(part.file_size) for part in parts)
     require_within(content.count(b"<") - content.count(b"</"), _MOST_XML_ELEMENTS, "XML elements", path)
@@ -225,12 +226,12 @@ def parquet_rows(path: Path, most_bytes: int) -> Iterator[Row]:
     from pyarrow import parquet
 
     with _reading(path, "Parquet"), path.open("rb") as stream:
-        require_small(path.stat().st_size, most_bytes, path)
+        require_size(most_bytes, path.stat().st_size, path, is_unpacked=True)
         metadata = parquet.read_metadata(stream)
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
         size = sum(chunk.total_uncompressed_size for chunk in chunks)
-        require_small(size, most_bytes, path)
+        require_size(most_bytes, size, path, is_unpacked=True)
         require_within(sum(chunk.num_values for chunk in chunks), MOST_CELLS, "cells", path)
         # A text is stored once, however often it repeats: so lists stay packed, and a batch is small enough
         # for each of its rows to be as large as the file.
@@ -332,10 +333,6 @@ def listed(cells: Iterable[str], longest: int = 40) -> str:
 def require_within(count: int, most: int, of_what: str, source: Path | str) -> None:
     if count > most:
         raise BadInput(f"{source}: is over the limit of {most:,} {of_what}")
-
-
-def require_small(size: int, most_bytes: int, source: Path | str) -> None:
-    require_within(math.ceil(size / 10**6), most_bytes // 10**6, "MB, once it is unpacked", source)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ledger_core.errors import BadInput
 from ledger_core.inputs.revision import Revision, naming
-from ledger_core.inputs.text import MOST_BYTES_IN_A_PROMPT, decoded, read_text, require_within
+from ledger_core.inputs.text import MOST_BYTES_IN_A_PROMPT, decoded, read_text, require_size
 from ledger_core.schema.plan import Arm
 
 
@@ -27,7 +27,7 @@ def system_text(arm: Arm, folder: Path, commit: str | None = None) -> str:
         path = revision.real(folder.resolve() / arm.system_file)
         if not revision.is_file(path):
             raise BadInput(f"{path} is not a file of that commit")
-        require_within(MOST_BYTES_IN_A_PROMPT, next(revision.sizes([path])), path)
+        require_size(MOST_BYTES_IN_A_PROMPT, next(revision.sizes([path])), path)
         content = next(revision.read([path])).content
-        require_within(MOST_BYTES_IN_A_PROMPT, len(content), path)
+        require_size(MOST_BYTES_IN_A_PROMPT, len(content), path)
         return decoded(content, path)

@@ -13,7 +13,7 @@ from ledger_core.errors import BadInput
 from ledger_core.inputs import formats
 from ledger_core.inputs.formats import MOST_CELLS, MOST_CHARACTERS_IN_A_CELL, NotText, Row, listed
 from ledger_core.inputs.stray_quotes import ditto_line, joined_row
-from ledger_core.inputs.text import read_text
+from ledger_core.inputs.text import read_text, require_size
 
 DELIMITED = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -191,7 +191,8 @@ def _tidied(rows: Iterable[Row], source: str, unit: str, most_bytes: int) -> Ite
         formats.require_within(len(written), formats.MOST_COLUMNS, "columns", source)
         if max(map(len, written), default=0) > MOST_CHARACTERS_IN_A_CELL:
             raise formats.too_long(f"{source}, {unit} {number}")
-        formats.require_small(characters := characters + sum(map(_length, written)), most_bytes, source)
+        characters += sum(map(_length, written))
+        require_size(most_bytes, characters, source, is_unpacked=True)
         row = Row(number, [cell if isinstance(cell, NotText) else cell.strip() for cell in written])
         if any(row.cells[1:]) or (any(row.cells) and not _WRAPPING.fullmatch(row.cells[0])):
             formats.require_within(kept := kept + 1, formats.MOST_ROWS, "rows", source)

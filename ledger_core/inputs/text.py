@@ -23,14 +23,14 @@ def read_text(path: Path, limit: int, *, is_gzipped: bool = False) -> str:
         raise BadInput(f"{path}: is damaged, or is not a gzip file: {error}") from None
     except OSError as error:
         raise BadInput(f"cannot read {one_line(str(path))}: {error.strerror}") from None
-    require_within(limit, len(raw), path, is_unpacked=is_unpacked)
+    require_size(limit, len(raw), path, is_unpacked=is_unpacked)
     return decoded(raw, path)
 
 
-def require_within(limit: int, size: int, path: Path, *, is_unpacked: bool = False) -> None:
+def require_size(limit: int, size: int, source: Path | str, *, is_unpacked: bool = False) -> None:
     if size > limit:
         most = f"{limit:,} bytes" if limit % 10**6 else f"{limit // 10**6} MB"
-        raise BadInput(f"{path}: is over the limit of {most}" + ", once it is unpacked" * is_unpacked)
+        raise BadInput(f"{source}: is over the limit of {most}" + ", once it is unpacked" * is_unpacked)
 
 
 def decoded(raw: bytes, path: Path) -> str:

@@ -23,6 +23,7 @@ from ledger_core.inputs.formats import (
     require_within,
 )
 from ledger_core.inputs.tables import Table
+from ledger_core.inputs.text import require_size
 from ledger_core.wording.figures import counted
 
 MOST_BYTES = 20_000_000
@@ -88,7 +89,7 @@ class _Line(NamedTuple):
 
 def read_pasted(text: str, source: str = PASTED) -> list[PastedFile]:
     """Reads the specialists' files from a pasted text. Raises `BadInput` with the first line at fault."""
-    _check_size(len(text.encode(errors="replace")), source)
+    require_size(MOST_BYTES, len(text.encode(errors="replace")), source)
     return _within_limits([_named_block(block, source) for block in _blocks(text, source)], source)
 
 
@@ -147,12 +148,11 @@ def _folder(path: Path) -> list[PastedFile]:
     entries = list(filter(_is_table, _entries(path)))
     if not entries:
         raise BadInput(f"{path}: the folder holds no .csv, .tsv, .xlsx, .parquet, .json or .jsonl file")
-    _check_size(sum(entry.stat().st_size for entry in entries), str(path))
+    require_size(MOST_BYTES, sum(entry.stat().st_size for entry in entries), path)
     files, unpacked, rows = [], 0, 0
     for file in map(_table, entries):
-        _check_size(
-            unpacked := unpacked + sum(len(row.name) + len(row.value) for row in file.rows), str(path)
-        )
+        unpacked += sum(len(row.name) + len(row.value) for row in file.rows)
+        require_size(MOST_BYTES, unpacked, path)
         require_within(rows := rows + len(file.rows), MOST_ROWS, "rows", path)
         files.append(file)
     return _within_limits(files, str(path))
@@ -193,11 +193,6 @@ def _table(path: Path) -> PastedFile:
         lines.clear()
         table = tables.read_table(path, MOST_BYTES, recognise)
     return _file(path.stem, with_its_header(table), 1)
-
-
-def _check_size(size: int, source: str) -> None:
-    if size > MOST_BYTES:
-        raise BadInput(f"{source}: is over the limit of {MOST_BYTES // 1_000_000} MB")
 
 
 def _within_limits(files: list[PastedFile], source: str) -> list[PastedFile]:
