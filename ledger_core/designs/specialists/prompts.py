@@ -9,6 +9,7 @@ from ledger_core.designs.specialists.calls import plan_calls
 from ledger_core.designs.specialists.catalogue import Catalogue, matching_rows
 from ledger_core.designs.specialists.contract import DEFAULT, Contract
 from ledger_core.designs.specialists.questions import asking_for
+from ledger_core.designs.specialists.reuse import shared_length
 from ledger_core.errors import BadInput
 from ledger_core.rules.data import Dataset, Question
 from ledger_core.schema.contract import PlannedCall
@@ -101,20 +102,16 @@ class _OneSlot:
     def __init__(self, questions: int) -> None:
         self._width = marker_letters(questions)
         self._calls = 0
-        self._held: list[tuple[int, str]] = []
+        self._files: Sequence[int] = ()
+        self._segments: list[str] = []
 
     def marked(self, call: PlannedCall, segments: Sequence[str]) -> list[str]:
-        kept = []
-        for (held, segment), wanted in zip(self._held, call.files, strict=False):
-            if held != wanted:
-                break
-            kept.append(segment)
-        first_new, *others = segments[len(kept) :]
+        kept = shared_length(self._files, call.files)
+        first_new, *others = segments[kept:]
         marker = self._marker(self._calls - 1) if self._calls else ""
-        result = [*kept, marker + first_new, *others]
-        self._held = list(zip(call.files, result, strict=False))
+        self._files, self._segments = call.files, [*self._segments[:kept], marker + first_new, *others]
         self._calls += 1
-        return result
+        return self._segments
 
     def _marker(self, number: int) -> str:
         base = len(ascii_lowercase)

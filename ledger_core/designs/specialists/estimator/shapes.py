@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ledger_core.designs.specialists.calls import plan_calls
+from ledger_core.designs.specialists.reuse import shared_length
 from ledger_core.schema.contract import Stream
 from ledger_core.schema.events import Purpose
 from ledger_core.schema.plan import Arm
@@ -100,9 +101,7 @@ def _marked(calls: Iterator[PromptShape]) -> Iterator[tuple[PromptShape, SeenPar
     held: tuple[int, ...] = ()
     marked: list[bool] = []
     for call in calls:
-        kept = 0
-        while kept < min(len(held), len(call.files)) and held[kept] == call.files[kept]:
-            kept += 1
+        kept = shared_length(held, call.files)
         marked = [*marked[:kept], bool(held), False]
         yield call, SeenParts(bool(held), kept, "another", sum(marked[:kept]), sum(marked))
         held = call.files
