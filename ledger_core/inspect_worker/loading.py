@@ -4,7 +4,7 @@ import random
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,11 @@ def load(orders: Orders) -> tuple[list[LoadedArm], Loaded]:
 
 
 def _load(orders: Orders) -> tuple[list[LoadedArm], Loaded]:
-    with _in_the_checkout(orders.checkout) as top:
+    with _in_the_checkout(orders.checkout) if orders.checkout else nullcontext():
+        top = Path.cwd()
         arms = [_loaded(orders, arm) for arm in orders.arms]
         first = arms[0]
-        for arm in arms:
+        for arm in arms[1:]:
             _require_the_same_questions(first, arm)
         loaded = Loaded(
             outline=_outline(first),
@@ -91,7 +92,8 @@ def _task(orders: Orders, named: str, arm: ArmOrder) -> tuple[Model, Task]:
     internals.init_model_roles({_GRADER: get_model(orders.grader)} if orders.grader else {})
     task = _the_one_in(named, arm)
     if named == orders.task:
-        for key in sorted(arm.task_args.keys() - _arguments_of(task)):
+        # Inspect drops an argument that the task does not take, with only a warning.
+        for key in sorted(arm.task_args.keys() - internals.resolve_task_args(task)):
             raise BadInput(f"it takes no argument {key}, which is in the task_args of {arm.name}")
     task.config = task.config.merge(config)
     if task.model:  # The arm's takes its place, and its settings.
@@ -122,11 +124,6 @@ def _the_one_in(named: str, arm: ArmOrder) -> Task:
     return tasks[0]
 
 
-def _arguments_of(task: Task) -> set[str]:
-    """Those that it was made with. Inspect drops any other, with only a warning."""
-    return set(internals.resolve_task_args(task))
-
-
 @contextmanager
 def _seeded() -> Iterator[None]:
     """A dataset that shuffles its samples or their choices must come out the same at every load."""
@@ -155,14 +152,11 @@ def _require_the_same_questions(first: LoadedArm, arm: LoadedArm) -> None:
 
 
 @contextmanager
-def _in_the_checkout(checkout: CheckoutsCopy | None) -> Iterator[Path]:
-    """Gives the top of its copy. Afterwards the commit's modules can be imported under the same names."""
-    if checkout is None:
-        yield Path.cwd()
-        return
+def _in_the_checkout(checkout: CheckoutsCopy) -> Iterator[None]:
+    """Afterwards the commit's modules can be imported under the same names."""
     paths = [each.replace(checkout.commits_top, checkout.top) for each in sys.path]
     with chdir(checkout.start), patch.object(sys, "path", paths):
-        yield Path.cwd()
+        yield
     for name, module in list(sys.modules.items()):
         places = (vars(module).get("__file__"), *vars(module).get("__path__", ())) if module else ()
         if any(str(place).startswith(checkout.top) for place in places):

@@ -55,11 +55,9 @@ class InspectArms:
         make_private_folder(logs := _logs_of(session))
         with ExitStack() as stack:
             timeout = float(session.plan.run.timeout)
-            proxies = {id(each): each for each in endpoints}
-            started = {
-                key: stack.enter_context(closing(Proxy(each, timeout))) for key, each in proxies.items()
-            }
-            self._proxy, self._scorers_proxy = (started[id(each)] for each in endpoints)
+            self._proxy = self._scorers_proxy = stack.enter_context(closing(Proxy(endpoints[0], timeout)))
+            if endpoints[1] is not endpoints[0]:
+                self._scorers_proxy = stack.enter_context(closing(Proxy(endpoints[1], timeout)))
             self._start_workers(stack, code, endpoints, logs)
             self._require_the_frozen_samples()
             if not self._is_a_trial:

@@ -59,8 +59,7 @@ class Worker:
             env=copy.environment(_environment(endpoints)),
             start_new_session=True,
         )
-        self._listening = threading.Thread(target=self._listen, daemon=True)
-        self._listening.start()
+        threading.Thread(target=self._listen, daemon=True).start()
         if orders.checkout is None:  # Otherwise each is a path from the plan's folder, in either copy.
             task, questions = copy.command([orders.task, orders.questions])
             orders = orders.model_copy(update={"task": task, "questions": questions})
