@@ -19,7 +19,7 @@ from ledger_core.subprocess import KEY_PREFIX
 _Steps = tuple[str | int, ...]
 """The keys and positions that lead to a text of a plan."""
 
-_SHORTEST_KEY = 12
+SHORTEST_KEY = 12
 """What is shorter, such as EMPTY or ollama, is a placeholder, which a text may hold by chance."""
 _AS_JSON = ("params", "task_args")
 _INSTEAD = {
@@ -143,7 +143,7 @@ def _place(path: _Steps, keys: Mapping[str, str]) -> str:
 
 def _keys_in_the_environment() -> dict[str, str]:
     values = {name: value.strip() for name, value in os.environ.items()}
-    return {name: key for name, key in values.items() if len(key) >= _SHORTEST_KEY and _is_secret(name, key)}
+    return {name: key for name, key in values.items() if len(key) >= SHORTEST_KEY and _is_secret(name, key)}
 
 
 def _in_any_text(text: str, keys: Mapping[str, str]) -> Iterator[str]:

@@ -55,7 +55,8 @@ def graders_files(project: Project, grader: list[str], arms: Iterable[list[str]]
     # An agent's prompt may well speak of tests, and that does not make them its own.
     barred = (named | tests) - named_by_arms
     reached_by_arms, _ = mentions.reached(words_of_arms, named_by_arms, barred)
-    program = {name for name in named if name in project.subfolders or _is_its_program(name, project, grader)}
+    # In a line for a shell, each file that is named may be the program.
+    program = named & {*project.subfolders, *_named(project, [_program(grader)])}
 
     def files_in(tops: Collection[str]) -> frozenset[str]:
         return frozenset(name for name in project.files if _is_in(name, tops))
@@ -155,18 +156,12 @@ def _is_mentioned(entry: Path, text: bytes) -> bool:
     return re.search(rb"(?<![\w.-])(?:%s)" % b"|".join(forms), text, re.MULTILINE) is not None
 
 
-def _program(command: list[str]) -> str | None:
-    """The first word that is no interpreter, test runner or option."""
+def _program(command: list[str]) -> str:
+    """The first word that is no interpreter, test runner or option. Empty if there is none."""
     for word in command:
         if not (INTERPRETER.fullmatch(Path(word).name) or word in ("run", "pytest") or word.startswith("-")):
             return os.path.normpath(word)
-    return None
-
-
-def _is_its_program(name: str, project: Project, command: list[str]) -> bool:
-    """In a line for a shell, each file that is named may be one."""
-    program = _program(command)
-    return program is not None and name in _named(project, [program])
+    return ""
 
 
 def _named(project: Project, words: Iterable[str]) -> set[str]:

@@ -75,11 +75,12 @@ class Code:
                 f"{folder}, which held the plan of {plan.name}, is gone. If it was moved, go on with "
                 "`science-engine run PLAN`, or set experiment.folder: nothing is used up."
             )
-        self._is_old = standing is not None and standing.release in _FROZE_ONLY_NAMED_FILES
+        self.runs_in_place = standing is not None and standing.release in _FROZE_ONLY_NAMED_FILES
+        """The commands that an earlier release froze run in the plan's folder itself."""
         folders = cache(lambda: Folders(plan, folder, [*question_sets()]))
         self._project: Project | None = None
         """The checkout's, with the grader's files."""
-        if self._commands.keys() - {arm.name for arm in plan.arms if arm.git_ref} and not self._is_old:
+        if self._commands.keys() - {arm.name for arm in plan.arms if arm.git_ref} and not self.runs_in_place:
             self._project = self._frozen_project() or folders().in_the_checkout(self._commands)
         self.commits: dict[str, str] = {}
         """For each arm with a `git_ref`, the one that its files are from."""
@@ -104,11 +105,6 @@ class Code:
             self._fixed[_FOLDER] = listing.digest
             listing.note(listing.digest)
         self._fixed |= from_git
-
-    @property
-    def runs_in_place(self) -> bool:
-        """The commands that an earlier release froze run in the plan's folder itself."""
-        return self._is_old
 
     def folder_of(self, arm: str) -> ArmsFolder:
         """What it runs from, as it is frozen. `Copy(folder.project)` puts that on a disk."""
@@ -146,7 +142,7 @@ class Code:
         paths = [Path(given)] if isinstance(given, str | Path) else [*map(Path, given)]
         is_first = self._standing is not None and self._standing.release == FIRST_RELEASE
         by_item = {_SCRIPT: code_files(paths, python_only=is_first)}
-        if not self._is_old:
+        if not self.runs_in_place:
             # Another script has other imports, and its own refusal says more.
             is_same_script = self._frozen(_SCRIPT) == (digest_of(by_item[_SCRIPT]) if paths else None)
             scripts = {file for _, file in by_item[_SCRIPT]} | named

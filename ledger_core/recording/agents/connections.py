@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from ledger_core.inputs.project import TEMPORARY_PREFIX
 from ledger_core.recording.agents.sockets import Address, Family, is_listened_on
@@ -23,8 +24,8 @@ _SECONDS_TO_DIE = 0.1
 
 
 class CommandsConnections:
-    def __init__(self, watch: Watch, *, notes_code: bool, notes_reads_in: Path | None = None) -> None:
-        self._watch, self._family = watch, Family()
+    def __init__(self, watch: Watch, *, notes_code: bool, notes_reads_in: Path | None) -> None:
+        self._watch, self.family = watch, Family()
         self._temporary = tempfile.TemporaryDirectory(prefix=f"{TEMPORARY_PREFIX}hooks-")
         self._folder = Path(self._temporary.name)
         # Copied, since the hooks write beside themselves, and our own folder may lie in the project.
@@ -43,9 +44,6 @@ class CommandsConnections:
             "NODE_OPTIONS": " ".join(filter(None, (for_node, variables.get("NODE_OPTIONS")))),
         }
 
-    def look(self, process: int) -> None:
-        self._family.look(process)
-
     def unexpected(self) -> list[str]:
         """Once the command is over: each host and port that it should not have reached."""
         names, own_ports, reached = defaultdict[str, set[str]](set), set[int](), set[Address]()
@@ -56,7 +54,7 @@ class CommandsConnections:
                 own_ports.add(int(detail))
             elif what == "connect" and detail.isdecimal():
                 reached.add((plain_address(host), int(detail)))
-        sockets = self._family.sockets.values()
+        sockets = self.family.sockets.values()
         own_ports |= {each.port for each in sockets if not each.peer}
         outgoing = (each.peer for each in sockets if each.peer and each.port not in own_ports)
         reached |= {(plain_address(ip), port) for ip, port in outgoing}
@@ -66,12 +64,12 @@ class CommandsConnections:
             if not self._is_expected(ip, port, names[ip], own_ports)
         ]
 
-    def files_run(self) -> Iterator[str]:
-        """The same hooks note each file of Python or JavaScript that is of no installed package."""
-        return self._files("ran")
-
-    def files_read(self) -> Iterator[str]:
-        return self._files("read")
+    def files(self, how: Literal["ran", "read"]) -> Iterator[str]:
+        """The same hooks note each file of no installed package that Python or Node uses."""
+        for what, _, path in self._noted():
+            if what == how:
+                with suppress(ValueError):
+                    yield os.fsdecode(bytes.fromhex(path))
 
     def close(self) -> None:
         with suppress(OSError):
@@ -83,11 +81,6 @@ class CommandsConnections:
         if self._watch.may_be_reached(ip, port, names):
             return True
         return is_this_machine(ip) and (port in own_ports or _died_with_the_command(port))
-
-    def _files(self, how: str) -> Iterator[str]:
-        for what, _, path in self._noted():
-            with suppress(ValueError):
-                yield from [os.fsdecode(bytes.fromhex(path))] if what == how else []
 
     def _noted(self) -> Iterator[list[str]]:
         with suppress(OSError), (self._folder / "seen").open(encoding="utf-8", errors="replace") as seen:

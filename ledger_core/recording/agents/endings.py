@@ -58,13 +58,11 @@ def _stem(name: str) -> str:
 def _stated_in(line: str) -> str | None:
     """What looks meant as a score, and is none, must not be taken for a pass."""
     called = _CALLED_A_SCORE.fullmatch(line[:500])
-    stated = _SCORE.fullmatch(called[1] if called else line)
-    if not (called or stated or line.lower() in ("nan", "inf")):
-        return None
-    figure, percent, out_of = (
-        (each and each.replace(",", ".") for each in stated.groups()) if stated else [None] * 3
-    )
-    whole = Fraction(100 if percent else out_of or 1)
-    if figure is None or not whole or not 0 <= Fraction(figure) <= whole:
+    if stated := _SCORE.fullmatch(called[1] if called else line):
+        figure, percent, out_of = (each.replace(",", ".") for each in stated.groups(""))
+        whole = Fraction(100 if percent else out_of or 1)
+        if whole and 0 <= Fraction(figure) <= whole:
+            return as_score(Fraction(figure) / whole)
+    if called or stated or line.lower() in ("nan", "inf"):
         raise CommandFailed(f"its last line, {line[:80]}, is no score from 0 to 1")
-    return as_score(Fraction(figure) / whole)
+    return None

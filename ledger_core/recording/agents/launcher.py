@@ -38,7 +38,7 @@ class Launcher:
     """Thread-safe."""
 
     def __init__(self, session: Session, code: Code, questions: Sequence[Question]) -> None:
-        self._session, self._code, self._moves, self._questions = session, code, code.moves, questions
+        self._session, self._code, self._questions = session, code, questions
         folders = {arm.name: code.folder_of(arm.name) for arm in session.plan.arms}
         copies = {folder: Copies(folder.project) for folder in folders.values()}
         self._copies = {arm: copies[folder] for arm, folder in folders.items()}
@@ -57,7 +57,7 @@ class Launcher:
         def ready(copy: Copy | None) -> Launch:
             launch = self._in(copy, turn, command, variables)
             environment = connections.environment(launch.environment)
-            return launch._replace(environment=environment, look=connections.look, again=again)
+            return launch._replace(environment=environment, look=connections.family.look, again=again)
 
         def again(status: int, failure: Exception) -> Launch | None:
             """It is given the replies that it has had, so nothing is paid for twice."""
@@ -72,10 +72,9 @@ class Launcher:
 
         with self._pausing_for_the_machine(turn), ExitStack() as stack:
             lent = None if self._code.runs_in_place else self._copy_of(turn)
-            notes_code = bool(lent and self._strays.repository)
             connections = CommandsConnections(
                 self._session.traffic,
-                notes_code=notes_code,
+                notes_code=bool(lent and self._strays.repository),
                 notes_reads_in=self._strays.gated if lent else None,
             )
             stack.callback(connections.close)
@@ -109,7 +108,7 @@ class Launcher:
         return pause is not None and (status in _BY_SIGTERM or pause == interrupted("SIGTERM"))
 
     def _in(self, copy: Copy | None, turn: Turn, command: list[str], variables: dict[str, str]) -> Launch:
-        words, folder = self._moves.command(command), self._moves.folder
+        words, folder = self._code.moves.command(command), self._code.moves.folder
         if copy:
             words, folder, variables = copy.command(words), copy.start, copy.environment(variables)
         of_the_answer = {
@@ -157,7 +156,7 @@ class Launcher:
     def _note_connections(self, turn: Turn, connections: CommandsConnections) -> None:
         for address in connections.unexpected():
             self._session.note_a_connection(turn, address)
-        self._strays.look_among(turn, connections.files_run(), connections.files_read())
+        self._strays.look_among(turn, connections.files("ran"), connections.files("read"))
 
 
 def _words_of(error: OSError) -> str:

@@ -28,8 +28,6 @@ class Moves:
     def command(self, words: Sequence[str]) -> list[str]:
         return [
             re.sub(r"""[^\s='"<>|;&()]+""", lambda piece: self.path(piece[0]), self.path(word))
-            if self.former
-            else word
             for word in words
         ]
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
+from ledger_core.inputs.credentials import SHORTEST_KEY
 from ledger_core.subprocess import environment_for_others
 from ledger_core.wire.registry import PROVIDERS
 
@@ -39,8 +40,6 @@ _NAME_OF_A_KEY = re.compile(
     rf"|{'|'.join(_WHOLE_NAMES.split())}",
     re.IGNORECASE,
 )
-_SHORTEST_KEY = 12
-"""What is shorter, such as EMPTY or ollama, is a placeholder, which another variable may hold by chance."""
 
 
 def led_to(url_of: Callable[[str], str], *runs_keys: str | None) -> dict[str, str]:
@@ -62,7 +61,7 @@ def led_to(url_of: Callable[[str], str], *runs_keys: str | None) -> dict[str, st
 def without_keys(variables: Mapping[str, str], *runs_keys: str | None) -> dict[str, str]:
     """Where a client would insist on a key, it finds the stand-in. A false token would do harm, so goes."""
     named = {name: value.strip() for name, value in variables.items() if _NAME_OF_A_KEY.fullmatch(name)}
-    keys = [key for key in (*named.values(), *runs_keys) if key and len(key) >= _SHORTEST_KEY]
+    keys = [key for key in (*named.values(), *runs_keys) if key and len(key) >= SHORTEST_KEY]
     kept = {}
     for name, value in variables.items():
         if name not in named and not any(key in value for key in keys):
