@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import product
 
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import comparison_of
 from ledger_core.rules.comparison import Comparison
 from ledger_core.rules.labels import Scored, bearing_on, worst_of
 from ledger_core.rules.versions import TODAY, VERSIONS
@@ -36,7 +37,7 @@ def undecided_by_cuts(view: ExperimentView, arm: str) -> dict[str, int]:
     )
     if 2 * cut.total() <= sum(view.arms[name].totals.unanswered for name in involved):
         return {}
-    arms = view.run.fold.comparison(TODAY)
+    arms = comparison_of(view.run)
     lacking = [name for name in involved if view.arms[name].totals.unanswered]
     # The candidate's are all right or all wrong, and so are the other arms'.
     fillings = {

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from math import ceil
 from statistics import median
@@ -13,7 +13,7 @@ from typing import get_args
 from ledger_core import designs
 from ledger_core.audit.run import RunAudit
 from ledger_core.rules.accounts import Account
-from ledger_core.rules.comparison import places_by_tag
+from ledger_core.rules.comparison import Comparison, places_by_tag
 from ledger_core.rules.costs import UNITS, Cell, ChargedCall
 from ledger_core.rules.state import Answer
 from ledger_core.rules.versions import TODAY
@@ -84,6 +84,12 @@ class ArmView:
 def cost_checks(plan: Plan) -> list[CrossingCheck | CostCheck]:
     """Those that claim an arm is cheaper."""
     return [*plan.rule.crossing, *plan.rule.cost]
+
+
+@lru_cache(maxsize=1)
+def comparison_of(run: RunAudit) -> Comparison:
+    """Of a run that has ended. Kept, since each category and each candidate of a decision may ask for it."""
+    return run.fold.comparison(run.fold.rule_version)
 
 
 def arm_view(run: RunAudit, arm: Arm, account: Account) -> ArmView:

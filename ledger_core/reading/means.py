@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ledger_core.audit.run import RunAudit
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import comparison_of
 from ledger_core.rules import dirichlet
 from ledger_core.rules.comparison import Comparison
 from ledger_core.rules.costs import UNITS
@@ -65,7 +66,7 @@ def means(view: ExperimentView) -> dict[str, ArmMeans]:
 @lru_cache(maxsize=1024)
 def _intervals(run: RunAudit, measure: Measure) -> dict[str, tuple[Ends, Ends | None, Ends | None]]:
     """Kept, since a page draws a finished run again and again."""
-    arms = run.fold.comparison(run.fold.rule_version)
+    arms = comparison_of(run)
     return {
         name: (_of_score(arms, name), _of_cost(arms, name, measure), _of_cost(arms, name, "time"))
         for name in arms.accounts

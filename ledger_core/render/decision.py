@@ -10,7 +10,7 @@ from ledger_core.reading.experiment import ExperimentView
 from ledger_core.reading.figures import ArmView
 from ledger_core.reading.ledgers import Runs
 from ledger_core.render.advice import held_to_one_slot, what_follows
-from ledger_core.render.forest import Facts, Leads, categories, forest
+from ledger_core.render.forest import Facts, categories, forest, lead, lead_in_words
 from ledger_core.render.series import series
 from ledger_core.schema.rule import Measure
 from ledger_core.wording.figures import MEASURES, counted, listed, percent, three_figures
@@ -140,14 +140,14 @@ def _score(view: ExperimentView, arm: ArmView) -> str:
 
 def _lead(view: ExperimentView, arm: str) -> str:
     """Over its baseline; or, if it has several, over the one that it does worst against."""
-    rule, leads = view.plan.rule, Leads(view)
+    rule = view.plan.rule
     margins = {check.baseline: "0" for check in rule.comparisons if check.arm == arm}
     margins |= {check.baseline: check.margin for check in rule.quality if check.arm == arm}
     if not margins:
         return ""
-    baseline = min(margins, key=lambda name: leads.of(arm, name))
+    baseline = min(margins, key=lambda name: lead(view, arm, name))
     has_one = len({check.baseline for check in rule.comparisons}) == 1
-    return leads.in_words(arm, baseline, margins[baseline]) + ("" if has_one else f" on {baseline}")
+    return lead_in_words(view, arm, baseline, margins[baseline]) + ("" if has_one else f" on {baseline}")
 
 
 def _obstacles(view: ExperimentView) -> list[Facts]:

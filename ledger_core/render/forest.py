@@ -7,6 +7,7 @@ from typing import Any
 
 from ledger_core.audit.run import RunAudit
 from ledger_core.reading.experiment import ExperimentView
+from ledger_core.reading.figures import comparison_of
 from ledger_core.rules.checks import quality_among
 from ledger_core.rules.comparison import places_by_tag
 from ledger_core.schema.findings import CheckResult, Interval, Outcome, PairedTable
@@ -22,31 +23,29 @@ _PADDING = Fraction(6, 100)
 Facts = dict[str, Any]
 
 
-class Leads:
+def lead(view: ExperimentView, arm: str, baseline: str, among: Sequence[int] | None = None) -> Fraction:
     """By how much one arm's mean score is above another's, with missing answers counted against it."""
+    ours, theirs = view.arms[arm].least_scores, view.arms[baseline].most_scores
+    places = range(len(ours)) if among is None else among
+    return Fraction(sum(ours[place] - theirs[place] for place in places), len(places))
 
-    def __init__(self, view: ExperimentView) -> None:
-        self._arms = view.arms
 
-    def of(self, arm: str, baseline: str, among: Sequence[int] | None = None) -> Fraction:
-        ours, theirs = self._arms[arm].least_scores, self._arms[baseline].most_scores
-        places = range(len(ours)) if among is None else among
-        return Fraction(sum(ours[place] - theirs[place] for place in places), len(places))
-
-    def in_words(self, arm: str, baseline: str, margin: str = "0", among: Sequence[int] | None = None) -> str:
-        both = (self._arms[name] for name in (arm, baseline))
-        places = range(len(self._arms[arm].least_scores)) if among is None else among
-        is_filled = any(each.least_scores[n] != each.most_scores[n] for each in both for n in places)
-        lead = self.of(arm, baseline, among)
-        shown = points(lead, margin) if among is None else _points(lead, margin)
-        return "≥ " * is_filled + (shown if lead else "0.0")
+def lead_in_words(
+    view: ExperimentView, arm: str, baseline: str, margin: str, among: Sequence[int] | None = None
+) -> str:
+    both = (view.arms[name] for name in (arm, baseline))
+    places = range(len(view.arms[arm].least_scores)) if among is None else among
+    is_filled = any(each.least_scores[n] != each.most_scores[n] for each in both for n in places)
+    share = lead(view, arm, baseline, among)
+    shown = points(share, margin) if among is None else _points(share, margin)
+    return "≥ " * is_filled + (shown if share else "0.0")
 
 
 def forest(view: ExperimentView) -> Facts | None:
     """A place is in per cent of the plot's width. None unless a check on quality was scored."""
     if not (scored := _scored(view)):
         return None
-    leads, checks = Leads(view), [check for check, _ in scored]
+    checks = [check for check, _ in scored]
     bars = sorted({bar for check in checks for bar in _bars(check)})
     ends = [Fraction(end) for _, result in scored for end in (_ends(result).lower, _ends(result).upper)]
     low, *_, high = sorted([Fraction(0), *bars, *ends])
@@ -63,7 +62,7 @@ def forest(view: ExperimentView) -> Facts | None:
             "interval": _span(_ends(result), check.margin),
             "lower": place(_ends(result).lower),
             "upper": place(_ends(result).upper),
-            "estimate": place(leads.of(check.arm, check.baseline)),
+            "estimate": place(lead(view, check.arm, check.baseline)),
             "margins": [place(bar) for bar in _bars(check)],
         }
         for check, result in scored
@@ -84,7 +83,7 @@ def categories(view: ExperimentView) -> Facts | None:
     checks = [check for check, _ in _scored(view)]
     if len(tagged) < 2 or not checks:
         return None
-    leads, is_upright = Leads(view), len(checks) <= _MOST_COLUMNS
+    is_upright = len(checks) <= _MOST_COLUMNS
     ruled = {
         (check.arm, check.baseline, tag): (check.margin, found)
         for check, result in view.checks
@@ -94,17 +93,16 @@ def categories(view: ExperimentView) -> Facts | None:
     failed = {tag for (_, _, tag), (_, found) in ruled.items() if found.outcome == "fail"}
 
     def weakness(tag: str | None) -> tuple[bool, Fraction]:
-        return tag not in failed, min(leads.of(each.arm, each.baseline, tagged[tag]) for each in checks)
+        return tag not in failed, min(lead(view, each.arm, each.baseline, tagged[tag]) for each in checks)
 
     def cell(check: QualityCheck, tag: str | None) -> Facts:
         outcome: Outcome | None = None
         if known := ruled.get((check.arm, check.baseline, tag)):
             margin, outcome, interval = known[0], known[1].outcome, known[1].interval
         else:
-            margin, interval = "0", _described(view.run, checks.index(check), tag)
-        lead = leads.in_words(check.arm, check.baseline, margin, tagged[tag])
+            margin, interval = "0", _described(view.run, checks.index(check), tuple(tagged[tag]))
         return {
-            "lead": lead,
+            "lead": lead_in_words(view, check.arm, check.baseline, margin, tagged[tag]),
             "interval": _span(interval, margin),
             "outcome": outcome,
             "mark": _MARKS.get(outcome, ""),
@@ -131,10 +129,9 @@ def categories(view: ExperimentView) -> Facts | None:
 
 
 @lru_cache(maxsize=256)
-def _described(run: RunAudit, place: int, tag: str | None) -> Interval:
-    """As a check on that tag would find it. Kept, since a page draws a finished run again and again."""
-    arms = run.fold.comparison(run.fold.rule_version)
-    return quality_among(arms.tagged[tag], run.plan.rule.quality[place], arms).interval
+def _described(run: RunAudit, place: int, among: tuple[int, ...]) -> Interval:
+    """As a check on those questions would find it. Kept, since a page draws a run again and again."""
+    return quality_among(among, run.plan.rule.quality[place], comparison_of(run)).interval
 
 
 def _scored(view: ExperimentView) -> list[tuple[QualityCheck, CheckResult]]:
