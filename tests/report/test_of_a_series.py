@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ledger_core import Ledger
+from ledger_core import Ledger, Question
 from ledger_core.render.report import writing
 from tests.report.files import Shown, edited, everything_in, members, repacked
 from tests.report.forging import drawn_again
@@ -60,6 +60,14 @@ def test_it_speaks_of_the_runs_up_to_its_own(command, history, written):
     again = file.with_name("again.html")
     assert command("report", "gate", file, "--html", again).status == 0
     assert again.read_bytes() == file.read_bytes()
+
+
+def test_the_markdown_with_private_tags_does_not_say_that_it_stops_at_its_own_run(command, history):
+    questions = [Question(*each, tags=(("odd", "even")[n % 2],)) for n, each in enumerate(sums(20))]
+    first, later = (history.run(publish_texts=False, questions=questions) for _ in range(2))
+    told = command("report", first, history.events, "--markdown").out
+    assert "| odd (n=10) |" in told and later in told
+    assert "The series gate: 2 runs" in told
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ledger_core.audit.private import openable
+from ledger_core.audit.texts import Texts
 from ledger_core.chain.folder import forks_of, line_files
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.reading.broken import sign_of_an_attempt
@@ -18,6 +19,7 @@ from ledger_core.reading.withheld import why_not_alone
 from ledger_core.render import facts
 from ledger_core.render.report import container, layout
 from ledger_core.render.report.sentences import Sentences
+from ledger_core.schema.privacy import with_named_tags
 from ledger_core.store.private import TO_MERGE, Lookup
 
 Folders = Iterable[tuple[str, Path]]
@@ -104,11 +106,10 @@ class Draft:
     """Why each ledger fails that was left out, since nothing in it suggests an attempt."""
 
     def reading(self, texts: Carried) -> ExperimentView:
-        """Its view with these private texts open."""
-        if not texts:
-            return self.view
-        opened = LedgerSet(self.copies.path, only=self.view.id, carried=texts).refresh().find(self.view.id)
-        return replace(opened, series=self.view.series)
+        """Its view for the Markdown, with the tags named by these texts. No figure depends on their names."""
+        view = self.view
+        opened = Texts(view.fetch, lambda digest: texts[digest].text if digest in texts else None)
+        return replace(view, data=view.data and with_named_tags(view.data, opened.read))
 
     def write(self, texts: Carried, *, whole: bool = False) -> WrittenReport:
         """Once only, since it cuts the copies down to what the file carries."""
