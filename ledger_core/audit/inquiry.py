@@ -5,17 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ledger_core.audit.freeze import Freeze
-from ledger_core.audit.texts import Texts
+from ledger_core.audit.texts import OutOfReach, Texts
 from ledger_core.errors import LedgerError
 from ledger_core.rules.data import Question, blobs_in, question_of
 from ledger_core.rules.versions import Version
 from ledger_core.schema.events import RequestText
 from ledger_core.schema.fields import Private, Text
 from ledger_core.wording.faults import with_repeats
-
-
-class _OutOfReach(Exception):
-    pass
 
 
 class Disagreements:
@@ -57,21 +53,16 @@ class Inquiry:
     def question(self, number: int | None) -> Question | None:
         """None if any of it is out of reach."""
         try:
-            return question_of(self.freeze.question(number), self._required, self._blob)
-        except _OutOfReach:
+            return question_of(self.freeze.question(number), self.texts.required, self._blob)
+        except OutOfReach:
             return None
         except LedgerError:
             self.disagree("question", f"Question {number} is malformed, or names a file that the data lacks.")
             return None
-
-    def _required(self, text: Text) -> str:
-        if (found := self.texts.read(text)) is None:
-            raise _OutOfReach
-        return found
 
     def _blob(self, digest: str) -> bytes:
         return self._blobs[digest]
 
     @cached_property
     def _blobs(self) -> dict[str, bytes]:
-        return blobs_in(map(self._required, self.freeze.data.blobs))
+        return blobs_in(map(self.texts.required, self.freeze.data.blobs))

@@ -27,6 +27,10 @@ AtHand = Callable[[str], str | None]
 _Kept = tuple[Fetch, dict[str, int], dict[str, int]]
 
 
+class OutOfReach(Exception):
+    pass
+
+
 class Texts:
     def __init__(self, fetch: Fetch, at_hand: AtHand | None = None) -> None:
         self._fetch, self._at_hand = fetch, at_hand
@@ -83,6 +87,11 @@ class Texts:
                 return None
             pieces.append(piece)
         return "".join(pieces)
+
+    def required(self, text: Text) -> str:
+        if (found := self.read(text)) is None:
+            raise OutOfReach
+        return found
 
     def request_at(self, seq: int) -> str | None:
         return self.request(seq, self._parts_at(seq))

@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ledger_core.audit.texts import OutOfReach
 from ledger_core.designs.prompts import system_file_in
 from ledger_core.reading import tables
 from ledger_core.reading.experiment import Caution, ExperimentView
@@ -15,7 +16,7 @@ from ledger_core.rules.data import Dataset, dataset_of
 from ledger_core.schema.codec import parse
 from ledger_core.schema.contract import code_items
 from ledger_core.schema.events import CallStarted
-from ledger_core.schema.fields import Label, Text
+from ledger_core.schema.fields import Label
 from ledger_core.schema.plan import Plan
 from ledger_core.wire.documents import json_object
 
@@ -169,12 +170,7 @@ def _system_files(view: ExperimentView) -> dict[str, str]:
 
 
 def _dataset(view: ExperimentView) -> Dataset | None:
-    def read(text: Text) -> str:
-        if (found := view.texts.read(text)) is None:
-            raise LookupError
-        return found
-
     try:
-        return dataset_of(view.data, read) if view.data else None
-    except LookupError:
+        return dataset_of(view.data, view.texts.required) if view.data else None
+    except OutOfReach:
         return None
