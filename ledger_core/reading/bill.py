@@ -35,12 +35,13 @@ class Bill:
         return sum(self.parts.values(), Fraction(0))
 
 
-def total_in_words(bill: Bill, plan: Plan) -> str:
+def total_in_words(plan: Plan, *bills: Bill) -> str:
     """Such as “3.34 USD”, or without prices “12,400 tokens”."""
-    total = counted(bill.tokens, "token")
+    total = counted(sum(bill.tokens for bill in bills), "token")
     if plan.prices:
-        total = f"{three_figures(bill.amount)} {plan.currency or 'at the plan’s prices'}"
-    return f"at least {total}" if bill.uncounted or bill.unpriced else total
+        amount = sum(bill.amount for bill in bills)
+        total = f"{three_figures(amount)} {plan.currency or 'at the plan’s prices'}"
+    return f"at least {total}" if any(bill.uncounted or bill.unpriced for bill in bills) else total
 
 
 class _Outside(NamedTuple):
@@ -58,8 +59,7 @@ class Spending:
         self._outside: dict[int, _Outside] = {}
         self._rehearsal: e.RehearsalStarted | None = None
         self._is_running = False
-        self._models: dict[int, str] = {}
-        self._surcharged: list[tuple[str, e.CallFinished]] = []
+        self._surcharged: dict[int, e.CallFinished] = {}
 
     def apply(self, seq: int, data: e.EventData) -> None:
         match data:
@@ -69,18 +69,13 @@ class Spending:
                 self._rehearsal = data
             case e.RehearsalEnded():
                 self._rehearsal = None
-            case e.CallStarted() if self._is_running:
-                self._models[seq] = data.model
-            case e.CallStarted():
-                self._outside[seq] = _Outside(
-                    self._payer(data), data.model, self._rehearsal.plan if self._rehearsal else None
-                )
+            case e.CallStarted() if not self._is_running:
+                rehearsed = self._rehearsal.plan if self._rehearsal else None
+                self._outside[seq] = _Outside(self._payer(data), data.model, rehearsed)
             case e.CallFinished() if data.call in self._outside:
                 self._outside[data.call] = self._outside[data.call]._replace(counts=_without_texts(data))
-            case e.CallFinished():
-                model = self._models.pop(data.call, "")
-                if data.surcharges or data.cache_write_tokens:
-                    self._surcharged.append((model, _without_texts(data)))
+            case e.CallFinished() if data.surcharges or data.cache_write_tokens:
+                self._surcharged[data.call] = _without_texts(data)
             case e.CallFailed() if data.outcome == "refused" and data.status not in FAILED_OUTRIGHT:
                 self._outside.pop(data.call, None)
 
@@ -105,11 +100,12 @@ class Spending:
 
     def _priced(self, plan: Plan, finished: Iterable[ChargedCall]) -> Iterator[tuple[Payer, int, bool]]:
         """For each call: who it was for, its scaled price, and whether that is all of it."""
-        rates = Rates(plan)
-        in_part = {counts.call for model, counts in self._surcharged if rates.unpriced(model, counts)}
-        price_of = cache(plan.price_of)
+        rates, price_of = Rates(plan), cache(plan.price_of)
         for call in finished:
-            is_whole = price_of(call.model) is not None and call.seq not in in_part
+            counts = self._surcharged.get(call.seq)
+            is_whole = price_of(call.model) is not None and not (
+                counts and rates.unpriced(call.model, counts)
+            )
             yield _IN_A_RUN.get(call.purpose, "arms"), call.scaled_price, is_whole
         for payer, model, tried, counts in self._outside.values():
             if counts:

@@ -175,7 +175,7 @@ def _bill(view: ExperimentView) -> Iterator[str]:
         yield f"{_day(view)} with {counted(view.questions, 'question')}{samples}."
     if not (bill.calls or bill.uncounted):
         return
-    total = f"The whole bill {'was' if view.ended else 'so far is'} {total_in_words(bill, plan)}"
+    total = f"The whole bill {'was' if view.ended else 'so far is'} {total_in_words(plan, bill)}"
     parts = [
         f"{three_figures(bill.parts[who])} for {name}" for who, name in _PAYERS.items() if bill.parts.get(who)
     ]

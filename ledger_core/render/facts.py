@@ -62,7 +62,7 @@ def listed(view: ExperimentView, now: datetime | None = None) -> Facts:
         "follows": what_follows(view),
         "has_isolation_check": bool(view.plan.rule.isolation),
         "no_isolation_check": view.plan.rule.no_isolation_check,
-        "cost": total_in_words(view.bill, view.plan),
+        "cost": total_in_words(view.plan, view.bill),
         "bill": {"calls": view.bill.calls, "uncounted": view.bill.uncounted},
         "links": [asdict(link) for link in view.links],
         "request": view.request and asdict(view.request),

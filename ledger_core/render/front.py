@@ -4,9 +4,8 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from fractions import Fraction
 
-from ledger_core.reading.bill import Bill, Payer, total_in_words
+from ledger_core.reading.bill import total_in_words
 from ledger_core.reading.experiment import ExperimentView, SeriesView
 from ledger_core.reading.ledger import LedgerView
 from ledger_core.reading.shipped import ShownLedgers
@@ -113,19 +112,5 @@ def _totals(experiments: Sequence[ExperimentView]) -> Iterator[Facts]:
             plan = view.plan
             by_unit[(plan.currency or repr(plan.prices)) if plan.prices else None].append(view)
     for unit, views in sorted(by_unit.items(), key=lambda each: (each[0] is None, each[0])):
-        total = total_in_words(_sum([view.bill for view in views]), views[0].plan)
+        total = total_in_words(views[0].plan, *(view.bill for view in views))
         yield {"total": total, "is_priced": unit is not None}
-
-
-def _sum(bills: Sequence[Bill]) -> Bill:
-    parts: dict[Payer, Fraction] = defaultdict(Fraction)
-    for bill in bills:
-        for payer, amount in bill.parts.items():
-            parts[payer] += amount
-    return Bill(
-        calls=sum(bill.calls for bill in bills),
-        tokens=sum(bill.tokens for bill in bills),
-        parts=parts,
-        uncounted=sum(bill.uncounted for bill in bills),
-        unpriced=sum(bill.unpriced for bill in bills),
-    )
