@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ledger_core.audit.run import RunAudit
 from ledger_core.rules.faults.identity import unhashed
+from ledger_core.wording.figures import counted
 
 
 def checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
@@ -95,4 +96,4 @@ def not_checked(run: RunAudit, *, timestamped: bool) -> Iterator[str]:
 def _counted(*rows: tuple[int, str, str]) -> Iterator[str]:
     for count, sentence, noun in rows:
         if count:
-            yield f"{sentence} ({count:,} {noun}{'s' * (count != 1)})."
+            yield f"{sentence} ({counted(count, noun)})."

@@ -16,18 +16,14 @@ from ledger_core.schema.privacy import unveiled
 def latest_rehearsal(plan: Plan, folder: Path) -> Rehearsed | None:
     """The last in which the rule's arms all answered two questions or more, so never a trial call."""
     with LedgerSet(folder, only=plan.name, private=True) as ledgers:
-        return _latest(plan, ledgers.refresh())
-
-
-def _latest(plan: Plan, ledgers: LedgerSet) -> Rehearsed | None:
-    if all(view.name != plan.name for view in ledgers.chosen(None)):
-        return None
-    view = ledgers.find(plan.name)
-    compared = {*plan.rule.candidates, *(check.baseline for check in plan.rule.comparisons)}
-    newest_first = (
-        _rehearsed(view, each, plan) for each in reversed(view.rehearsals) if not each.start.is_a_trial
-    )
-    return next((each for each in newest_first if len(each.answered_by(compared)) > 1), None)
+        if all(view.name != plan.name for view in ledgers.refresh().chosen(None)):
+            return None
+        view = ledgers.find(plan.name)
+        compared = {*plan.rule.candidates, *(check.baseline for check in plan.rule.comparisons)}
+        newest_first = (
+            _rehearsed(view, each, plan) for each in reversed(view.rehearsals) if not each.start.is_a_trial
+        )
+        return next((each for each in newest_first if len(each.answered_by(compared)) > 1), None)
 
 
 def _rehearsed(view: ExperimentView, rehearsal: Rehearsal, today: Plan) -> Rehearsed:

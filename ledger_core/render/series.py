@@ -40,7 +40,7 @@ def series(view: ExperimentView, runs_drawn: Runs) -> Facts | None:
             "is_this_one": place == own,
             "is_folded": not brief.earlier <= drawn.earlier + place < brief.earlier + len(brief.runs),
             "follows_a_change": any(changed.get(run.id, ())),
-            "remark": " ".join(_remarks(run, drawn.runs[place - 1], changed.get(run.id))),
+            "remark": " ".join(_remarks(run, changed.get(run.id))),
             "arms": [_arm(run, name, each, len(costs) > 1) for name, each in figures[place].items()],
         }
         for place, run in enumerate(drawn.runs)
@@ -124,7 +124,7 @@ def _cell(mean: Mean | None, unit: str) -> Facts:
     }
 
 
-def _remarks(run: SeriesEntry, last: SeriesEntry, changed: Changes | None) -> Iterator[str]:
+def _remarks(run: SeriesEntry, changed: Changes | None) -> Iterator[str]:
     if run.gap:
         yield _GAPS[run.gap]
     if changed and changed.certain:
