@@ -44,25 +44,20 @@ class CallAudit:
         self._check_model_and_salt(seq, data, request)
         if data.purpose in ("judge", "warm") and data.repeats is not None and data.repeats < seq:
             earlier = self._inquiry.texts.request_at(data.repeats)
-            if earlier is not None and (json_object(earlier) or {}).get("messages") != request.get(
-                "messages"
-            ):
+            messages = request.get("messages")
+            if earlier is not None and (json_object(earlier) or {}).get("messages") != messages:
                 self._disagree("warm", f"The call at event {seq} warms the cache with a new prompt.")
         limit = format_named(data.wire).token_limit(request)
         if limit != data.token_limit:  # A call that was journalled by hand has no known format.
             limit = token_limit_in(request)
         size = {"characters": len(raw), "token_limit": limit}
-        return self._held_to(
-            size, data, f"The request at event {seq} has another size or token limit"
-        ), request
+        data = self._held_to(size, data, f"The request at event {seq} has another size or token limit")
+        return data, request
 
     def finished(self, seq: int, call: ChargedCall, data: CallFinished) -> tuple[CallFinished, Reply | None]:
         """The event with the counts that are to be charged, and the reply if it can be read."""
-        raw, wire, contract = (
-            self._inquiry.read(data.reply, seq),
-            format_named(data.wire),
-            self._contracts[call.arm],
-        )
+        raw = self._inquiry.read(data.reply, seq)
+        wire, contract = format_named(data.wire), self._contracts[call.arm]
         request, reply = self._asked_for.pop(call.seq, None), None if raw is None else wire.reply(raw)
         if raw is not None and reply and not reply.usage and data.wire != FIRST_WIRE:
             wire = format_of_reply(raw)  # To name another format must not hide its counts.
@@ -88,9 +83,8 @@ class CallAudit:
         self._asked_for.pop(call.seq, None)
         if data.reply is not None and self._inquiry.texts.dangles(data.reply, seq):
             self._inquiry.admit(data.reply, seq)
-        raw = (
-            None if data.reply is None else self._inquiry.texts.read(data.reply)
-        )  # It may always be private.
+        # It may always be private.
+        raw = None if data.reply is None else self._inquiry.texts.read(data.reply)
         reply = None if raw is None else format_named(call.wire).reply(raw)
         if data.reply is not None and raw is None:
             is_never_shown = self._plan.publish_texts or self._inquiry.freeze.version >= 3

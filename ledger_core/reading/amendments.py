@@ -33,10 +33,8 @@ def amended(view: ExperimentView) -> Iterator[str]:
 def _briefly(was: _Values, now: _Values) -> list[str]:
     """In a grid, one edit adds an arm with its price and its checks, or changes every candidate's check."""
     before, after = ([arm["name"] for arm in each["arms"]] for each in (was, now))
-    added, removed = (
-        [name for name in after if name not in before],
-        [name for name in before if name not in after],
-    )
+    added = [name for name in after if name not in before]
+    removed = [name for name in before if name not in after]
     told = []
     if len(before) != len(after):
         was, now = _without(removed, was, now), _without(added, now, was)

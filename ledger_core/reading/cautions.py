@@ -89,10 +89,8 @@ def _prices(view: ExperimentView) -> Iterator[str]:
     for (arm, baseline), limit in limits.items() if view.arms else ():
         if _has_list_prices(view, arm) and _has_list_prices(view, baseline):
             continue
-        tokens, (ours, theirs) = (
-            view.ratio(arm, baseline, measure),
-            (view.arms[each].totals for each in (arm, baseline)),
-        )
+        tokens = view.ratio(arm, baseline, measure)
+        ours, theirs = view.arms[arm].totals, view.arms[baseline].totals
         if tokens is None or not Fraction(theirs.price or 0):
             continue
         price = Fraction(ours.price or 0) / Fraction(theirs.price or 0)

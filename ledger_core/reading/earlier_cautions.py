@@ -19,9 +19,8 @@ def cut(view: ExperimentView) -> Iterator[str]:
 
 def choices(view: ExperimentView) -> Iterator[str]:
     calls = _calls(view) if view.plan.server.kind == "vllm" else ()
-    for arm, count in Counter(
-        each.arm for each in calls if each.sequences > 1 and each.cached_tokens
-    ).items():
+    counts = Counter(each.arm for each in calls if each.sequences > 1 and each.cached_tokens)
+    for arm, count in counts.items():
         yield (
             f"{arm} asked for several choices in {counted(count, 'call')}. vLLM can report as cached what "
             "one choice reused of another, so its cost may be understated."

@@ -161,10 +161,8 @@ def _system_files(view: ExperimentView) -> dict[str, str]:
     for event in takewhile(lambda _: lacking, view.read_events()):
         if isinstance(call := parse(event), CallStarted) and call.arm in lacking:
             request = json_object(view.text(event.seq, "request") or "")
-            if (
-                request
-                and (text := system_file_in(request, view.plan, lacking[call.arm], frozen)) is not None
-            ):
+            text = system_file_in(request, view.plan, lacking[call.arm], frozen) if request else None
+            if text is not None:
                 found[lacking.pop(call.arm).name] = text
     return found
 

@@ -37,9 +37,8 @@ def _of_the_others(view: ExperimentView, ledgers: Sequence[LedgerView]) -> Itera
     withheld = [f"{ledger.name}/{name}" for ledger in ledgers for name in ledger.withheld]
     older = sum(len(ledger.hashed) for ledger in ledgers)
     if runs or whole:
-        others = [f"{counted(len(runs), 'earlier run')} of its series"] * bool(runs) + [
-            some_of(whole)
-        ] * bool(whole)
+        others = [f"{counted(len(runs), 'earlier run')} of its series"] if runs else []
+        others += [some_of(whole)] if whole else []
         yield f"It also holds all that is public of {', and of '.join(others)}."
     else:
         yield "It holds no text of any other experiment."

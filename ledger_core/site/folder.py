@@ -29,13 +29,10 @@ class SiteFolder:
         if path.is_dir() and any(map(is_ledger, (path, *path.iterdir()))):
             raise BadInput(f"{path} holds ledgers. Name the site's folder first, and then the ledgers'")
         self._path = path
-        listed = (
-            (path / LIST).read_text(encoding="utf-8", errors="replace")
-            if (path / LIST).exists()
-            else _HEADING
-        )
+        file = path / LIST
+        listed = file.read_text(encoding="utf-8", errors="replace") if file.exists() else _HEADING
         if not listed.startswith(_HEADING):
-            raise _in_the_way(path / LIST)
+            raise _in_the_way(file)
         self._written: set[Entry] = set(_ENTRY.findall(listed))
 
     def require_free(self, name: str) -> None:

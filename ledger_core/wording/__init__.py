@@ -99,9 +99,8 @@ def rates(plan: Plan) -> Iterator[str]:
             when += [f"at the {tier.service} tier"] * bool(tier.service)
             parts.append(f"{' '.join(when)}, {_rates(tier, currency)}")
         for name, fee in price.fees.items():
-            parts += [f"each {name.replace('_', ' ')} adds {fee}{currency}"] * (
-                name == "call" or not price.source
-            )
+            if name == "call" or not price.source:
+                parts.append(f"each {name.replace('_', ' ')} adds {fee}{currency}")
         yield "; ".join(parts) + (f" (the list price, from {price.source})." if price.source else ".")
 
 

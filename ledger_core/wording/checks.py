@@ -64,11 +64,8 @@ class CheckWording(ABC, Generic[C]):
         return False
 
     def level(self, confidence: Fraction) -> str:
-        return (
-            rounded(100 - 100 * (1 - confidence) / self._chances, 2, [Fraction(100)])
-            .rstrip("0")
-            .removesuffix(".")
-        )
+        level = rounded(100 - 100 * (1 - confidence) / self._chances, 2, [Fraction(100)])
+        return level.rstrip("0").removesuffix(".")
 
 
 class Cost(CheckWording[rule.CostCheck]):
@@ -107,9 +104,8 @@ class Cost(CheckWording[rule.CostCheck]):
         return self.ratio_in_words(result)
 
     def _seems_to_fail(self, result: CheckResult) -> bool:
-        return result.interval is not None and Fraction(result.interval.lower) > Fraction(
-            self.planned.fail_above
-        )
+        interval = result.interval
+        return interval is not None and Fraction(interval.lower) > Fraction(self.planned.fail_above)
 
     def _assumption(self, interval: Interval) -> str:
         assumed, cap = Fraction(interval.cap or 0), Fraction(self.planned.cap or 0)

@@ -52,9 +52,7 @@ def roughly(amount: float) -> str:
 
 
 def unit_of(measure: str, currency: str | None) -> str:
-    return {"price": currency or "in price", "time": "seconds of model time"}.get(measure) or MEASURES[
-        measure
-    ]
+    return (MEASURES | {"price": currency or "in price", "time": "seconds of model time"})[measure]
 
 
 def priced_in(currency: str | None) -> str:

@@ -178,9 +178,8 @@ class RuleWording:
         ):
             return ""
         rarity = units // _RULE_OF_THREE
-        return ", leaving out questions dearer than any seen" + f" (fewer than 1 in {rarity:,})" * (
-            rarity > 1
-        )
+        how_rare = f" (fewer than 1 in {rarity:,})" if rarity > 1 else ""
+        return f", leaving out questions dearer than any seen{how_rare}"
 
     def _accuracy(self, arm: ArmTotals, due: int) -> str:
         least, most = (
