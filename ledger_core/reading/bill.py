@@ -103,9 +103,8 @@ class Spending:
         rates, price_of = Rates(plan), cache(plan.price_of)
         for call in finished:
             counts = self._surcharged.get(call.seq)
-            is_whole = price_of(call.model) is not None and not (
-                counts and rates.unpriced(call.model, counts)
-            )
+            lacks_a_rate = counts and rates.unpriced(call.model, counts)
+            is_whole = price_of(call.model) is not None and not lacks_a_rate
             yield _IN_A_RUN.get(call.purpose, "arms"), call.scaled_price, is_whole
         for payer, model, tried, counts in self._outside.values():
             if counts:
