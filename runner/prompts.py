@@ -45,7 +45,7 @@ class PromptsPlan:
             len(questions),
             clusters_of(questions),
             rehearsal=rehearsal,
-            attempt=refusals.attempt(self.ledger, self.plan, self._real, self.file),
+            attempt=refusals.attempt(self.ledger.folder, self.plan, self._real, self.file),
             tags=[question.tags for question in questions],
         )
         say(bill.calls(self.plan, len(questions)))

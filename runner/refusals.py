@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ledger_core import Dataset, Experiment, Ledger, Plan, Refused
-from ledger_core.reading.so_far import signed_attempt
+from ledger_core.reading.preview import foreseen_attempt, unnamed_twin
 from ledger_core.terminal import say
 from runner.steps import registered
 
@@ -36,25 +36,15 @@ def require_same_plan(ledger: Ledger, experiment: Experiment, plan: Plan, plan_f
 def require_fit_data(ledger: Ledger, plan: Plan, data: Dataset) -> None:
     if experiment := registered(ledger, plan):
         require_same_data(experiment, data)
-    elif unnamed := _unnamed_twin(ledger, plan, ledger.twins(plan, data)):
-        raise Refused(unnamed)
+        return
+    hashes = {name: ledger.experiment(name).hash for name in ledger.twins(plan, data)}
+    for reason in unnamed_twin(plan, hashes):
+        raise Refused(reason)
 
 
-def attempt(ledger: Ledger, plan: Plan, data: Dataset, plan_file: Path) -> int:
-    """Says so if it is not the first. It writes nothing, and gives every reason to refuse it at once."""
-    experiment = registered(ledger, plan)
-    if experiment and experiment.stage != "preregistered":  # Its rule cannot have been eased since.
-        number = signed_attempt(ledger.folder, plan.name)
-    else:
-        unnamed = None if experiment else _unnamed_twin(ledger, plan, ledger.twins(plan_file, data))
-        try:
-            number = ledger.attempt(plan, data)
-        except Refused as looser:
-            if unnamed:
-                raise Refused(f"{unnamed}\n{looser}") from None
-            raise
-        if unnamed:
-            raise Refused(unnamed)
+def attempt(ledger: Path | None, plan: Plan, data: Dataset, plan_file: Path) -> int:
+    """Says so if it is not the first."""
+    number = foreseen_attempt(plan, data, plan_file.resolve().parent, ledger)
     if number > 1:
         say(f"This is attempt {number}, so its intervals are wider, and it needs more questions.")
     return number
@@ -81,12 +71,3 @@ def require_same_data(experiment: Experiment, data: Dataset) -> None:
             f"{experiment.name} was frozen with other data: {what} changed. "
             "Restore it and run again: the one run is not used up."
         )
-
-
-def _unnamed_twin(ledger: Ledger, plan: Plan, twins: list[str]) -> str | None:
-    cited = {citation.hash or citation.experiment for citation in plan.repeats}
-    if twins and cited.isdisjoint([*twins, *(ledger.experiment(twin).hash for twin in twins)]):
-        twin = twins[-1]
-        naming = f'add [[repeats]] with experiment = "{twin}"' if plan.repeats else f'say repeats = "{twin}"'
-        return f"{plan.name} has the same arms and data as {twin}, so its plan must {naming}"
-    return None

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from ledger_core.errors import LedgerError, Refused
 from ledger_core.recording.data import question_digest
+from ledger_core.recording.links import with_hashes
 from ledger_core.recording.log import TextsLost
-from ledger_core.recording.neighbours import Neighbour, neighbours
-from ledger_core.rules.data import Dataset, dataset_of, fingerprints
+from ledger_core.recording.neighbours import Neighbour, Sight
+from ledger_core.rules.data import Dataset, fingerprints
 from ledger_core.rules.labels import passing_arms
-from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.retrying import has_the_same_arms_and_rule, has_the_same_name_or_rule, loosenings
 from ledger_core.rules.series import SeriesId, Settled, series_id
 from ledger_core.schema import events as e
-from ledger_core.schema.codec import parse, version_of
+from ledger_core.schema.codec import version_of
 from ledger_core.schema.plan import Plan
 from ledger_core.schema.privacy import unveiled
 from ledger_core.store.keys import HeldKeys
-from ledger_core.store.writer import Writer
 
 
 class _Look(NamedTuple):
@@ -47,9 +46,11 @@ class _Questions:
 
     def were_asked_by(self, other: Neighbour) -> bool | None:
         """None if its questions cannot be compared with them."""
-        if (by_digest := self._by_digest(other)) or (theirs := _data_of(other)) is None:
-            return by_digest
-        return self.are_half_among({fingerprints(each)[0] for each in theirs.questions})
+        if by_digest := self._by_digest(other):
+            return True
+        with suppress(LedgerError):  # They may be private, and not on this machine.
+            return self.are_half_among(other.asked)
+        return by_digest
 
     def _by_digest(self, other: Neighbour) -> bool | None:
         """None unless the key that hid its questions is here, and gives them the same digests again."""
@@ -67,15 +68,15 @@ class _Questions:
 
 
 class Past:
-    """What came before a plan on these questions, in every ledger that the writer can see."""
+    """What came before a plan on these questions, in every ledger in sight."""
 
-    def __init__(self, writer: Writer[Lifecycle], plan: Plan, data: Dataset) -> None:
-        self._plan, self._ledger = plan, writer.folder.name
-        self._series = series_id(plan, writer.opener())
-        ours = _Questions(data, writer.locator.keys)
+    def __init__(self, sight: Sight, plan: Plan, data: Dataset) -> None:
+        self._plan, self._ledger = plan, sight.folder.name
+        self._series = series_id(plan, sight.opener)
+        ours = _Questions(data, sight.keys)
         self._looks: list[_Look] = []
         self._seen: set[str | None] = set()
-        for other in neighbours(writer):
+        for other in sight.neighbours():
             self._looks += _looks(other, plan, self._series, ours)
             self._seen.add(other.state.hash)
         self._seen.update(look.attempt.hash for look in self._looks)
@@ -128,6 +129,13 @@ class Past:
         return list({each.hash: each for each in found if each.hash not in hashes}.values())
 
 
+def number_of_the_attempt(sight: Sight, plan: Plan, data: Dataset) -> int:
+    """From 1. Refuses a rule that was eased."""
+    past = Past(sight, with_hashes(sight, plan), data)
+    past.require_no_looser()
+    return 1 + len(past.attempts())
+
+
 def _looks(other: Neighbour, plan: Plan, series: SeriesId | None, ours: _Questions) -> Iterator[_Look]:
     def attempt(seq: int, outcome: str) -> e.EarlierAttempt:
         return e.EarlierAttempt(
@@ -136,15 +144,15 @@ def _looks(other: Neighbour, plan: Plan, series: SeriesId | None, ours: _Questio
 
     state = other.state
     for seq in state.rehearsal_seqs if other.series is None else ():  # A series' run has only its trial.
-        rehearsal = cast(e.RehearsalStarted, parse(other.event(seq)))
+        rehearsal = other.read(seq, e.RehearsalStarted)
         with suppress(TextsLost):
             if ours.are_half_among(set(other.resolve(rehearsal.asked).split())):
                 yield _Look(
                     attempt(seq, "rehearsal"), unveiled(rehearsal.plan, other.text_if_here), True, True
                 )
-    if state.run_seq is None or other.plan is None:
+    if state.run_seq is None:
         return
-    theirs, had_these = unveiled(other.plan, other.text_if_here), ours.were_asked_by(other)
+    theirs, had_these = other.written_plan, ours.were_asked_by(other)
     is_of_the_series = series is not None and other.series == series
     is_like = (
         is_of_the_series
@@ -160,22 +168,13 @@ def _looks(other: Neighbour, plan: Plan, series: SeriesId | None, ours: _Questio
     yield _Look(run, theirs, bool(had_these), is_like and not passed, other.signed_attempts, other.series)
 
 
-def _data_of(other: Neighbour) -> Dataset | None:
-    """None if it is private, and this machine does not hold it."""
-    try:
-        return dataset_of(cast(e.DataRecorded, parse(other.event(other.state.data_seq or 0))), other.resolve)
-    except LedgerError:
-        return None
-
-
 def _reads_other_files(plan: Plan, ours: Dataset, other: Neighbour) -> bool:
     """A claim about specialists on the author's own files is another claim for other files."""
     if not plan.is_one_stream or plan.corpus is not None:
         return False
-    theirs = _data_of(other)
-    return theirs is None or {file.content for file in ours.files}.isdisjoint(
-        file.content for file in theirs.files
-    )
+    with suppress(LedgerError):  # They may be private, and not on this machine.
+        return {file.content for file in ours.files}.isdisjoint(file.content for file in other.data().files)
+    return True
 
 
 def _named(attempt: e.EarlierAttempt) -> str:

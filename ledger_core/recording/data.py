@@ -96,6 +96,11 @@ def design_text(log: Log, design: str, hidden: list[PrivateText] | None, signer:
     return log.text(design, hidden, secret=log.secret("designs", signer))
 
 
+def hidden_design(design: str, secret: bytes | None) -> Text:
+    """As a writer with this secret for designs records it."""
+    return [Private(hmac=PrivateText.hide(design, secret).digest)]
+
+
 def _as_event(
     log: Log, data: Dataset, hidden: list[PrivateText] | None, signer: str | None = None, *, hides_tags: bool
 ) -> e.DataRecorded:

@@ -32,6 +32,7 @@ from ledger_core.recording.links import require_named, with_hashes
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log, TextsLost
 from ledger_core.recording.monitor import Monitor
+from ledger_core.recording.neighbours import Sight
 from ledger_core.recording.plans import PlanSource, read_plan, readings_of
 from ledger_core.recording.preflight import Preflight, preflight
 from ledger_core.recording.run import Run
@@ -131,7 +132,7 @@ class Experiment:
 
     def amend(self, plan: PlanSource, reason: str) -> None:
         """Replaces the plan, before the freeze. The ledger keeps both plans, and shows the reason."""
-        amended = with_hashes(self._log.writer, read_plan(plan))
+        amended = with_hashes(Sight.of(self._log.writer), read_plan(plan))
         if series := amended.series or self.plan.series:
             raise Refused(f"{series} is a series, which is never amended: each change gets a run of its own")
         if self.stage == "preregistered" and self.matches(amended):
@@ -181,7 +182,7 @@ class Experiment:
             raise Refused(f"{self.name} was frozen with other data")
         require_usable(plan, dataset)
         require_tags(plan, dataset)
-        require_named(self._log.writer, plan, dataset, self.folder)
+        require_named(Sight.of(self._log.writer), plan, dataset, self.folder)
         record_data(self._log, dataset, public=plan.publish_texts)
 
     def enqueue(self) -> None:
@@ -399,7 +400,7 @@ class Experiment:
 
     def _as_recorded(self, plan: PlanSource) -> Plan | None:
         """With its private texts. None if it is another plan."""
-        written, recorded = with_hashes(self._log.writer, self._as_its_own(plan)), self.plan
+        written, recorded = with_hashes(Sight.of(self._log.writer), self._as_its_own(plan)), self.plan
         for each in readings_of(written, recorded, self._log.progress.plan_version):
             if recorded.private and texts_of_the_plan(self._log, each) is not None:
                 return each

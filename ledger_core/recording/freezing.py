@@ -15,6 +15,7 @@ from ledger_core.recording.data import data_identity, design_digest, design_text
 from ledger_core.recording.fitness import require_tags, require_usable
 from ledger_core.recording.links import count_rehearsed, require_named
 from ledger_core.recording.log import Log
+from ledger_core.recording.neighbours import Sight
 from ledger_core.recording.own_ledger import absent_forerunner
 from ledger_core.release import RELEASE
 from ledger_core.schema import events as e
@@ -36,18 +37,19 @@ def freeze(log: Log, config: RunConfig, notes: Sequence[str]) -> None:
     require_usable(plan, data)  # An amendment may have come after the data.
     require_tags(plan, data)
     if state.freeze_seq is None:
-        require_named(log.writer, plan, data, config.folder)
+        require_named(Sight.of(log.writer), plan, data, config.folder)
     config = config.with_code(plan, lambda: [data.questions])
     identity = config.identifier(plan)() + data_identity(log, data_seq)
     if unplanned := departures(plan, identity):
         raise Refused(f"{log.name} cannot be frozen: {'; '.join(unplanned)}")
-    past = Past(log.writer, plan, data)
+    sight = Sight.of(log.writer)
+    past = Past(sight, plan, data)
     past.require_no_looser()
     hidden: list[PrivateText] = []
     design = design_text(
         log, design_digest(plan, data, code_items(identity)), None if plan.publish_texts else hidden
     )
-    if rehearsed := count_rehearsed(log, data):
+    if rehearsed := count_rehearsed(sight.own[log.name], data):
         notes = [*notes, f"{rehearsed:,} of the {len(data.questions):,} questions were asked in a rehearsal."]
     if absent := absent_forerunner(log.writer):
         notes = [

@@ -12,14 +12,14 @@ from ledger_core.designs import require_allowed
 from ledger_core.errors import BadInput, Refused
 from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
-from ledger_core.recording.attempts import Past
+from ledger_core.recording.attempts import Past, number_of_the_attempt
 from ledger_core.recording.config import RunConfig
 from ledger_core.recording.experiment import Experiment
 from ledger_core.recording.fitness import require_tags, require_usable
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log
 from ledger_core.recording.monitor import Monitor
-from ledger_core.recording.neighbours import ledgers_in
+from ledger_core.recording.neighbours import Sight, ledgers_in
 from ledger_core.recording.own_ledger import open_writer, own_ledger
 from ledger_core.recording.plans import PlanSource, folder_of, questions_of, read_plan
 from ledger_core.recording.run import Run
@@ -83,7 +83,7 @@ class Ledger:
             BadInput: The plan or a question is wrong. The message names the place.
             Refused: The name is taken, or the rule was eased after these questions were seen.
         """
-        folder, plan = folder_of(plan), links.with_hashes(self._writer, self._to_record(plan))
+        folder, plan = folder_of(plan), links.with_hashes(Sight.of(self._writer), self._to_record(plan))
         data = questions_of(plan, folder or Path()) if data is None else data
         log = Log(self._writer, plan.name)
         require_not_run(log)
@@ -91,8 +91,9 @@ class Ledger:
         if dataset is not None:
             require_usable(plan, dataset)
             require_tags(plan, dataset)
-            links.require_named(self._writer, plan, dataset, folder or Path())
-            Past(self._writer, plan, dataset).require_no_looser()
+            sight = Sight.of(self._writer)
+            links.require_named(sight, plan, dataset, folder or Path())
+            Past(sight, plan, dataset).require_no_looser()
         Liveness(log).close_if_dead()
         hidden: list[PrivateText] = []
         log.append(e.Preregistered(plan=log.to_sign(plan, hidden)), hidden)
@@ -122,7 +123,8 @@ class Ledger:
 
     def twins(self, plan: PlanSource, data: DataSource) -> list[str]:
         """The earlier experiments with the same arms and data. The plan must list one in `repeats`."""
-        return links.twins(self._writer, self._to_record(plan), as_dataset(data), folder_of(plan) or Path())
+        folder = folder_of(plan) or Path()
+        return links.twins(Sight.of(self._writer), self._to_record(plan), as_dataset(data), folder)
 
     def attempt(self, plan: PlanSource, data: DataSource) -> int:
         """Which attempt at its claim this plan would be, from 1. Each later one needs stronger evidence.
@@ -130,9 +132,7 @@ class Ledger:
         Raises:
             Refused: Its rule was eased after the questions were seen.
         """
-        past = Past(self._writer, links.with_hashes(self._writer, self._to_record(plan)), as_dataset(data))
-        past.require_no_looser()
-        return 1 + len(past.attempts())
+        return number_of_the_attempt(Sight.of(self._writer), self._to_record(plan), as_dataset(data))
 
     def with_those_that_bear_on(self, name: str) -> list[Path]:
         """Its folder, then each beside it that a reader needs to count this experiment's attempts."""

@@ -1,19 +1,20 @@
-"""The experiments that a writer can see: in its own ledger, and in those beside it."""
+"""The experiments that a plan can see: in its own ledger, and in those beside it."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
 from ledger_core.audit.texts import AtHand, Texts
 from ledger_core.chain.event import Event
 from ledger_core.chain.folder import is_ledger, named
 from ledger_core.errors import LedgerError
-from ledger_core.recording.log import Log, TextsLost
+from ledger_core.recording.log import D, Log, TextsLost
 from ledger_core.recording.outlines import Outline, outline_of
+from ledger_core.rules.data import Dataset, dataset_of, fingerprints
 from ledger_core.rules.lifecycle import Lifecycle
 from ledger_core.rules.progress import ExperimentState
 from ledger_core.rules.series import SeriesId, series_id
@@ -22,6 +23,8 @@ from ledger_core.schema.codec import parse
 from ledger_core.schema.fields import Text
 from ledger_core.schema.findings import Findings
 from ledger_core.schema.plan import Plan
+from ledger_core.schema.privacy import unveiled
+from ledger_core.store.keys import HeldKeys
 from ledger_core.store.private import open_private_texts
 from ledger_core.store.writer import Writer
 
@@ -36,6 +39,9 @@ class Neighbour:
     event: Callable[[int], Event]
     text_if_here: Callable[[Text], str | None]
 
+    def read(self, seq: int | None, _model: type[D]) -> D:
+        return cast(D, parse(self.event(seq or 0)))
+
     def resolve(self, text: Text) -> str:
         if (whole := self.text_if_here(text)) is None:
             raise TextsLost(f"the private texts of {self.ledger} are not on this machine")
@@ -44,8 +50,20 @@ class Neighbour:
     @cached_property
     def plan(self) -> Plan | None:
         """As signed."""
-        seq = self.state.plan_seq
-        return cast(e.Preregistered, parse(self.event(seq))).plan if seq else None
+        return self.read(self.state.plan_seq, e.Preregistered).plan if self.state.plan_seq else None
+
+    @cached_property
+    def written_plan(self) -> Plan:
+        """With such private texts as are here."""
+        return unveiled(self.read(self.state.plan_seq, e.Preregistered).plan, self.text_if_here)
+
+    def data(self) -> Dataset:
+        return dataset_of(self.read(self.state.data_seq, e.DataRecorded), self.resolve)
+
+    @cached_property
+    def asked(self) -> set[str]:
+        """The fingerprints of its questions."""
+        return {fingerprints(question)[0] for question in self.data().questions}
 
     @property
     def series(self) -> SeriesId | None:
@@ -54,7 +72,7 @@ class Neighbour:
     @cached_property
     def findings(self) -> Findings | None:
         seq = self.state.analysis_seq
-        return cast(e.Analysed, parse(self.event(seq))).findings if seq else None
+        return self.read(seq, e.Analysed).findings if seq else None
 
     @property
     def outcome(self) -> str:
@@ -62,25 +80,44 @@ class Neighbour:
 
     @cached_property
     def signed_attempts(self) -> list[e.EarlierAttempt]:
-        if self.state.freeze_seq is None or self.state.run_seq is None:
+        freeze, run = self.state.freeze_seq, self.state.run_seq
+        if freeze is None or run is None:
             return []
-        return [
-            *cast(e.Frozen, parse(self.event(self.state.freeze_seq))).earlier,
-            *cast(e.RunStarted, parse(self.event(self.state.run_seq))).since,
-        ]
+        return [*self.read(freeze, e.Frozen).earlier, *self.read(run, e.RunStarted).since]
 
 
-def neighbours(writer: Writer[Lifecycle]) -> Iterator[Neighbour]:
-    """Each one's private texts can be read only until the next is taken."""
-    own = named(writer.folder)
-    for name, state in dict(writer.state().experiments).items():
-        yield Neighbour(own.name, name, state, writer.event, Log(writer, name).text_if_here)
-    for folder in ledgers_in(own.parent):
-        if not (own.exists() and folder.samefile(own)):  # A preview's may be yet to be made.
-            if (outline := outline_of(folder, writer.locator.keys)).failure:
-                _warn_once(folder, str(outline.failure))
-            with ExitStack() as store:
-                yield from experiments_in(outline, _at_hand(folder, store))
+@dataclass(frozen=True)
+class Sight:
+    """A ledger as it stands, for a plan that is to go in it. It cannot write."""
+
+    folder: Path
+    keys: HeldKeys
+    opener: str
+    own: Mapping[str, Neighbour]
+
+    @classmethod
+    def of(cls, writer: Writer[Lifecycle]) -> Self:
+        log_of = lru_cache(maxsize=1)(partial(Log, writer))  # Each holds on to texts, which may be images.
+
+        def text_if_here(name: str, text: Text) -> str | None:
+            return log_of(name).text_if_here(text)
+
+        own = {
+            name: Neighbour(named(writer.folder).name, name, state, writer.event, partial(text_if_here, name))
+            for name, state in dict(writer.state().experiments).items()
+        }
+        return cls(writer.folder, writer.locator.keys, writer.opener(), own)
+
+    def neighbours(self) -> Iterator[Neighbour]:
+        """Each one's private texts can be read only until the next is taken."""
+        yield from self.own.values()
+        own = named(self.folder)
+        for folder in ledgers_in(own.parent):
+            if not (own.exists() and folder.samefile(own)):  # A preview's may be yet to be made.
+                if (outline := outline_of(folder, self.keys)).failure:
+                    _warn_once(folder, str(outline.failure))
+                with ExitStack() as store:
+                    yield from experiments_in(outline, _at_hand(folder, store))
 
 
 def ledgers_in(parent: Path) -> list[Path]:

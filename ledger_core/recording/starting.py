@@ -17,6 +17,7 @@ from ledger_core.recording.judge import Judge
 from ledger_core.recording.links import overlaps, start_rehearsal
 from ledger_core.recording.liveness import Liveness, require_not_run
 from ledger_core.recording.log import Log
+from ledger_core.recording.neighbours import Sight
 from ledger_core.recording.plans import questions_of
 from ledger_core.recording.policy import Pause
 from ledger_core.recording.run import Run
@@ -86,24 +87,26 @@ def first_session(log: Log, config: RunConfig) -> Iterator[Run]:
         data, identify = read_data(log, log.progress.data_seq), identifier(log, config)
         require_as_frozen(log, identity := identify())
         _require_counters(log.plan, config)
-        since = Past(log.writer, log.plan, data).attempts(
-            besides=log.read(log.progress.freeze_seq, e.Frozen).earlier
-        )
         if not vouch(log) and log.plan.require_witness:
             raise Refused(
                 f"{log.name} requires a witness, and none cosigned its freeze. Add one with "
                 "`science-engine witness add`, or wait for it, and try again: nothing is used up."
             )
         session = Session(log, new_fold(log), config.monitor, data.questions, trials=_trials(log))
-        start = e.RunStarted(
-            identity=identity,
-            release=RELEASE,
-            rule_version=TODAY,
-            overlaps=overlaps(log, data),
-            since=since,
-        )
+        start = _start(log, data, identity)
         with session.opened(start, identify), _equipped(session, data, config) as (run, _):
             yield run
+
+
+def _start(log: Log, data: Dataset, identity: list[e.IdentityItem]) -> e.RunStarted:
+    sight, signed = Sight.of(log.writer), log.read(log.progress.freeze_seq, e.Frozen).earlier
+    return e.RunStarted(
+        identity=identity,
+        release=RELEASE,
+        rule_version=TODAY,
+        overlaps=overlaps(sight, log.name, data),
+        since=Past(sight, log.plan, data).attempts(besides=signed),
+    )
 
 
 @contextmanager
@@ -124,7 +127,8 @@ def later_session(log: Log, config: RunConfig, budget: Fraction | None) -> Itera
         identify = identifier(log, config := with_frozen_code(log, config, fold))
         _require_unchanged(log, changes(*fold.compared_on_resuming(identity := identify())))
         _require_counters(log.plan, config)
-        resumption = e.RunResumed(identity=identity, release=RELEASE, overlaps=overlaps(log, data))
+        shared = overlaps(Sight.of(log.writer), log.name, data)
+        resumption = e.RunResumed(identity=identity, release=RELEASE, overlaps=shared)
         with session.opened(resumption, identify), _equipped(session, data, config) as (run, judge):
             if judge:
                 _judge_what_is_left(session, judge, data)

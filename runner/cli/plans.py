@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ledger_core import BadInput, Ledger, Plan, Refused, questions_of, read_plan
+from ledger_core import BadInput, Ledger, Refused, questions_of, read_plan
 from ledger_core.inputs.eval_logs import read_eval_log
 from ledger_core.reading.rehearsals import latest_rehearsal
 from ledger_core.reading.so_far import own_rehearsal
 from ledger_core.recording.fitness import require_tags, require_usable
-from ledger_core.recording.preview import preview
 from ledger_core.rules.data import Dataset, clusters_of
 from ledger_core.rules.logged import Logged
 from ledger_core.terminal import say
@@ -69,7 +68,7 @@ def check(
     logs = Logged(plan, [read_eval_log(each, plan) for each in log]) if log else None
     questions = questions or (logs.questions if logs else None)
     tags = [question.tags for question in asked]
-    attempt = _attempt(plan, Dataset(asked), file, ledger) if asked else 1
+    attempt = refusals.attempt(None if plan.series else ledger, plan, data, file) if asked else 1
     say(*Outlook(plan, questions, clusters, difference, rehearsal, attempt, tags, logs).lines())
     if asked and questions:
         say("", bill.calls(plan, questions), bill.likely_bill(plan, asked, folder, questions, rehearsal))
@@ -81,11 +80,6 @@ def check(
     if ledger and not rehearsal:
         say("", f"Warning: {ledger} has no rehearsal in which these arms all answered two questions or more.")
     drive.require_a_grader(plan)
-
-
-def _attempt(plan: Plan, data: Dataset, file: Path, folder: Path | None) -> int:
-    with preview(plan, folder) as ledger:
-        return refusals.attempt(ledger, plan, data, file) if ledger else 1
 
 
 def preregister(file: PlanFile, ledger: LedgerFolder = None) -> None:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from ledger_core import Ledger
 from tests.defaults.lab import PRICES, QUALITY, RULE, arm
 from tests.defaults.test_trying_again import FRESH, fail, new_errs_on
 
@@ -84,6 +85,20 @@ def test_a_clone_needs_no_key_and_gets_no_store(lab, check):
     done = check(name="again", numbers=FRESH)
     assert "This is attempt 2" in done.out and not done.err
     assert "This is attempt" not in check("--ledger", "events/mine").out
+
+
+def test_a_clone_needs_no_private_text(lab, check):
+    fail(lab, publish_texts=False)
+    check.new_machine()
+    done = check("--ledger", "events/mine", name="again", numbers=FRESH)
+    assert "This is attempt 2" in done.out and not done.err
+
+
+def test_an_earlier_plan_may_have_a_long_public_question(lab, check):
+    lab.write()
+    with Ledger() as ledger:
+        ledger.preregister("plan.toml", [("Is it long? " * 50_000, "7")])
+    assert not check(name="again").err
 
 
 @pytest.mark.parametrize("plan", [{}, {"series": True}])
