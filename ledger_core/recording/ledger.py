@@ -14,6 +14,7 @@ from ledger_core.recording import links, starting
 from ledger_core.recording.answers import OwnGrader
 from ledger_core.recording.attempts import Past, number_of_the_attempt
 from ledger_core.recording.config import RunConfig
+from ledger_core.recording.data import record_data
 from ledger_core.recording.experiment import Experiment
 from ledger_core.recording.fitness import require_tags, require_usable
 from ledger_core.recording.liveness import Liveness, require_not_run
@@ -101,7 +102,7 @@ class Ledger:
         if folder:
             experiment.folder = folder
         if dataset is not None:
-            experiment.record_data(dataset)
+            record_data(log, dataset, public=plan.publish_texts)
         return experiment
 
     def experiment(self, name: str) -> Experiment:
