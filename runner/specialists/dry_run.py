@@ -21,7 +21,7 @@ class DoesNotFit(Refused):
 class Needs:
     longest_prompt: int
     held_tokens: int
-    """The cache in which no arm loses a prefix that it will need."""
+    """The cache in which no arm loses a prefix that it will need: see `reuse.room_needed`."""
     contract_tokens: int
     notes: list[str]
 

@@ -13,45 +13,35 @@ from ledger_core.designs.specialists.agent import chat_body, flaw_in
 from ledger_core.designs.specialists.reuse import reusable, shared_length
 from ledger_core.wire.base import Message, Reply
 from runner.servers.base import Limits, Server
+from runner.specialists.dry_run import Needs
 
 COUNTERS_PATIENCE_SECONDS = 5.0
 _SLACK = 4  # where a short filler ends, it parts from a long one a token or two early
 _FULL_ATTENTION = "a model with full attention (no sliding-window or Mamba layers)"
 
 
-def preflight(
-    experiment: Experiment,
-    server: Server,
-    *,
-    longest_prompt_tokens: int,
-    held_tokens: int,
-    contract_tokens: int,
-) -> list[str]:
-    """Returns notes for the freeze, or raises Refused. Either way it is on the ledger, charged to no arm.
-
-    `held_tokens` is the cache that the hungriest arm needs: see `reuse.room_needed`.
-    """
+def preflight(experiment: Experiment, server: Server, needs: Needs) -> list[str]:
+    """Returns notes for the freeze, or raises Refused. Either way it is on the ledger, charged to no arm."""
+    held, longest = needs.held_tokens, needs.longest_prompt
     endpoint = server.endpoint
     with experiment.preflight(server=server) as record, closing(endpoint.transport):
         limits = server.limits()
-        if longest_prompt_tokens >= limits.window:
+        if longest >= limits.window:
             raise Refused(
-                f"the longest prompt has {longest_prompt_tokens} tokens, and the server's window is "
+                f"the longest prompt has {longest} tokens, and the server's window is "
                 f"{limits.window}: raise vLLM's --max-model-len, or use smaller files"
             )
-        if limits.cache_tokens is not None and held_tokens > limits.cache_tokens:
-            raise _no_room(held_tokens, f"it has room for {limits.cache_tokens}", limits.keeps == "previous")
+        if limits.cache_tokens is not None and held > limits.cache_tokens:
+            raise _no_room(held, f"it has room for {limits.cache_tokens}", limits.keeps == "previous")
         before = server.counters()
         probes = _Probes(server, limits, experiment.plan.model.name, partial(record.send, endpoint))
-        for sentence in probes.prove_reuse(longest_prompt_tokens):
+        for sentence in probes.prove_reuse(longest):
             record.proved(sentence)
         if limits.cache_tokens is None:
-            probes.prove_room(held_tokens, longest_prompt_tokens)
-            record.proved(f"The cache held {held_tokens} tokens, as much as the arms need at once.")
+            probes.prove_room(held, longest)
+            record.proved(f"The cache held {held} tokens, as much as the arms need at once.")
         else:
-            record.proved(
-                f"The server reports room for {limits.cache_tokens} tokens; {held_tokens} are needed."
-            )
+            record.proved(f"The server reports room for {limits.cache_tokens} tokens; {held} are needed.")
         for served in {reply.model for reply in probes.replies} - {experiment.plan.model.name}:
             raise Refused(f"the server's replies name the model {served}: serve {experiment.plan.model.name}")
         notes = []
@@ -62,10 +52,10 @@ def preflight(
             )
         else:
             record.proved("The server's counters equal the sums of its replies.")
-        if contract_tokens < limits.block_size:
+        if needs.contract_tokens < limits.block_size:
             notes.append(
                 f"The cache's blocks ({limits.block_size} tokens) are longer than the contract "
-                f"({contract_tokens}), so alone it is never reused. Calls are charged as the server "
+                f"({needs.contract_tokens}), so alone it is never reused. Calls are charged as the server "
                 "counts them; a smaller --block-size would change that."
             )
     return notes

@@ -1,7 +1,6 @@
 """Prepares a plan of specialists and generalists: its data, a dry run, and a preflight of the server."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, designs
@@ -60,19 +59,11 @@ def prove_and_freeze(
     experiment: Experiment, data: Dataset, server: Server, needs: Needs, *, to_run: bool
 ) -> None:
     """The server is proved before the freeze, and again before the run."""
-    prove = partial(
-        preflight,
-        experiment,
-        server,
-        longest_prompt_tokens=needs.longest_prompt,
-        held_tokens=needs.held_tokens,
-        contract_tokens=needs.contract_tokens,
-    )
     if experiment.stage == "preregistered":
-        notes = [*needs.notes, *prove()]
+        notes = [*needs.notes, *preflight(experiment, server, needs)]
         for note in notes:
             say(f"Note: {note}")
         experiment.freeze(data, server=server, notes=notes)
         say(f"Frozen: {experiment.name}.")
     if to_run and experiment.stage != "paused":
-        prove()
+        preflight(experiment, server, needs)

@@ -11,6 +11,7 @@ import pytest
 from ledger_core import Ledger
 from ledger_core.designs.specialists.reuse import Reuse
 from runner.servers.opening import open_server
+from runner.specialists.dry_run import Needs
 from runner.specialists.preflight import preflight
 from tests.servers.plans import DATA, by_name, plan_for, recorded
 from tests.support import real_vllm as real
@@ -151,10 +152,7 @@ def test_the_preflight_passes(opened, tmp_path):
     plan, server, _ = opened
     with Ledger(tmp_path / "ledger") as ledger:
         experiment = ledger.preregister(plan, DATA)
-        assert (
-            preflight(experiment, server, longest_prompt_tokens=200, held_tokens=900, contract_tokens=64)
-            == []
-        )
+        assert preflight(experiment, server, Needs(200, 900, 64, [])) == []
         [record] = recorded(ledger, "preflight.recorded")
     assert record["failure"] is None
     assert "a shared prefix of 200 " in " ".join(record["proved"])

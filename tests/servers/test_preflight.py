@@ -2,10 +2,11 @@ import pytest
 
 from ledger_core import Ledger, Refused
 from runner.servers.opening import open_server
+from runner.specialists.dry_run import Needs
 from runner.specialists.preflight import preflight
 from tests.servers.plans import DATA, plan_for, recorded
 
-NEEDS = {"longest_prompt_tokens": 600, "held_tokens": 3000, "contract_tokens": 40}
+NEEDS = {"longest_prompt": 600, "held_tokens": 3000, "contract_tokens": 40}
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def ledger(tmp_path):
 def probe(ledger, vllm, switches=None, **needs):
     vars(vllm).update(switches or {})
     with open_server(plan_for(), vllm.url) as server:
-        return preflight(ledger.experiment("probe"), server, **NEEDS | needs)
+        return preflight(ledger.experiment("probe"), server, Needs(**NEEDS | needs, notes=[]))
 
 
 def test_a_sound_server_is_proved_by_reading_one_long_prompt(ledger, vllm):
@@ -47,7 +48,7 @@ def test_these_servers_are_accepted(ledger, vllm, switches):
 
 
 def test_a_prompt_that_fills_the_window_can_be_proved(ledger, vllm):
-    assert probe(ledger, vllm, {"window": 1024}, longest_prompt_tokens=1023) == []
+    assert probe(ledger, vllm, {"window": 1024}, longest_prompt=1023) == []
     assert recorded(ledger, "call.finished")[0]["prompt_tokens"] == 1023
 
 
@@ -85,7 +86,7 @@ def test_a_server_with_no_counters_is_refused(ledger, vllm):
 
 def test_a_prompt_past_the_servers_window_is_refused_with_no_call(ledger, vllm):
     with pytest.raises(Refused, match=r"5000 tokens.*--max-model-len"):
-        probe(ledger, vllm, longest_prompt_tokens=5000)
+        probe(ledger, vllm, longest_prompt=5000)
     assert vllm.requests == []
 
 

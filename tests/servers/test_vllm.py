@@ -4,6 +4,7 @@ import pytest
 
 from ledger_core import BadInput, Ledger, LedgerError, Refused
 from runner.servers.opening import open_server
+from runner.specialists.dry_run import Needs
 from runner.specialists.preflight import preflight
 from tests.servers.plans import COMMIT, DATA, by_name, plan_for
 from tests.support.servers import unrecorded
@@ -36,13 +37,7 @@ def test_no_secret_reaches_the_ledger_or_a_message(vllm, monkeypatch, tmp_path):
     with Ledger(tmp_path / "ledger") as ledger, open_server(plan_for(), vllm.url) as server:
         vllm.before_call(2, lambda: vllm.fail_next("key echoed"))
         with pytest.raises(Refused) as refusal:
-            preflight(
-                ledger.preregister(plan_for(), DATA),
-                server,
-                longest_prompt_tokens=99,
-                held_tokens=0,
-                contract_tokens=99,
-            )
+            preflight(ledger.preregister(plan_for(), DATA), server, Needs(99, 0, 99, []))
     assert "sesame" not in str(refusal.value)
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"sesame" in path.read_bytes()]
 
