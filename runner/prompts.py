@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ledger_core import BadInput, Dataset, Experiment, Ledger, Plan, Refused, questions_of
+from ledger_core.inputs.project import is_hidden
 from ledger_core.inputs.system_file import system_path
 from ledger_core.reading.so_far import own_rehearsal
 from ledger_core.rules.data import clusters_of, plain
@@ -27,9 +28,7 @@ class PromptsPlan:
         folder = self.file.resolve().parent
         for arm in () if self.setting.allow_commands else self.plan.arms:
             path = system_path(arm, folder)
-            if not path.is_relative_to(folder) or any(
-                part[0] == "." for part in path.relative_to(folder).parts
-            ):
+            if not path.is_relative_to(folder) or is_hidden(str(path.relative_to(folder))):
                 raise Refused(
                     f"{arm.name} would send {path} to the server, and that is hidden or outside the plan's "
                     "folder. Move it there, or give --allow-commands if you trust the plan"

@@ -94,7 +94,7 @@ class RunConfig:
 
     def identifier(self, plan: Plan, frozen: Frozen | None = None) -> Callable[[], list[IdentityItem]]:
         """Gives the identity as it then is. `with_code` must have come first."""
-        is_first = frozen is not None and frozen.release == FIRST_RELEASE
+        of_the_first_release = frozen.identity if frozen and frozen.release == FIRST_RELEASE else ()
         code = self.taken
         assert code is not None
 
@@ -105,7 +105,7 @@ class RunConfig:
                 *(self.monitor.identity() if self.monitor else ()),
             ]
             items = {(item.subject, item.name): item for item in said}
-            for item in frozen.identity if frozen and is_first else ():
+            for item in of_the_first_release:
                 if _hid_more(item, items.get(("server", "flags"))):
                     items["server", "flags"] = item
             return [*items.values(), *code.identity()]
@@ -115,10 +115,7 @@ class RunConfig:
 
 def _hid_more(frozen: IdentityItem, now: IdentityItem | None) -> bool:
     """The first release hid the values of some flags that are shown today."""
-    is_flags = now is not None and (frozen.subject, frozen.name, frozen.basis) == (
-        "server",
-        "flags",
-        now.basis,
-    )
+    if now is None or (frozen.subject, frozen.name, frozen.basis) != ("server", "flags", now.basis):
+        return False
     pattern = r"(?:\S+|'.*?')".join(map(re.escape, frozen.value.split("HIDDEN")))
-    return is_flags and re.fullmatch(pattern, now.value if now else "") is not None
+    return re.fullmatch(pattern, now.value) is not None

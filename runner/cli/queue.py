@@ -100,8 +100,8 @@ def submit(
         costs: Calibration | None = find_calibration(calibration_path, calibration)
     else:
         costs = _any_calibration([EVENTS, *filter(None, [folder])])
-    sizes, stream = [file.size for file in own.files], [question.files for question in data.questions]
-    expected = estimate(costs, sizes, stream, window=window, prices=priced) if costs else None
+    sizes = [file.size for file in own.files]
+    expected = estimate(costs, sizes, data.stream, window=window, prices=priced) if costs else None
     plan = plan_for_files(settings, own, data, expected, kind=kind, window=window, prices=priced)
     require_fit(plan, own, data, expected)
     say(*what_is_asked(plan, data, questions))

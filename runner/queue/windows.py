@@ -37,8 +37,7 @@ def calls_of(
         [file.tokens or 0 for file in estimate.files] if estimate else [count(f.content) for f in data.files]
     )
     contract = sum(count(turn["content"]) + _TEMPLATE_TOKENS_IN_A_TURN for turn in contract_of(plan).turns)
-    stream = [question.files for question in data.questions]
-    planned = (call for arm in plan.arms for call in plan_calls(arm, len(sizes), stream))
+    planned = (call for arm in plan.arms for call in plan_calls(arm, len(sizes), data.stream))
     for number, files in sorted({(call.question or 0, call.files) for call in planned}):
         asked = count(data.questions[number - 1].text) if number else 0
         read = sum(sizes[position] for position in files)

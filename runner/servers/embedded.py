@@ -164,7 +164,7 @@ class _Meter:
 
     def __init__(self, cache_argument: str) -> None:
         self._cache_argument = cache_argument
-        self._totals: Counter[str] = Counter()
+        self._totals = Counter(requests=0, prompt_tokens=0, cached_tokens=0, completion_tokens=0)
         self._reading_prompt = False
         self._life = secrets.token_hex(8)
 
@@ -176,20 +176,13 @@ class _Meter:
         if self._reading_prompt:
             kept = inputs[self._cache_argument].get_seq_length()
             # Reading the prompt yields the first token of the reply.
-            self._totals.update(requests=1, prompt=kept + fed, cached=kept, completion=1)
+            self._totals.update(requests=1, prompt_tokens=kept + fed, cached_tokens=kept, completion_tokens=1)
         else:
-            self._totals.update(completion=fed)
+            self._totals.update(completion_tokens=fed)
         self._reading_prompt = False
 
     def counters(self) -> Counters:
-        return Counters(
-            prompt_tokens=self._totals["prompt"],
-            cached_tokens=self._totals["cached"],
-            completion_tokens=self._totals["completion"],
-            requests=self._totals["requests"],
-            preemptions=0,
-            process_start=self._life,
-        )
+        return Counters(**self._totals, preemptions=0, process_start=self._life)
 
 
 def _fetch(model: str, revision: str) -> Path:

@@ -22,8 +22,14 @@ def open_server(plan: Plan, url: str | None, attestation_path: Path | None = Non
         raise BadInput(
             f'{plan.name} names server.kind = "other", which this program can neither start nor watch'
         )
-    opening = _embedded if plan.server.kind == "embedded" else _vllm
-    with opening(plan, url, attestation_path) as server:
+    opening: AbstractContextManager[Server]
+    if plan.server.kind == "embedded":
+        require_embedded_here(plan, url, attestation_path)
+        opening = closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))
+    else:
+        attestation = _attestation(attestation_path, is_running=url is not None) if attestation_path else None
+        opening = _vllm(plan.model.name, plan, url, attestation)
+    with opening as server:
         if plan.agents and plan.agents.window > (window_served := server.limits().window):
             remedy = " or raise vLLM's --max-model-len" if plan.server.kind == "vllm" else ""
             raise Refused(
@@ -48,20 +54,15 @@ def open_group(
                 say(f"Loading {model} (vllm).")
             url = url_with(model, urls) if urls else None
             attestation = next((each for each in attestations if each.model == model), None)
-            server = stack.enter_context(_vllm_with(model, plan, url, attestation, one_of=len(models)))
+            server = stack.enter_context(_vllm(model, plan, url, attestation, one_of=len(models)))
             servers = dict.fromkeys(set(server.served_names()) & set(models), server) | servers
         if spare := [each.model for each in attestations if each.model not in models]:
             raise BadInput(f"--attestation: one is of {spare[0]}, which {plan.name} does not name")
         yield VllmGroup({model: servers[model] for model in models})
 
 
-def _vllm(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:
-    attestation = _attestation(attestation_path, is_running=url is not None) if attestation_path else None
-    return _vllm_with(plan.model.name, plan, url, attestation)
-
-
 @contextmanager
-def _vllm_with(
+def _vllm(
     model: str, plan: Plan, url: str | None, attestation: Attestation | None, *, one_of: int = 1
 ) -> Iterator[VllmServer]:
     revision = plan.model.revision if model == plan.model.name else None
@@ -80,11 +81,6 @@ def _attestation(path: Path, *, is_running: bool) -> Attestation:
     if not is_running:
         raise BadInput("an attestation describes a running server: give its --server URL too")
     return Attestation.read(Path(path))
-
-
-def _embedded(plan: Plan, url: str | None, attestation_path: Path | None) -> AbstractContextManager[Server]:
-    require_embedded_here(plan, url, attestation_path)
-    return closing(EmbeddedServer(plan.model.name, plan.model.revision or "main"))
 
 
 def require_embedded_here(plan: Plan, url: str | None, attestation_path: Path | None) -> None:
