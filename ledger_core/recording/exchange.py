@@ -4,12 +4,13 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import httpx
 
 from ledger_core.errors import BadInput
-from ledger_core.recording.journal import TOO_LONG, Call, quoted
+from ledger_core.recording.journal import TOO_LONG, Call, Stopwatch, quoted
 from ledger_core.recording.relay import fresh_headers, library_of, relayed
 from ledger_core.recording.traffic import as_the_recorder
 from ledger_core.schema.events import MOST_CHARACTERS_IN_A_CALL
@@ -38,20 +39,12 @@ def exchange(
     edit_lines: Callable[[bytes], bytes] | None = None,
 ) -> httpx.Response:
     """`content` replaces the request's. The call has ended on return, or for a stream once that is read."""
-
-    def time_it(step: str, _: object) -> None:
-        """From when a connection is in hand, so that a wait for the pool is no part of the call."""
-        if step.endswith("send_request_headers.started"):
-            call.clock.start()
-        elif step.endswith("receive_response_body.complete"):
-            call.clock.stop()
-
     attempt = request
     if content:
         attempt = library_of(request).Request(
             request.method, request.url, headers=fresh_headers(request.headers), content=content
         )
-    attempt.extensions = {**request.extensions, "trace": time_it}
+    attempt.extensions = {**request.extensions, "trace": partial(_time_it, call.clock)}
     try:
         with as_the_recorder():
             call.clock.start()
@@ -91,6 +84,14 @@ def without_secrets(reply: str, request: httpx.Request, *, is_an_error: bool) ->
         if len(secret) >= (8 if is_an_error else 16):
             reply = reply.replace(secret, "[removed]").replace(secret.replace("/", r"\/"), "[removed]")
     return reply
+
+
+def _time_it(clock: Stopwatch, step: str, _: object) -> None:
+    """From when a connection is in hand, so that a wait for the pool is no part of the call."""
+    if step.endswith("send_request_headers.started"):
+        clock.start()
+    elif step.endswith("receive_response_body.complete"):
+        clock.stop()
 
 
 def _prelude(call: Call, chunks: Iterator[bytes]) -> bytes:

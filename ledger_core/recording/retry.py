@@ -1,10 +1,9 @@
 """Says which calls are sent again, sits an outage out for as long as the plan allows, and then pauses."""
 
+import random
 import time
 from collections.abc import Callable
-from typing import NoReturn, TypeVar, cast
-
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
+from typing import NoReturn, TypeVar
 
 from ledger_core.designs.base import Outage
 from ledger_core.errors import Refused
@@ -14,8 +13,7 @@ from ledger_core.recording.turn import Turn
 
 T = TypeVar("T")
 _LONGEST_DELAY = 30
-_BACK_OFF = wait_random_exponential(multiplier=0.05, min=0.025, max=_LONGEST_DELAY)
-_IS_AN_OUTAGE = retry_if_exception_type(Outage)
+_LEAST_BACK_OFF = 0.025
 _SECONDS_BEFORE_A_WARNING = 4
 _RETRIES_AFTER_A_FAILURE, FIRST_DELAY = 3, 0.5
 """Each attempt that fails outright is charged, so they are few and far apart."""
@@ -28,8 +26,14 @@ class _Hiccup(Outage):
 def through_outages(
     turn: Turn, attempt: Callable[[], T], is_cancelled: Callable[[], bool] = lambda: False
 ) -> T:
+    """Not by `tenacity`, whose cycle of references would keep each call's texts in memory after its end."""
     waits = _Waits(turn, is_cancelled)
-    return Retrying(retry=_IS_AN_OUTAGE, wait=waits.seconds, sleep=waits.sleep)(attempt)
+    while True:
+        try:
+            return attempt()
+        except Outage as outage:
+            seconds = waits.seconds_after(outage)
+        waits.sleep(seconds)
 
 
 def retry_or_pause(turn: Turn, call: Call, request: bytes) -> None:
@@ -66,15 +70,16 @@ class _Waits:
     def __init__(self, turn: Turn, is_cancelled: Callable[[], bool]) -> None:
         self._turn, self._is_cancelled = turn, is_cancelled
         self._began, self._cause, self._words = 0.0, "", ""
+        self._most_back_off = _LEAST_BACK_OFF
 
-    def seconds(self, state: RetryCallState) -> float:
-        outage = cast(Outage, state.outcome and state.outcome.exception())
+    def seconds_after(self, outage: Outage) -> float:
         now, session = time.monotonic(), self._turn.session
         self._began, self._cause, self._words = self._began or now, outage.cause, str(outage)
         waited = now - self._began
         if (left := session.patience - waited) <= 0 or outage.retry_after > left:
             self._give_up(f"{outage.cause}, for longer than the {session.patience:g} s that it may wait")
-        seconds = min(left, max(outage.retry_after, _BACK_OFF(state)))
+        self._most_back_off = min(2 * self._most_back_off, _LONGEST_DELAY)
+        seconds = min(left, max(outage.retry_after, random.uniform(_LEAST_BACK_OFF, self._most_back_off)))
         if waited < _SECONDS_BEFORE_A_WARNING <= waited + seconds and not isinstance(outage, _Hiccup):
             why = ", to save the answers under way" if session.is_under_way(self._turn) else ""
             warning = f"Waiting for up to {left:.0f} s{why}, since {outage.cause}. {outage}"
@@ -94,5 +99,5 @@ class _Waits:
 
     def _give_up(self, cause: str) -> NoReturn:
         if self._is_unwanted():
-            raise Refused("nobody waits for this call any more")
-        raise self._turn.session.want_pause(Pause(cause, detail=self._words), self._turn)
+            raise Refused("nobody waits for this call any more") from None
+        raise self._turn.session.want_pause(Pause(cause, detail=self._words), self._turn) from None

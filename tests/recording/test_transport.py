@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 from openai import AsyncOpenAI, OpenAI
 
 from ledger_core import Usage
+from ledger_core.recording.journal import Intent
 from tests.support.doubling import audited
 from tests.support.ledgers import (
     ENOUGH,
@@ -343,3 +345,18 @@ def test_a_plain_httpx_agent_sees_an_ordinary_reply(ledger, vllm):
         assert response.json()["choices"][0]["message"]["content"] == "It is\u20284"
         assert http.get(f"{vllm.url}/v1/models").is_success
     assert run.totals()[0].calls == 1
+
+
+def test_a_calls_texts_are_freed_without_waiting_for_the_garbage_collector(ledger, vllm):
+    def kept():
+        return sum(type(each) is Intent for each in gc.get_objects())
+
+    with on_vllm(ledger, vllm).run() as run:
+        client = sdk(vllm, run)
+        gc.disable()
+        try:
+            before = kept()
+            ask_all(run, client)
+            assert kept() == before
+        finally:
+            gc.enable()
