@@ -8,6 +8,8 @@ KEY_VARIABLE = "SCIENCE_ENGINE_KEY"
 KEY_PREFIX = "science-engine-key-"
 """How the line starts that the variable holds."""
 _INSTALLED_AT = Path(__file__).parents[1]
+# Or a large share of its time goes on sweeping what it has imported, as it starts and again as it ends.
+_SWEEP_SELDOM = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)"
 
 _descriptors: set[int] = set()
 
@@ -15,7 +17,7 @@ _descriptors: set[int] = set()
 def command_for(module: str) -> list[str]:
     """It finds this package wherever the caller's script is, and imports nothing from the current folder."""
     start = (
-        f"import runpy, sys; sys.path.append({str(_INSTALLED_AT)!r}); "
+        f"{_SWEEP_SELDOM}; import runpy, sys; sys.path.append({str(_INSTALLED_AT)!r}); "
         f"runpy.run_module({module!r}, run_name='__main__')"
     )
     return [sys.executable, "-P", "-c", start]

@@ -1,7 +1,6 @@
 """Takes its orders on standard input, and answers on standard output. It ends when its input does."""
 
 import asyncio
-import gc
 import os
 import signal
 import threading
@@ -19,8 +18,6 @@ from ledger_core.inspect_worker.messages import SECONDS_TO_CLEAN_UP, Ask, Failed
 from ledger_core.schema.fields import Record
 
 _FRAMES_SHOWN = 3
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""At Python's usual 700, collecting takes a large share of Inspect's time."""
 
 
 def main() -> None:
@@ -37,7 +34,6 @@ def main() -> None:
             said.flush()
 
     try:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         _obey(given, tell)
     except BadInput as error:
         tell(Failed(failure=str(error)))
@@ -47,7 +43,6 @@ def main() -> None:
                 failure="".join(traceback.format_exception(error, limit=-_FRAMES_SHOWN, chain=False)).strip()
             )
         )
-    gc.freeze()  # So that Python ends without sweeping it all.
 
 
 def _obey(given: BinaryIO, tell: Callable[[Record], None]) -> None:

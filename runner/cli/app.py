@@ -1,5 +1,7 @@
 """`science-engine`: its verbs, and errors as messages."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -60,7 +62,13 @@ def main(name: str = "science-engine", *, plain: bool = False) -> None:
         stop = getattr(signal, signal_name, None)
         if stop and signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
             signal.signal(stop, signal.default_int_handler)
-    run_app(build_app(sys.argv[1] if sys.argv[1:] else None, plain=plain), name)
+    # Imports make many objects and no garbage: sweeping them was a third of a short command's time.
+    gc.disable()
+    app = build_app(sys.argv[1] if sys.argv[1:] else None, plain=plain)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    run_app(app, name)
 
 
 def run_app(app: typer.Typer, name: str) -> None:
