@@ -25,8 +25,6 @@ _NEXT_RUN = FIRST.with_name("(next run)")
 def foreseen_attempt(plan: Plan, data: Dataset, plan_folder: Path, ledger: Path | None) -> int:
     """In that ledger, or else the one that a run would open. It gives every reason to refuse it at once."""
     folder = ledger or (_NEXT_RUN if plan.series else place_of_own_ledger())
-    if not (is_ledger(folder) or ledgers_in(named(folder).parent)):
-        return 1
     reasons: list[str] = []
     with ExitStack() as store:
         sight = _sight_of(folder, plan.series, store)

@@ -66,6 +66,14 @@ def test_a_second_attempt_has_the_power_that_run_prints(lab, check, ledger):
     assert check(**again).out == second.out
 
 
+def test_an_attempt_that_the_plan_cites_counts_where_there_is_no_ledger_yet(lab, check):
+    assert "no earlier experiment gone" in check(status=2, repeats="gone").err
+    cited = {"repeats": [{"ledger": "theirs", "experiment": "study", "hash": "a" * 64}]}
+    done = check(**cited)
+    assert "This is attempt 2" in done.out
+    assert forecast(done) == forecast(run(lab, **cited))
+
+
 def test_both_refusals_come_at_once_and_a_finished_plan_still_checks(lab, check):
     before = check(publish_texts=False).out
     fail(lab, publish_texts=False)
