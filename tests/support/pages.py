@@ -48,7 +48,8 @@ def expect():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH"
+    # The same engine. The whole browser would also draw a window of its own for each test.
+    chromium = shutil.which("chromium-headless-shell")
+    assert chromium, "chromium-headless-shell is not on PATH"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)

@@ -21,16 +21,18 @@ def vllm_program():
 @pytest.fixture(scope="session")
 def real_vllm():
     """Has `.url`. `open_server(plan, real_vllm.url)` finds its attestation."""
-    with started_vllm() as launched:
+    # Its engine then holds the model itself, and does not spin on a second core while a worker answers.
+    with started_vllm(VLLM_ENABLE_V1_MULTIPROCESSING="0") as launched:
         yield launched
 
 
 @contextmanager
-def started_vllm():
+def started_vllm(**settings):
     from runner.servers.launch import launch  # here, since every test session loads this file
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SCIENCE_ENGINE_VLLM", vllm_program())
-        patch.setenv("VLLM_CPU_KVCACHE_SPACE", "1")
+        for name, value in {"VLLM_CPU_KVCACHE_SPACE": "1", **settings}.items():
+            patch.setenv(name, value)
         with launch(MODEL, REVISION, words=[f"--max-model-len={WINDOW}", "--dtype=float32"]) as launched:
             yield launched
