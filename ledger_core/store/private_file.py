@@ -21,6 +21,7 @@ class PrivateFile:
     def __init__(self, root: Path, origin: str) -> None:
         self.path = ledger_home(root, origin) / "private.db"
         self._connection: sqlite3.Connection | None = None
+        self._has_its_table = False
 
     def merge(self, other: Path) -> int:
         """Takes in what another machine's file has and this one lacks, or nothing. Returns how many texts."""
@@ -66,7 +67,9 @@ class PrivateFile:
 
     def lookup(self, digest: str) -> PrivateText | None:
         try:
-            if not self.path.exists() or not self._schema():
+            # An audit looks up every text, and to ask for the schema costs as much as a look-up.
+            self._has_its_table = self.path.exists() and (self._has_its_table or bool(self._schema()))
+            if not self._has_its_table:
                 return None
             query = "SELECT key, text FROM private_texts WHERE digest = ?"
             rows = self._connect().execute(query, (digest,)).fetchall()
@@ -77,7 +80,7 @@ class PrivateFile:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection, self._has_its_table = None, False
 
     def _schema(self) -> int:
         return _schema_of(self._connect(), self.path)

@@ -57,6 +57,7 @@ def _spec_of(module: object) -> object:
 
 
 def _stamp_of(file: Path) -> tuple[int, ...] | None:
-    with suppress(OSError):
+    try:
         return stamp(file.stat())
-    return None
+    except OSError:
+        return None
