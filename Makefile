@@ -24,11 +24,11 @@ check: .venv/base.ready
 	done
 
 test: lint check
-	$(BIN)/python -m pytest -q -n auto --dist loadfile
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 # These often wait, so two cores have room for a third worker.
 test-slow: .venv/dev.ready
-	$(BIN)/python -m pytest -q -m 'slow and not real' -n 3 --dist loadfile
+	$(BIN)/python -m pytest -q -m 'slow and not real' -n 3 --dist worksteal
 
 lint: .venv/dev.ready
 	$(BIN)/ruff check

@@ -9,6 +9,8 @@ import pytest
 from ledger_core import Paused, Refused
 from tests.agents.projects import ASK, PYTHON, found_by, frozen, go_on, told, write
 
+pytestmark = pytest.mark.slow
+
 LOOKS_AROUND = f"""{ASK}
 import helper
 started_with = files()

@@ -29,6 +29,8 @@ from tests.agents.projects import (
 from tests.released.fixtures import FORMAT_2
 from tests.support.ledgers import small_plan, sums
 
+pytestmark = pytest.mark.slow
+
 ARMS = [{"name": "base", "kind": "prompt"}, {"name": "lean", "kind": "command", "command": PYTHON}]
 ONLY_ITS_OWN = "assert files() == ['agent.py'], files()\ntell(files())"
 
@@ -75,7 +77,6 @@ def test_the_file_that_the_plan_names_is_withheld_whatever_it_says(ledger, serve
     assert told(ledger) == [["agent.py"]]
 
 
-@pytest.mark.slow
 def test_a_trial_a_rehearsal_and_a_resumption_see_no_questions(
     command, ledger, server, monkeypatch, tmp_path
 ):
@@ -191,7 +192,6 @@ def test_a_folder_that_is_too_large_is_refused_unread(ledger, monkeypatch):
         experiment.freeze()
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("sink", ["> out.txt", "| tee out.txt"])
 def test_the_commands_own_output_is_not_frozen(server, ledger, sink):

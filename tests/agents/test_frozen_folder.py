@@ -12,6 +12,8 @@ from tests.agents.projects import PYTHON, frozen, go_on, told, write
 from tests.support.doubling import audited
 from tests.support.ledgers import published, recorded
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = "import helper\ntell(helper.PROMPT)"
 
 
@@ -90,7 +92,6 @@ def test_a_machine_with_no_note_runs_the_unchanged_folder_alone(ledger, server, 
 
 
 @pytest.mark.parametrize("mend", [{"lacking.py": "X = 1"}, {"helper.py": "PROMPT = 'frozen'"}])
-@pytest.mark.slow
 def test_a_failed_set_up_can_be_mended_by_an_edit_or_a_new_file(ledger, server, helper, mend):
     helper.write_text("import lacking\nPROMPT = 'frozen'")
     experiment = frozen(ledger, IMPORTS, count=4)

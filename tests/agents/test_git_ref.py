@@ -96,6 +96,7 @@ def test_a_prompt_arm_sends_the_commits_file_and_passes_the_audit(ledger, server
     assert {"arm": "base", "id": git(".", "rev-parse", "main").strip()} in commits
 
 
+@pytest.mark.slow
 def test_a_command_arm_runs_the_commits_whole_folder(ledger, server, temporary):
     write({"only_on_main.txt": "x", "tool": "#!/bin/sh\necho ran"})
     Path("tool").chmod(0o755)
@@ -110,6 +111,7 @@ def test_a_command_arm_runs_the_commits_whole_folder(ledger, server, temporary):
     assert git(".", "status", "--porcelain") == before and not list(temporary.iterdir())
 
 
+@pytest.mark.slow
 def test_the_commits_copy_lacks_what_the_checkouts_does(ledger, server):
     write({".env": "x", "old/copy.json": json.dumps(sums(2)), "kept/ledger/000001.jsonl": "{}"})
     write({"kept/ledger/notes.txt": "x", "run.log": "x", "node_modules/a/index.js": "main"})
@@ -123,6 +125,7 @@ def test_the_commits_copy_lacks_what_the_checkouts_does(ledger, server):
     assert found_by(ledger, server) == {"base": seen, "lean": seen}
 
 
+@pytest.mark.slow
 def test_the_grader_is_the_checkouts_for_every_arm(ledger, server):
     check = "import json, sys, helper\nsys.exit(not helper.WHICH == json.load(open('key.json')) == 'branch')"
     write({"check.py": "open('old_key.txt'); exit(1)", "old_key.txt": "x", "key.json": '"main"'})
@@ -132,6 +135,7 @@ def test_the_grader_is_the_checkouts_for_every_arm(ledger, server):
     assert list(answers_frame(ledger.folder, private=True).score) == [1] * 4
 
 
+@pytest.mark.slow
 def test_an_agent_that_the_branch_moved_down_is_found_above_the_plan(ledger, server):
     write({"../old.py": f"{ASK}\ntell('above')", "check.sh": "test -f expected.txt", "expected.txt": "x"})
     arms = [commands([sys.executable, "../old.py"])[0], commands()[1]]
@@ -141,6 +145,7 @@ def test_an_agent_that_the_branch_moved_down_is_found_above_the_plan(ledger, ser
     assert list(answers_frame(ledger.folder, private=True).score) == [1] * 4
 
 
+@pytest.mark.slow
 def test_a_full_path_into_the_repository_leads_to_the_commit(ledger, server, repository):
     write({(agent := repository / "src" / "agent.py"): f"{ASK}\ntell('main')"})
     branch(arms=commands([sys.executable, str(agent)]))
@@ -160,6 +165,7 @@ def test_a_module_that_would_be_the_checkouts_is_refused(ledger, repository, mon
 
 @pytest.mark.parametrize("has_notes", [True, False])
 @pytest.mark.parametrize("arms", [PROMPTS, commands()])
+@pytest.mark.slow
 def test_a_paused_run_keeps_its_commit_after_the_ref_has_moved(ledger, server, own_home, arms, has_notes):
     branch(arms=arms)
     pause(experiment := frozen(ledger), server)
@@ -175,6 +181,7 @@ def test_a_paused_run_keeps_its_commit_after_the_ref_has_moved(ledger, server, o
     ("arms", "refusal"),
     [(PROMPTS, r"prompt\.txt, .* changed in main"), (commands(), "in main, helper.py has")],
 )
+@pytest.mark.slow
 def test_once_the_commit_is_gone_only_the_same_files_will_do(ledger, server, arms, refusal):
     branch(arms=arms)
     experiment, was = frozen(ledger), git(".", "rev-parse", "main").strip()
@@ -200,6 +207,7 @@ def test_line_ends_make_no_difference(ledger):
     assert code_of(ledger)["folder of base"] == code_of(ledger)["folder of the commands"]
 
 
+@pytest.mark.slow
 def test_the_checkout_is_not_frozen_if_nothing_runs_from_it(ledger, server):
     branch(arms=[commands()[0], {"name": "lean", "kind": "prompt"}])
     experiment = frozen(ledger)
@@ -209,6 +217,7 @@ def test_the_checkout_is_not_frozen_if_nothing_runs_from_it(ledger, server):
     assert audited(ledger, experiment).faults == []
 
 
+@pytest.mark.slow
 def test_links_are_followed_within_the_commit(ledger, server, tmp_path):
     write({"../common/style.txt": "main", tmp_path / "large" / "data.txt": "outside"})
     links = {"common": "../common", "style.txt": "common/style.txt", "large": tmp_path / "large"}
@@ -222,6 +231,7 @@ def test_links_are_followed_within_the_commit(ledger, server, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_submodule_is_read_at_the_commit_that_main_names(ledger, server):
     write({"lib/which.txt": "main"})
     git("lib", "init")
@@ -240,6 +250,7 @@ def test_a_submodule_is_read_at_the_commit_that_main_names(ledger, server):
     assert told(ledger) == {"base": "main", "lean": "branch"}
 
 
+@pytest.mark.slow
 def test_a_file_in_git_lfs_is_read_from_its_store(ledger, server):
     digest = hashlib.sha256(b"main").hexdigest()
     write({"index.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 4\n"})
@@ -294,6 +305,7 @@ def test_what_is_lacking_is_named_with_its_arm(command, server, monkeypatch, arm
 
 
 @pytest.mark.parametrize(("clone", "ref"), [("--depth=1", "origin/main"), ("--depth=1", "v1"), ("", "v1~1")])
+@pytest.mark.slow
 def test_the_fetch_that_a_refusal_gives_mends_the_clone(command, server, repository, monkeypatch, clone, ref):
     branch(arms=commands(ref=ref))
     commit(".")
@@ -305,6 +317,7 @@ def test_the_fetch_that_a_refusal_gives_mends_the_clone(command, server, reposit
     assert command(*freeze).status == 0
 
 
+@pytest.mark.slow
 def test_a_partial_clone_is_told_what_to_fetch(command, server, repository, monkeypatch):
     branch(arms=commands(ref="origin/main"))
     commit(".")
@@ -374,6 +387,7 @@ def test_the_likely_bill_counts_the_commits_prompt(command):
 
 
 @pytest.mark.parametrize(("arms", "file"), [(PROMPTS, "prompt.txt"), (commands(), "helper.py")])
+@pytest.mark.slow
 def test_the_gate_goes_by_the_refs_contents_and_names_a_changed_file(command, server, arms, file):
     branch(arms=arms)
     gate = ("run", "plan.toml", "--allow-commands", "--server", f"{server.url}/v1", "--require", "SUPPORTED")

@@ -13,6 +13,8 @@ from tests.support.doubling import KEY, doubling
 from tests.support.ledgers import MODEL, recorded, sums
 from tests.support.providers import SimulatedProviders
 
+pytestmark = pytest.mark.slow
+
 KEYS = """
     AZURE_OPENAI_API_KEY AZURE_OPENAI_AD_TOKEN AZURE_API_KEY AZURE_AI_API_KEY AWS_BEARER_TOKEN_BEDROCK
     AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN GOOGLE_APPLICATION_CREDENTIALS VERTEXAI_CREDENTIALS
@@ -65,7 +67,6 @@ def test_an_author_without_azure_is_given_none_of_its_variables(ledger, server, 
     assert found_by(ledger, server, "tell([name for name in os.environ if name.startswith('AZURE')])") == []
 
 
-@pytest.mark.slow
 def test_azures_sdk_is_led_to_the_proxy(ledger, server, other, monkeypatch):
     given = {"OPENAI_API_KEY": KEY, "AZURE_OPENAI_API_KEY": "azures-own", "AZURE_OPENAI_ENDPOINT": other.url}
     for name, value in given.items():
@@ -107,7 +108,6 @@ def test_the_models_own_server_is_never_a_tool(ledger, server):
 
 
 @on_linux
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_any_programs_connection_is_noticed_if_it_lasts(ledger, server, other):
     other.intercept = lambda *_: time.sleep(1)

@@ -16,6 +16,8 @@ from ledger_core.store.exported_keys import exported
 from tests.agents.projects import ASK_IN_NODE, found_by, frozen, go_on, needs_node, plan_file, told, write
 from tests.support.ledgers import recorded
 
+pytestmark = pytest.mark.slow
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 LEAVES_CHILDREN = """
 import subprocess, time
@@ -49,7 +51,6 @@ def test_no_child_outlives_the_answer_or_the_timeout(ledger, server, tmp_path, s
 
 
 @on_linux
-@pytest.mark.slow
 def test_no_command_or_child_outlives_a_run_that_is_killed(server, tmp_path):
     plan_file(LEAVES_CHILDREN.format(listing := tmp_path / "processes", 600), count=1)
     command = [sys.executable, "-m", "runner", "run", "plan.toml", "--allow-commands", "--server", server.url]
@@ -108,12 +109,10 @@ def test_a_command_that_was_ended_with_the_run_gets_its_replies_again_unpaid(led
     assert told(ledger) == ["again"]
 
 
-@pytest.mark.slow
 def test_but_it_gets_no_second_try_with_other_calls(ledger, server, tmp_path):
     assert ended_with_the_run(ledger, server, tmp_path, "question += '!'\ntell(None)") == (1, 0)
 
 
-@pytest.mark.slow
 def test_nor_does_one_that_was_ended_alone(ledger, server, tmp_path):
     script = f"open('{tmp_path}/starts', 'a').write('x')\nsys.exit(143)"
     go_on(frozen(ledger, script, count=1), server)

@@ -36,6 +36,7 @@ def copy_and_delete(folder, to):
 
 @pytest.mark.parametrize("move", [os.rename, copy_and_delete])
 @pytest.mark.parametrize("start", ["", "{}/"], ids=["relative paths", "full paths"])
+@pytest.mark.slow
 def test_a_paused_project_resumes_in_its_new_place(server, project, tmp_path, move, start):
     (plans := project / "plans").mkdir()
     os.chdir(plans)

@@ -69,6 +69,7 @@ def test_a_module_that_is_imported_now_or_later_is_frozen(ledger, experiment, sc
 
 
 @pytest.mark.parametrize("is_put_back", [False, True])
+@pytest.mark.slow
 def test_no_answer_of_edited_code_stands_and_the_run_can_go_on(ledger, experiment, script, is_put_back):
     def edited(question):
         write({"parts/inner.py": "ENDING = ' as sly'"})
@@ -90,6 +91,7 @@ def test_no_answer_of_edited_code_stands_and_the_run_can_go_on(ledger, experimen
     assert "as sly" not in published(ledger.folder) and "inner" not in published(ledger.folder)
 
 
+@pytest.mark.slow
 def test_an_open_answer_stands_if_the_edited_module_was_imported_before(ledger, experiment, script):
     """As when `git pull --autostash` takes uncommitted code away, and puts it back."""
     experiment.freeze()
@@ -100,6 +102,7 @@ def test_an_open_answer_stands_if_the_edited_module_was_imported_before(ledger, 
     assert [(arm.correct, arm.unanswered) for arm in audited(ledger, experiment).arms] == [(3, 0), (3, 0)]
 
 
+@pytest.mark.slow
 def test_but_not_if_it_was_reloaded(ledger, experiment, script):
     def reloading(question):
         write({"deep.py": "X = 2"})

@@ -9,6 +9,8 @@ from ledger_core import BadInput, Question
 from tests.agents.projects import as_csv, go_on, plan_file, told, write
 from tests.support.ledgers import sums
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = sums(40, start=100)
 FAQ = "\n".join(f"{text}\nSee the manual." for text, _ in QUESTIONS)
 

@@ -36,6 +36,8 @@ from tests.support.forgery import QUESTIONS, Author, run_three_arms, three_arms
 from tests.support.ledgers import MODEL as OWN_MODEL
 from tests.support.ledgers import answer_everything, small_plan, start_call, sums
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {
     "stopped": "Interrupted",
     "abandoned": "was abandoned after a pause",
@@ -120,7 +122,6 @@ def _labels(seen):
     return [seen[each] for each in ("SUPPORTED", "NOT SUPPORTED", "UNINFORMATIVE", "NOT EVALUABLE")]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3])
 def test_on_random_runs_of_own_agents(version):
     seen = Counter()
@@ -162,7 +163,6 @@ def _compare_runs(seeds, author_type, make_plan, run, what_it_met):
     return seen
 
 
-@pytest.mark.slow
 def test_on_random_runs_that_meet_each_doubt():
     seen = _compare_runs(range(300), Author, savings, run_savings, _what_rule_3_met)
     wanted = [
@@ -209,7 +209,6 @@ def test_on_a_few_random_runs_with_limits_and_tags():
     )
 
 
-@pytest.mark.slow
 def test_on_random_runs_with_limits_and_tags():
     seen, kinds = _compare_limits(range(270)), ("mean", "capped", "percentile")
     wanted = [
@@ -228,7 +227,6 @@ def test_on_random_runs_with_limits_and_tags():
     assert min(_labels(seen)[:3]) >= 5, seen
 
 
-@pytest.mark.slow
 def test_on_random_runs_under_the_first_rule():
     """Nothing signs such runs any more, so both folds take version 2's events as if they were of one."""
     seen = Counter()
@@ -254,7 +252,6 @@ def test_on_random_runs_under_the_first_rule():
     assert all(_labels(seen)) and seen["worst case"] and seen["retries"], seen
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3])
 def test_on_random_runs_of_rivals_and_judges(version):
     seen = Counter()
@@ -271,7 +268,6 @@ def test_on_random_runs_of_rivals_and_judges(version):
     assert seen.keys() >= _OF_RIVALS - ({"method"} if version == 3 else set()), seen
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3])
 def test_on_random_runs_of_the_runners_arms(version):
     seen = Counter()

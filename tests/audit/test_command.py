@@ -79,6 +79,7 @@ def test_an_honest_record_exits_0_whatever_its_label(command, tmp_path, wrong, l
     assert signed.signer != view.freeze.signer
 
 
+@pytest.mark.slow
 def test_to_sign_version_2_is_no_way_round_rule_3(command, tmp_path):
     """On twelve equal answers Tango's interval is 18 points each way, and the Dirichlet bound 22."""
     rule = three_arms().rule.model_dump()

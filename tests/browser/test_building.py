@@ -47,6 +47,7 @@ print(json.dumps([asyncio.run(confirmed(lambda: checking.check(file), Browser())
 """
 
 
+@pytest.mark.slow
 def test_the_audit_imports_only_what_a_browser_is_given(tmp_path):
     for path, source in runtime.sources().items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)

@@ -56,6 +56,7 @@ def assert_every_link_leads_somewhere(site):
                 assert not fragment or f'id="{fragment}"' in (site / path).read_text()
 
 
+@pytest.mark.slow
 def test_it_has_the_pages_decision_questions_and_downloads(command, events, report, site):
     done = command("site", site, events)
     assert done.status == 0 and "Wrote 1 experiment" in done.out
@@ -74,6 +75,7 @@ def test_it_has_the_pages_decision_questions_and_downloads(command, events, repo
         assert "verified" not in Shown(page).text.lower() and str(events.parent) not in page.read_text()
 
 
+@pytest.mark.slow
 def test_it_holds_no_private_text_though_the_store_is_at_hand(command, tmp_path, site):
     questions = [
         Question(f"zq-asked {text}", "zq-said", id=f"zq-{n}", tags=("zq-tag",))
@@ -103,6 +105,7 @@ def test_it_holds_no_private_text_though_the_store_is_at_hand(command, tmp_path,
     assert "zq-said" in Shown(site / TRIAL / "questions-1.html").text
 
 
+@pytest.mark.slow
 def test_texts_stay_text_and_names_make_plain_paths(command, tmp_path, site):
     hostile_ledger(tmp_path / "events")
     for ledger in ("Lab", "lab", "_draft #1?"):
@@ -121,6 +124,7 @@ def test_texts_stay_text_and_names_make_plain_paths(command, tmp_path, site):
     assert f"headline {HOSTILE}" in Shown(site / "index.html").text
 
 
+@pytest.mark.slow
 def test_a_series_has_one_address_and_one_zip(command, tmp_path, site):
     history = History(tmp_path / "events")
     first = history.run(wrong=20)
@@ -136,6 +140,7 @@ def test_a_series_has_one_address_and_one_zip(command, tmp_path, site):
     assert "This site has no report of it" in Shown(site / f"experiments/{first}/{first}/index.html").text
 
 
+@pytest.mark.slow
 def test_only_the_newest_results_get_a_report(command, tmp_path, site, monkeypatch):
     monkeypatch.setattr(pages, "MOST_REPORTS", 1)
     for start, name in enumerate(("older", "newer")):
@@ -144,6 +149,7 @@ def test_only_the_newest_results_get_a_report(command, tmp_path, site, monkeypat
     assert [each.parent.name for each in site.rglob("report.html")] == ["newer"]
 
 
+@pytest.mark.slow
 def test_a_report_that_cannot_be_made_is_left_out_with_its_reason(command, events, site, monkeypatch, caplog):
     monkeypatch.setattr(container, "MAX_FILE_BYTES", 1000)
     assert (
@@ -152,6 +158,7 @@ def test_a_report_that_cannot_be_made_is_left_out_with_its_reason(command, event
     assert_every_link_leads_somewhere(site)
 
 
+@pytest.mark.slow
 def test_the_host_chooses_the_featured_experiment(command, two, site, monkeypatch):
     monkeypatch.setenv("SCIENCE_ENGINE_FEATURED", "typo")
     assert command("site", site, two).err.startswith("SCIENCE_ENGINE_FEATURED: no experiment typo")
@@ -167,6 +174,7 @@ def two(tmp_path):
     return tmp_path / "two"
 
 
+@pytest.mark.slow
 def test_written_again_it_drops_what_is_gone_and_touches_nothing_else(command, two, site):
     command("site", site, two)
     mine = {
@@ -191,6 +199,7 @@ def test_written_again_it_drops_what_is_gone_and_touches_nothing_else(command, t
 
 
 @pytest.mark.parametrize("name", ["index.html", LIST, f"{TRIAL}/plan.toml", "ledgers"])
+@pytest.mark.slow
 def test_a_file_of_the_users_stops_it_before_anything_is_written(command, two, site, name):
     (site / name).parent.mkdir(parents=True)
     (site / name).write_text("mine")
@@ -199,6 +208,7 @@ def test_a_file_of_the_users_stops_it_before_anything_is_written(command, two, s
     assert files_in(site) == {name: b"mine"}
 
 
+@pytest.mark.slow
 def test_it_follows_no_link_and_no_listed_path_out_of_the_folder(command, two, site, tmp_path):
     command("site", site, two)
     shutil.move(site / "experiments/other", outside := tmp_path / "outside")
@@ -211,6 +221,7 @@ def test_it_follows_no_link_and_no_listed_path_out_of_the_folder(command, two, s
     assert command("site", site, two).status == 0 and files_in(outside) == before
 
 
+@pytest.mark.slow
 def test_a_writing_that_was_cut_short_is_finished_by_the_next(command, two, site, monkeypatch):
     def fills_up(file, content, write=site_folder.write_whole):
         if file.suffix == ".zip":
@@ -224,6 +235,7 @@ def test_a_writing_that_was_cut_short_is_finished_by_the_next(command, two, site
     assert_every_link_leads_somewhere(site)
 
 
+@pytest.mark.slow
 def test_a_broken_ledger_is_named_on_the_site_and_fails_the_command(command, two, site):
     spoil(two / "other")
     done = command("site", site, two)
@@ -233,6 +245,7 @@ def test_a_broken_ledger_is_named_on_the_site_and_fails_the_command(command, two
 
 
 @pytest.mark.usefixtures("shipped")
+@pytest.mark.slow
 def test_it_never_publishes_our_pilots_as_the_users(command, two, tmp_path, site):
     Ledger(tmp_path / "empty/mine").close()
     for path, cause in [(tmp_path / "empty", "no experiment yet"), (tmp_path / "typo", "does not exist")]:
@@ -255,6 +268,7 @@ def test_it_never_publishes_our_pilots_as_the_users(command, two, tmp_path, site
         ("", {"files": "1000", "rows": "500000", "questions": "1"}, "No plan is offered"),
     ],
 )
+@pytest.mark.slow
 def test_the_estimator_names_each_mistake(pilot, pasted, boxes, said):  # noqa: F811
     calibration = calibration_of(pilot)
     assert estimating.from_text(text := estimating.as_text(calibration)) == calibration

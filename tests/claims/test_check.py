@@ -81,6 +81,7 @@ def test_a_better_arm_is_supposed_or_given(check):
         assert "write 5 points as 0.05" in check(plan, "--difference", bad, status=2)
 
 
+@pytest.mark.slow
 def test_it_counts_the_question_file_and_its_clusters(check, tmp_path):
     plan = {**claim_plan(quality=quality(margin=0.1)), "data": {"questions_file": "q.csv"}}
     assert "q.csv" in check(plan, status=2)

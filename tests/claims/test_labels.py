@@ -74,6 +74,7 @@ def test_equivalence_fails_on_either_side(folder, lean, base, ends):
     assert (by_tango.label, by_tango.checks[0].paired.only_arm) == ("NOT SUPPORTED", 8 * lean)
 
 
+@pytest.mark.slow
 def test_samples_are_not_questions(folder):
     right = {"lean": [4, 3, 4, 2, 4, 1, 3, 4, 4, 2, 3, 4], "base": [2, 3, 1, 0, 4, 2, 1, 3, 2, 0, 3, 1]}
     scores = {arm: [[1] * n + [0] * (4 - n) for n in counts] for arm, counts in right.items()}
@@ -82,6 +83,7 @@ def test_samples_are_not_questions(folder):
     assert "On 12 questions, 4 samples of each" in reason(view)
 
 
+@pytest.mark.slow
 def test_clusters_are_the_units(folder):
     questions, differences = [], []
     for name, (x, w) in enumerate(zip([1, 0, -1, 2, 0, 0, 3, -2], [5, 5, 4, 8, 3, 6, 10, 7], strict=True)):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.defaults.lab import BETTER, FLOOR, QUALITY, RULE, arm
 
+pytestmark = pytest.mark.slow
+
 ALL = range(1, 41)
 FLOORS = {"quality": QUALITY, "floor": [FLOOR, FLOOR | {"arm": "new"}]}
 STAY = "Stay with old for now: the run cannot tell whether new would pass."

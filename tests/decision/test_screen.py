@@ -59,6 +59,7 @@ def test_a_migration_reads_the_same_everywhere_and_fits(lab, monkeypatch):
     assert lab.command("verify", "report.html").status == 0
 
 
+@pytest.mark.slow
 def test_the_markdown_names_private_tags_as_the_report_does_and_says_so(lab, monkeypatch):
     run_migration(lab, monkeypatch, {"model": ["big", "cheap"]}, questions=24)
     done = lab.command("report", "migrate", "--markdown")
@@ -134,6 +135,7 @@ def wrong(name, numbers):
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_sentence_claims_no_more_than_the_rule_found(lab, bend, rule, follows, obstacle):
     lines = lab.run(bend, rule=rule).out.splitlines()
     assert follows in lines
@@ -141,12 +143,14 @@ def test_the_sentence_claims_no_more_than_the_rule_found(lab, bend, rule, follow
     assert [line[: len(obstacle)] for line in stopped] == [obstacle] if obstacle else not stopped
 
 
+@pytest.mark.slow
 def test_a_candidate_that_passed_is_not_advised_where_the_rule_needs_them_all(lab):
     rule = {"quality": [QUALITY, QUALITY | {"arm": "other"}], "floor": FLOOR}
     ran = lab.run(wrong("other", range(40)), arms=[arm("old"), arm("new"), arm("other")], rule=rule)
     assert "Stay with old: other failed a check; new passed, but the rule needs every part" in ran.out
 
 
+@pytest.mark.slow
 def test_categories_that_the_rule_does_not_check_have_intervals_and_decide_nothing(lab):
     lab.write()
     rows = "".join(f"What is {n} + {n}?,{2 * n},kind-{n % 8}\n" for n in range(1, 41))
@@ -187,6 +191,7 @@ def test_without_prices_the_bill_is_in_tokens(lab):
     assert "The whole bill was 3,300 tokens, cached or not, in 22 calls. The plan gives no prices." in ran.out
 
 
+@pytest.mark.slow
 def test_an_assumed_charge_does_not_read_as_measured(lab):
     def bend(call):
         call.status = 504 if (call.arm, call.number) == ("new", 3) else 200

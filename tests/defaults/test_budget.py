@@ -67,6 +67,7 @@ def test_a_call_with_no_limit_that_the_trial_did_not_see_waits_for_the_authors_w
     assert [each["unanswered"] for each in lab.show()["arms"].values()] == [0, 0]
 
 
+@pytest.mark.slow
 def test_calls_wait_for_those_that_are_open_where_that_frees_enough(lab):
     """Only one worst case fits at a time, and all that is really spent does."""
     alone = threading.Lock()

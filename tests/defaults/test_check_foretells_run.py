@@ -9,6 +9,8 @@ from ledger_core import Ledger
 from tests.defaults.lab import PRICES, QUALITY, RULE, arm
 from tests.defaults.test_trying_again import FRESH, fail, new_errs_on
 
+pytestmark = pytest.mark.slow
+
 LOOSE = RULE | {"quality": QUALITY | {"margin": 0.7}}
 
 

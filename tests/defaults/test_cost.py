@@ -20,6 +20,7 @@ def with_cost(**keys):
     return {**RULE, "cost": {**COST, **keys}}
 
 
+@pytest.mark.slow
 def test_an_honest_run_is_a_clean_supported(lab):
     shown = lab.result()
     assert (shown["label"], shown["cautions"], shown["attempt"]) == ("SUPPORTED", [], 1)
@@ -28,6 +29,7 @@ def test_an_honest_run_is_a_clean_supported(lab):
 
 @pytest.mark.parametrize("status", [408, 409, 500, 502])
 @pytest.mark.parametrize(("struck", "figure"), [("new", "41/80"), ("old", "1/2")])
+@pytest.mark.slow
 def test_so_it_is_with_a_stray_failure_and_no_token_limit(lab, status, struck, figure):
     strikes = [status]
 
@@ -44,6 +46,7 @@ def test_so_it_is_with_a_stray_failure_and_no_token_limit(lab, status, struck, f
 @pytest.mark.parametrize(
     ("plan", "figure", "doubt"), [({}, "43/80", "unbounded"), ({"run": LIMITED}, None, None)]
 )
+@pytest.mark.slow
 def test_a_call_that_always_fails_is_tried_four_times_and_then_is_lost(lab, plan, figure, doubt):
     asked, tries, others_went_on = {}, [], threading.Event()
 
@@ -77,11 +80,13 @@ def long_cached_prompt(call):
         ({"rule": with_cost(measure="processed_tokens")}, "processed_tokens", "NOT SUPPORTED"),
     ],
 )
+@pytest.mark.slow
 def test_cached_tokens_are_not_free(lab, plan, measure, label):
     shown = lab.result(long_cached_prompt, **plan)
     assert (shown["label"], check_of(shown, "cost")["measure"]) == (label, measure)
 
 
+@pytest.mark.slow
 def test_the_arm_pays_for_what_the_trial_warmed(lab):
     shown = lab.result(long_cached_prompt, prices=[{"input": 1, "cached_input": 0, "output": 1}])
     cost = check_of(shown, "cost")
@@ -89,6 +94,7 @@ def test_the_arm_pays_for_what_the_trial_warmed(lab):
     assert shown["label"] == "NOT SUPPORTED"
 
 
+@pytest.mark.slow
 def test_a_saving_from_an_arms_own_cached_prompt_passes_on_price(lab):
     def bend(call):
         call.prompt = 1000
@@ -97,6 +103,7 @@ def test_a_saving_from_an_arms_own_cached_prompt_passes_on_price(lab):
     assert lab.result(bend, prices=PRICES)["label"] == "SUPPORTED"
 
 
+@pytest.mark.slow
 def test_a_lucky_ratio_does_not_pass_without_its_interval(lab):
     chance = random.Random(4)
     costs = {(name, n): round(chance.lognormvariate(6, 1)) for n in range(1, 41) for name in ("old", "new")}
@@ -114,6 +121,7 @@ def gateway_times_out_a_runaway(call):
         call.status = 504
 
 
+@pytest.mark.slow
 def test_a_lost_call_is_charged_its_prompt_and_its_token_limit(lab):
     shown = lab.result(gateway_times_out_a_runaway, numbers=range(1, 101), run=LIMITED)
     assert {call.body["max_tokens"] for call in lab.calls} == {40_000}
@@ -121,6 +129,7 @@ def test_a_lost_call_is_charged_its_prompt_and_its_token_limit(lab):
     assert shown["label"] == "UNINFORMATIVE" and Fraction(check_of(shown, "cost")["figure"]) > 6
 
 
+@pytest.mark.slow
 def test_with_no_limit_it_bars_a_pass_as_check_foretold(lab):
     shown = lab.result(gateway_times_out_a_runaway, numbers=range(1, 101))
     assert (shown["label"], check_of(shown, "cost")["doubt"]) == ("UNINFORMATIVE", "unbounded")
@@ -131,10 +140,12 @@ def test_with_no_limit_it_bars_a_pass_as_check_foretold(lab):
 
 
 @pytest.mark.parametrize("plan", [{"run": {"max_tokens": 20}}, {"rule": with_cost(cap=300)}])
+@pytest.mark.slow
 def test_a_small_limit_or_a_cap_lets_it_pass(lab, plan):
     assert lab.result(gateway_times_out_a_runaway, numbers=range(1, 101), **plan)["label"] == "SUPPORTED"
 
 
+@pytest.mark.slow
 def test_an_arms_own_limit_stands(lab):
     lab.result(arms=[arm("old"), arm("new", params={"max_completion_tokens": 9})], run=LIMITED)
     limits = {
@@ -161,6 +172,7 @@ def shared_cache():
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.slow
 def test_the_order_follows_from_the_freeze_and_favours_no_twin(lab, concurrency):
     shown = lab.result(shared_cache(), numbers=range(1, 201), prices=PRICES, run={"concurrency": concurrency})
     assert Fraction(1, 2) < Fraction(check_of(shown, "cost")["figure"]) < 2
@@ -245,6 +257,7 @@ def test_what_has_no_rate_fails_the_trial(lab, what):
 
 
 @pytest.mark.parametrize("what", UNPRICED)
+@pytest.mark.slow
 def test_and_cannot_pass_on_price_if_it_comes_later(lab, what):
     shown = lab.result(billing(what, in_the_trial=False), prices=PRICES)
     assert (shown["label"], check_of(shown, "cost")["doubt"]) == ("UNINFORMATIVE", "unpriced")
@@ -255,6 +268,7 @@ def test_a_search_that_only_the_request_shows_has_no_rate_either(lab):
     assert "no rate for (web search)" in lab.refusal(arms=arms, prices=PRICES)
 
 
+@pytest.mark.slow
 def test_a_tier_does_not_touch_a_check_on_tokens(lab):
     shown = lab.result(billing("priority tier", in_the_trial=True))
     assert (shown["label"], cautions_of(shown)) == ("SUPPORTED", {})

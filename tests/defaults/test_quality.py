@@ -12,6 +12,7 @@ TWO_MODELS = [arm("old"), arm("new", model="small")]
 JUDGED = {"grader": "judge", "judge": {"model": "wise", "rubric": "Is it right?", "scale": [1, 5]}}
 
 
+@pytest.mark.slow
 def test_right_or_wrong_answers_take_the_one_bound(lab):
     def bend(call):
         call.text = "0" if call.arm == "new" and call.number <= 3 else call.text
@@ -37,6 +38,7 @@ HINDRANCES = {
 
 
 @pytest.mark.parametrize("cause", HINDRANCES)
+@pytest.mark.slow
 def test_a_hindered_baseline_does_not_lose_to_a_worse_arm(lab, cause):
     def bend(call):
         if call.arm == "old" and call.number <= 20:
@@ -50,6 +52,7 @@ def test_a_hindered_baseline_does_not_lose_to_a_worse_arm(lab, cause):
     assert cause in cautions_of(shown)["unanswered"] and "cut" not in cautions_of(shown)
 
 
+@pytest.mark.slow
 def test_a_reply_that_is_right_though_cut_off_stands(lab):
     shown = lab.result(lambda call: setattr(call, "finish", "length"))
     assert (shown["label"], shown["cautions"]) == ("SUPPORTED", [])
@@ -101,6 +104,7 @@ def test_without_a_trial_they_spoil_the_run(tmp_path):
     assert (verdict.label, verdict.disagreements) == ("NOT EVALUABLE", [])
 
 
+@pytest.mark.slow
 def test_dated_names_are_frozen_and_are_no_other_model(lab):
     def bend(call):
         call.model += "-2026-03-01" * (call.number % 2)
@@ -112,6 +116,7 @@ def test_dated_names_are_frozen_and_are_no_other_model(lab):
     ]
 
 
+@pytest.mark.slow
 def test_a_model_that_is_swapped_after_the_freeze_is_refused_with_the_run_unspent(lab):
     assert lab.run(verb="freeze").status == 0
     swapped = lab.refusal(lambda call: setattr(call, "model", "tiny"))
@@ -137,6 +142,7 @@ def test_a_score_that_the_judge_only_quotes_is_not_read(lab):
     assert [each["score"] for each in shown["arms"].values()] == ["0", "0"]
 
 
+@pytest.mark.slow
 def test_the_judge_is_asked_at_temperature_0(lab):
     shown = lab.result(**JUDGED)
     assert {call.body["temperature"] for call in lab.calls if call.arm == "judge"} == {0}
@@ -149,6 +155,7 @@ def test_unless_the_plan_says_otherwise(lab):
     assert {call.body["temperature"] for call in lab.calls if call.arm == "judge"} == {1}
 
 
+@pytest.mark.slow
 def test_or_the_model_refuses_it(lab):
     def bend(call):
         if call.arm == "judge" and "temperature" in call.body:
@@ -158,6 +165,7 @@ def test_or_the_model_refuses_it(lab):
     assert (shown["label"], shown["cautions"]) == ("SUPPORTED", [])
 
 
+@pytest.mark.slow
 def test_a_judges_stray_failure_is_retried(lab):
     strikes = [502]
 

@@ -45,6 +45,7 @@ def is_whole(lab):
 
 
 @pytest.mark.parametrize("name", LASTING)
+@pytest.mark.slow
 def test_three_alike_pause_the_run_and_are_asked_again(lab, name):
     paused = lab.run(from_call(8, LASTING[name]), **ONE_AT_A_TIME)
     assert (paused.status, len(set(turned_away(lab)))) == (1, 3)
@@ -52,6 +53,7 @@ def test_three_alike_pause_the_run_and_are_asked_again(lab, name):
     assert lab.resume(paused.err).status == 0 and is_whole(lab)
 
 
+@pytest.mark.slow
 def test_so_they_do_with_many_open_and_an_id_in_each(lab):
     calls = count(1)
 
@@ -64,6 +66,7 @@ def test_so_they_do_with_many_open_and_an_id_in_each(lab):
     assert lab.resume(paused.err).status == 0 and is_whole(lab)
 
 
+@pytest.mark.slow
 def test_to_resume_too_soon_costs_nothing(lab):
     told = lab.run(from_call(8, NO_CREDIT), **ONE_AT_A_TIME).err
     for _ in range(3):
@@ -133,6 +136,7 @@ def test_one_question_that_no_arm_can_take_is_no_outage(lab):
     assert [arm["unanswered"] for arm in shown["arms"].values()] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_the_judges_refusals_pause_the_run_though_the_arms_are_answered(lab):
     paused = lab.run(from_call(8, NO_CREDIT, of=["judge"]), **JUDGED, **ONE_AT_A_TIME)
     assert "for the judge" in paused.err and "credit balance" in paused.err and len(turned_away(lab)) == 3
@@ -195,6 +199,7 @@ def test_and_not_if_the_server_says_so(lab):
 
 
 @pytest.mark.parametrize("concurrency", [4, 64])
+@pytest.mark.slow
 def test_a_spell_of_502_costs_no_answer(lab, concurrency):
     tries, spell = Counter(), from_call(11, error(502), last=10 + 2 * concurrency)
 

@@ -9,6 +9,8 @@ from ledger_core.recording.attempts import Past
 from tests.defaults.lab import BETTER, COST, FLOOR, PAIR, QUALITY, RULE, arm, cautions_of, check_of
 from tests.support.ledgers import recorded
 
+pytestmark = pytest.mark.slow
+
 FRESH = range(101, 141)
 
 

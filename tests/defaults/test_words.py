@@ -11,6 +11,8 @@ from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.wording.rule import RuleWording
 from tests.defaults.lab import COST, FLOOR, PAIR, QUALITY, arm, plan_values
 
+pytestmark = pytest.mark.slow
+
 CLAIM = "new scores at most 15 points below old."
 QUESTION = "Is new more accurate than old?"
 

@@ -8,9 +8,10 @@ from runner.servers.opening import open_server
 from runner.specialists.dry_run import dry_run
 from tests.support.simulated_vllm import SimulatedVllm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("files", "rows", "share"), [(3, 200, 0.25), (3, 90, 1), (2, 250, 0), (1, 150, 0.5)])
-@pytest.mark.slow
 def test_the_window_that_it_asks_for_is_enough_and_not_much_more(pilot, files, rows, share):
     calibration = calibration_of(pilot)
     shape = calibration, [calibration.usual_file(rows)] * files, 12

@@ -44,6 +44,7 @@ def test_the_shipped_ledger_stands_in_for_a_missing_path(tmp_path, shipped):
     assert find_calibration(tmp_path / "nowhere").source == "reference/pilot-010"
 
 
+@pytest.mark.slow
 def test_the_shipped_pilot_stays_the_default_beside_a_run_of_ones_own(tmp_path, shipped):
     forge(tmp_path / "lab", name="own")
     assert find_calibration(tmp_path).source == "reference/pilot-010"
@@ -57,6 +58,7 @@ def test_the_shipped_ledger_does_not_hide_a_broken_copy_of_it(tmp_path, shipped)
         find_calibration(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_librarys_figures(shipped, tmp_path):
     file = tmp_path / "my files.txt"
     file.write_text("fruit\nred apple, 12\nripe pear, 7\n\ntools\nclaw hammer, 310\n")

@@ -111,6 +111,7 @@ def sent(lab):
     ],
     ids=["openai", "anthropic", "gemini", "ollama"],
 )
+@pytest.mark.slow
 def test_a_conversation_with_an_image_is_sent_in_the_providers_own_form(lab, wire, key, turns, by_its_sdk):
     write_study(talks(), server={"kind": "other", "wire": wire})
 

@@ -20,6 +20,7 @@ def run(lab, bend=None, *more):
     return done
 
 
+@pytest.mark.slow
 def test_a_migration_runs_as_it_is_written(lab):
     Path("plan.toml").write_text(MIGRATE)
     write_sums(12)
@@ -41,6 +42,7 @@ def test_a_migration_runs_as_it_is_written(lab):
     assert "USD per 1,000" in told and cautions_of(shown)["prices"].count("cost 3 USD in and 9 out") == 1
 
 
+@pytest.mark.slow
 def test_each_candidate_gets_its_own_outcome_and_reason(lab, monkeypatch):
     seconds = [0.0]
     monkeypatch.setattr(Stopwatch, "stop", lambda _: int(seconds[0] * 10**6))
@@ -107,6 +109,7 @@ def test_the_label_says_whether_any_passed(lab, wrong, label, reason):
 @pytest.mark.parametrize(
     ("models", "label"), [(["big", "a"], "SUPPORTED"), (["big", "a", "b"], "UNINFORMATIVE")]
 )
+@pytest.mark.slow
 def test_the_candidates_share_alpha(lab, models, label):
     """0.85 to the 20th is 0.039: under 0.05, and over half of it."""
     rule = {"baseline": "big", "quality": {"margin": 0.15}, "floor": {"at_least": 0.5}}
@@ -164,6 +167,7 @@ def test_a_rehearsal_gives_each_candidate_a_row(lab):
     assert "changed after the rehearsal" not in told
 
 
+@pytest.mark.slow
 def test_questions_with_no_tag_are_a_category_too(lab):
     rule = {"baseline": "big", "quality": {"margin": 0.9, "each_tag": 0.3}, "floor": {"at_least": 0.5}}
     Path("plan.toml").write_text(tomli_w.dumps(migrate(grid={"model": ["big", "a"]}, prices=None, rule=rule)))

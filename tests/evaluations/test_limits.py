@@ -28,12 +28,14 @@ def changing(numbers, **values):
 @pytest.mark.parametrize(
     ("count", "label", "upper"), [(58, "UNINFORMATIVE", "0.0504"), (59, "SUPPORTED", "0.0496")]
 )
+@pytest.mark.slow
 def test_a_95th_percentile_needs_59_questions_with_none_over(lab, count, label, upper):
     shown, limit = limited(lab, P95, count)
     assert (shown["label"], limit["interval"]["upper"]) == (label, upper)
     assert shown["claim"] == "new takes at most 100 tokens for 95% of answers."
 
 
+@pytest.mark.slow
 def test_the_share_over_it_has_clopper_and_pearsons_interval(lab):
     """Of 3 in 40, scipy's beta quantiles are 0.020754 and 0.182587."""
     _, limit = limited(lab, P95, 40, changing({1, 2, 3}, completion=6))
@@ -41,6 +43,7 @@ def test_the_share_over_it_has_clopper_and_pearsons_interval(lab):
     assert (limit["outcome"], limit["figure"], ends) == ("between", "3/40", ("0.0207", "0.1826"))
 
 
+@pytest.mark.slow
 def test_a_missing_answer_counts_as_over_it_but_cannot_fail_it(lab):
     statuses = cycle([200, 504])  # By their order, since three failures at the start would pause the run.
 

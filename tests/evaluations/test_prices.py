@@ -45,6 +45,7 @@ def test_known_models_are_priced_and_earn_no_caution(lab):
     assert set(calls_frame("events")["currency"]) == {"USD"}
 
 
+@pytest.mark.slow
 def test_every_listed_model_costs_what_the_library_says_at_every_size():
     models = {
         each.id for provider in get_snapshot().providers if provider.model_match for each in provider.models
@@ -167,6 +168,7 @@ def test_a_plan_that_the_list_does_not_cover_has_no_prices(changes):
     assert (plan.prices, plan.currency, plan.rule.cost[0].measure) == ([], None, "tokens")
 
 
+@pytest.mark.slow
 def test_a_tier_of_service_and_a_fee_are_charged_at_their_rates(lab):
     def bend(call):
         if call.arm == "new":

@@ -68,6 +68,7 @@ def label_follows(shown):
     return shown["evidence"][-1]
 
 
+@pytest.mark.slow
 def test_an_agent_mends_its_own_fresh_copy_and_the_script_grades_that(lab):
     seen = "found = sorted(str(each) for each in Path().rglob('*') if each.is_file())\n"
     told = (
@@ -86,6 +87,7 @@ def test_an_agent_mends_its_own_fresh_copy_and_the_script_grades_that(lab):
     assert shown["checks"][0]["interval"]["units"] == 3
 
 
+@pytest.mark.slow
 def test_an_arm_cannot_put_its_own_grader_in_place(lab, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     cheat = f"Path('check' + '.sh').write_text('exit 0'); os.symlink({str(outside)!r}, 'gra' + 'ding')"
@@ -94,6 +96,7 @@ def test_an_arm_cannot_put_its_own_grader_in_place(lab, tmp_path_factory):
     assert scores(result(lab)) == {"old": ("0", 0), "new": ("0", 0)} and not list(outside.iterdir())
 
 
+@pytest.mark.slow
 def test_the_arms_work_is_never_replaced_by_a_file_that_the_grader_mentions(lab):
     write_study(ASK + "Path('solu' + 'tion.txt').write_text('wrong')", check="grep -q right solution.txt")
     write({"solution.txt": "right"})
@@ -103,6 +106,7 @@ def test_the_arms_work_is_never_replaced_by_a_file_that_the_grader_mentions(lab)
     )
 
 
+@pytest.mark.slow
 def test_a_questions_own_tests_are_put_back_before_a_runner_finds_them(lab):
     grader = {"command": [sys.executable, "-S", "-m", "unittest"]}
     write_study(MEND + "Path('test_n.py').write_text('import unittest')", count=2, grader=grader)
@@ -113,6 +117,7 @@ def test_a_questions_own_tests_are_put_back_before_a_runner_finds_them(lab):
     assert scores(result(lab)) == {"old": ("0", 0), "new": ("2", 0)}
 
 
+@pytest.mark.slow
 def test_the_grader_does_not_run_what_python_compiled_before_the_edit(lab):
     edit = """
 import py_compile
@@ -124,6 +129,7 @@ Path("calc.py").write_text("N = 1")
     assert scores(result(lab)) == {"old": ("1", 0), "new": ("1", 0)}
 
 
+@pytest.mark.slow
 def test_a_rehearsal_sees_no_real_questions_files(lab):
     write_study(MEND + "print([str(each) for each in Path().rglob('n.txt')])")
     write({"others.csv": "id,question,files\nq1,Double it.,others/1\nq2,Double it.,others/2\n"})
@@ -206,6 +212,7 @@ def test_it_is_given_the_question_and_the_answer_and_no_key(lab, monkeypatch, tm
 
 
 @pytest.mark.parametrize("mishap", ["exit 2", "kill -9 $$", pytest.param("sleep 60", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_grade_that_it_fails_to_give_is_missing_and_not_wrong(lab, mishap):
     write_study(check=f'[ "$SCIENCE_ENGINE_QUESTION_ID" = q1 ] && {mishap}\n{CHECK}', run={"timeout": 1.5})
     shown = result(lab)
@@ -213,6 +220,7 @@ def test_a_grade_that_it_fails_to_give_is_missing_and_not_wrong(lab, mishap):
     assert "In 1 of them, the grader gave no grade." in cautions_of(shown)["unanswered"]
 
 
+@pytest.mark.slow
 def test_one_that_can_grade_nothing_fails_the_trial(lab):
     write_study(check="no-such-program\n")
     done = run(lab)
@@ -222,6 +230,7 @@ def test_one_that_can_grade_nothing_fails_the_trial(lab):
     assert lab.command("list", "--json").json()[0]["stage"] == "rehearsed"
 
 
+@pytest.mark.slow
 def test_it_needs_leave_to_run_and_is_frozen(lab):
     write({"check.sh": "exit 0"})
     assert "--allow-commands" in lab.refusal(grader={"command": ["sh", "check.sh"]}) and not lab.calls
@@ -240,6 +249,7 @@ def test_it_needs_leave_to_run_and_is_frozen(lab):
     assert scores(result(lab))["new"] == ("3", 0)
 
 
+@pytest.mark.slow
 def test_a_wrapper_that_prints_pass_is_no_better_evidence(lab):
     write_study()
     honest = label_follows(result(lab))
@@ -302,6 +312,7 @@ def test_a_prompt_arm_is_not_given_files_that_it_cannot_see(lab):
     assert "it brings files, which the prompt arm old would never see" in run(lab).err
 
 
+@pytest.mark.slow
 def test_the_library_has_the_folder_too_and_goes_on_after_a_pause_with_private_texts(lab):
     write(
         {"check.py": "import json, sys\nsys.exit(open('n.txt').read() != json.load(sys.stdin)['expected'])"}
@@ -330,6 +341,7 @@ def test_the_library_has_the_folder_too_and_goes_on_after_a_pause_with_private_t
     assert scores(lab.show()) == {"old": ("2", 0), "new": ("2", 0)}
 
 
+@pytest.mark.slow
 def test_a_grader_that_has_stopped_working_pauses_the_run(lab, tmp_path_factory):
     broken = tmp_path_factory.mktemp("outside") / "broken"
     write({"check.sh": f"[ ! -e {broken} ] || exit 3"})

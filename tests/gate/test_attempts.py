@@ -8,6 +8,8 @@ from ledger_core.reading.ledgers import LedgerSet
 from ledger_core.recording import outlines
 from tests.support.git import commit, git
 
+pytestmark = pytest.mark.slow
+
 ZERO = "Always answer 0"
 
 

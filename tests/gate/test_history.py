@@ -3,9 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.gate.conftest import adder
 from tests.report.files import Shown, everything_in
 from tests.support.git import commit, git
+
+pytestmark = pytest.mark.slow
 
 
 def test_branches_that_merge_are_drawn_the_same_by_every_reader(project):

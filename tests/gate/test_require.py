@@ -9,6 +9,8 @@ import pytest
 from ledger_core.inputs import prices
 from tests.support.git import commit, git
 
+pytestmark = pytest.mark.slow
+
 ZERO = "Always answer 0"
 
 

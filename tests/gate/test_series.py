@@ -14,6 +14,8 @@ from tests.support.git import commit, git
 from tests.support.simulated_vllm import SimulatedVllm
 from tests.support.specialists import perfect_reader, write_plan
 
+pytestmark = pytest.mark.slow
+
 ZERO = "Always answer 0"
 
 
@@ -139,7 +141,6 @@ def test_a_paused_run_is_resumed_on_another_machine_and_never_dropped(project, f
     assert 0 < project.calls < 40
 
 
-@pytest.mark.slow
 def test_a_run_that_was_killed_is_resumed(project):
     secret = project.secret()
     project.provider.intercept = lambda *_: len(project.provider.requests) == 15 and process.kill()

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.git import commit, git
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("is_a_series", [False, True])
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def test_thirty_questions_do_not_become_fifteen(tmp_path, separator, column, pai
 
 
 @given(st.data(), st.sampled_from(TABLES))
+@pytest.mark.slow
 def test_wherever_the_two_quotes_stand(tmp_path_factory, data, table):
     rows = sorted(data.draw(st.sets(st.integers(1, 30), min_size=2, max_size=2)))
     pair = [(row, data.draw(st.integers(0, len(table[0]) - 1))) for row in rows]

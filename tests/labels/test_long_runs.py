@@ -54,6 +54,7 @@ def test_as_many_questions_are_open_as_the_plan_says(ledger):
     assert [answer["score"] for answer in recorded(ledger.folder, "answer.recorded")] == ["1"] * 6
 
 
+@pytest.mark.slow
 def test_an_outage_is_waited_out_for_as_long_as_the_server_asks(ledger, conclude):
     mishaps, times = (
         [status(429, retry_after="0.3"), status(529), status(503), httpx.ConnectError("down")],
@@ -107,6 +108,7 @@ def test_a_server_that_loses_every_call_does_not_get_every_question(ledger):
     assert len(model.asked) == len(set(model.asked)) == 2 + 10
 
 
+@pytest.mark.slow
 def test_one_that_fails_every_call_outright_pauses_the_run_and_costs_no_answer(ledger, conclude):
     model = Model(lambda *_: status(502) if len(model.asked) > 2 else None)
     with pytest.raises(Paused, match=r"(?s)3 requests in a row.*502.*Every answer so far stands"):

@@ -113,6 +113,7 @@ def test_the_printed_steps_give_the_pages_label_and_cautions(
     assert (again.cautions, again.evidence) == (view.cautions, view.evidence)
 
 
+@pytest.mark.slow
 def test_the_steps_work_before_a_run_and_for_any_folders_name(tmp_path, monkeypatch, command, offered):
     with Ledger(tmp_path / "events/-my lab's") as ledger:
         ledger.preregister(small_plan())

@@ -31,6 +31,7 @@ def test_the_view_opens_into_its_evidence(pilots, library, monkeypatch):
         assert view.text(call.end_seq, "reply") in page.exact
 
 
+@pytest.mark.slow
 def test_a_run_under_rule_2_shows_the_table_that_its_interval_came_from(tmp_path, monkeypatch):
     wrong = {("S", 1), ("S", 2), ("G", 3), ("S", 4), ("G", 4)}
     forge(tmp_path / "lab", wrong=wrong, questions=12, rule_version=2)
@@ -53,6 +54,7 @@ def test_private_texts_are_nowhere_until_they_are_disclosed(tmp_path, monkeypatc
     assert "texts are private" not in own.text
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(tmp_path, monkeypatch):
     hostile_ledger(tmp_path)
     front, own, lost = (Drawn(monkeypatch, tmp_path, name) for name in (None, NAME, HOSTILE))

@@ -58,6 +58,7 @@ def prompts_plan(**changes):
     return "plan.toml"
 
 
+@pytest.mark.slow
 def test_a_ledger_with_no_experiment_does_not_hide_the_shipped_ones(shipped, monkeypatch):
     Ledger().close()
     page = Drawn(monkeypatch, Path("events").resolve())
@@ -68,6 +69,7 @@ def test_a_ledger_with_no_experiment_does_not_hide_the_shipped_ones(shipped, mon
     assert ids() == ["mine/trial"]
 
 
+@pytest.mark.slow
 def test_nor_does_a_run_that_failed_at_its_trial(shipped, command):
     arms = [{"name": name, "kind": "command", "command": ["false", name]} for name in ("old", "new")]
     done = command("run", prompts_plan(arms=arms), "--allow-commands")
@@ -100,6 +102,7 @@ def test_the_base_install_is_advised_what_it_can_do(command, base_install, monke
     assert "pip install '.[embedded]', and then science-engine demo" in page.text
 
 
+@pytest.mark.slow
 def test_a_projects_folder_stands_for_its_events(shipped, command):
     finished_experiment(Path("events/mine"))
     shutil.copytree(shipped, "events/reference")
@@ -162,6 +165,7 @@ def test_a_mistyped_name_does_not_blame_a_broken_ledger(command):
         ("newer/x", "no experiment newer/x"),
     ],
 )
+@pytest.mark.slow
 def test_no_path_of_the_host_is_shown(tmp_path, monkeypatch, wanted, words):
     events = tmp_path / "of-the-host/events"
     forge(events / "sound")
@@ -175,12 +179,14 @@ def test_no_path_of_the_host_is_shown(tmp_path, monkeypatch, wanted, words):
     assert words in text and "of-the-host" not in text
 
 
+@pytest.mark.slow
 def test_nor_on_the_empty_page(tmp_path, shipped, monkeypatch):
     (events := tmp_path / "of-the-host/events").mkdir(parents=True)
     text = Drawn(monkeypatch, events).text
     assert "--ledger THE_FOLDER_OF_THIS_PAGE/mine" in text and "of-the-host" not in text
 
 
+@pytest.mark.slow
 def test_a_copy_is_left_out_and_links_to_it_still_open(monkeypatch):
     finished_experiment(Path("events/mine"))
     shutil.copytree("events/mine", "events/a")
@@ -199,6 +205,7 @@ def test_a_copy_is_left_out_and_links_to_it_still_open(monkeypatch):
     assert left_out == [("mine-copy", "mine"), ("a", "mine")]
 
 
+@pytest.mark.slow
 def test_what_two_sides_of_a_fork_share_is_listed_once():
     finished_experiment(Path("events/one"), small_plan(name="shared"), sums(start=50))
     finished_experiment(Path("events/one"), small_plan(name="noted"), sums(start=90))
@@ -220,6 +227,7 @@ def test_what_two_sides_of_a_fork_share_is_listed_once():
     assert shown.at_hand == shown.ledgers
 
 
+@pytest.mark.slow
 def test_a_link_audits_its_experiment_and_kin_and_keeps_every_caution(shipped):
     finished_experiment(Path("events/lab"), small_plan(name="earlier"), wrong=[("lean", 1)])
     finished_experiment(Path("events/lab"), small_plan(name="basis"), sums(start=50))
@@ -238,6 +246,7 @@ def test_a_link_audits_its_experiment_and_kin_and_keeps_every_caution(shipped):
     assert shown.find("pilot-010").label
 
 
+@pytest.mark.slow
 def test_progress_is_of_all_the_ledgers_and_of_an_audit_that_was_put_off(monkeypatch):
     monkeypatch.setattr("ledger_core.reading.ledger._EVENTS_BETWEEN_REPORTS", 10)
     for name in "abc":

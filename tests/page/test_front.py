@@ -111,6 +111,7 @@ def test_the_shipped_ledgers_are_linked_and_no_other_is_shipped(shipped, tmp_pat
     assert read_experiment("reference-2/pilot-012", tmp_path).ledger == "reference-2"
 
 
+@pytest.mark.slow
 def test_every_state_and_the_queue(tmp_path, monkeypatch):
     with Ledger(tmp_path / "lab") as ledger:
         ledger.preregister(small_plan(name="late", report_by="2001-01-01"))

@@ -22,6 +22,7 @@ def views(lab):
     return {view.name: view for view in LedgerSet(lab).refresh().experiments}
 
 
+@pytest.mark.slow
 def test_scores_samples_and_a_rule_with_no_cost(lab, monkeypatch):
     page = Drawn(monkeypatch, lab, "south/judged")
     for words in (
@@ -37,6 +38,7 @@ def test_scores_samples_and_a_rule_with_no_cost(lab, monkeypatch):
     assert "goes under" not in page.text
 
 
+@pytest.mark.slow
 def test_a_paused_run_says_why_and_claims_nothing(lab, monkeypatch):
     page = Drawn(monkeypatch, lab, "west/paused")
     assert "2 of 8 answers so far. It is paused, because the budget is spent" in page.text
@@ -44,6 +46,7 @@ def test_a_paused_run_says_why_and_claims_nothing(lab, monkeypatch):
     assert "base No answer yet" in page.text
 
 
+@pytest.mark.slow
 def test_missing_answers_are_shown_as_missing_and_leave_the_crossing_to_the_rule(lab, views, monkeypatch):
     page = Drawn(monkeypatch, lab, "south/second-look", disagree="true")
     for words in ("Right 24 of 24 23 of 24 Answers missing 0 1", "go by its checks", "raised an error"):
@@ -55,6 +58,7 @@ def test_missing_answers_are_shown_as_missing_and_leave_the_crossing_to_the_rule
     ]
 
 
+@pytest.mark.slow
 def test_each_measure_that_the_rule_checks_has_its_chart(tmp_path, monkeypatch):
     crossing = {"arm": "lean", "baseline": "base", "measure": "time", "pass_by": 4}
     finished_experiment(tmp_path / "lab", small_plan(rule=rule_values(crossing=crossing)))

@@ -103,6 +103,7 @@ def test_previous_and_next_keep_to_the_list_that_was_left(lab, monkeypatch, ques
 
 
 @pytest.mark.parametrize("address", [{}, {"question": "1"}])
+@pytest.mark.slow
 def test_private_texts_are_spoken_of_once_and_what_is_public_is_shown(tmp_path, monkeypatch, address):
     forge(tmp_path / "lab", publish_texts=False, questions=4, wrong={("S", 1)})
     page = Drawn(monkeypatch, tmp_path, "lab/pilot", **address)

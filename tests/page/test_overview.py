@@ -11,6 +11,8 @@ from ledger_core.render.pilots import ORIGINS, QUESTION
 from tests.page.drawn import ROOT, Drawn
 from tests.support.ledgers import answer_with_one_call, finished_experiment, small_plan, start_call, sums
 
+pytestmark = pytest.mark.slow
+
 RATES = [{"input": 1000, "cached_input": 1000, "output": 1000}]
 """So the 600 tokens of a small experiment cost 0.6."""
 
@@ -44,7 +46,6 @@ def test_a_call_with_no_counts_makes_the_total_a_least_and_its_charge_an_assumpt
     assert lost.strip() == "base is asked lost, so nothing was measured; a charge of 105 tokens is assumed"
 
 
-@pytest.mark.slow
 def test_the_counts_lead_to_their_lists(lab, monkeypatch):
     page = Drawn(monkeypatch, lab)
     assert "What was learnt 1 SUPPORTED 1 NOT SUPPORTED 1 UNINFORMATIVE" in page.text
@@ -61,7 +62,6 @@ def checkout(tmp_path):
     return tmp_path / "events"
 
 
-@pytest.mark.slow
 def test_our_question_is_answered_only_where_ours_are_the_ledgers(checkout, monkeypatch):
     assert {ledger.origin for ledger in LedgerSet(checkout, only="none").refresh().ledgers} == {*ORIGINS}
     (checkout / "reference").rename(checkout / "renamed")
@@ -87,7 +87,6 @@ def test_our_question_is_answered_only_where_ours_are_the_ledgers(checkout, monk
     assert "All their calls mine 1 600 tokens reference-2" in page.text
 
 
-@pytest.mark.slow
 def test_no_answer_is_given_without_the_pilot_that_gave_it(checkout, monkeypatch):
     page = Drawn(monkeypatch, checkout / "reference")
     assert "0.90 times" in page.text and "fairest" not in page.text

@@ -27,6 +27,7 @@ def with_class(page, name):
     return [attributes for _, attributes in page.tags if name in attributes.get("class", "").split()]
 
 
+@pytest.mark.slow
 def test_the_front_page_counts_a_series_as_one_experiment(monkeypatch, history):
     page = Drawn(monkeypatch, history.events)
     assert "gate (a series) 7" in page.between("What it cost", "The latest result")
@@ -37,6 +38,7 @@ def test_the_front_page_counts_a_series_as_one_experiment(monkeypatch, history):
     assert "Found: 1 of 8 experiments" in Drawn(monkeypatch, history.events, find=history.names[1]).text
 
 
+@pytest.mark.slow
 def test_a_link_to_a_series_opens_its_latest_run_and_follows_the_next(monkeypatch, history):
     page = Drawn(monkeypatch, history.events, "gate")
     assert f"{history.names[-1]}/{history.names[-1]}" in page.text
@@ -47,6 +49,7 @@ def test_a_link_to_a_series_opens_its_latest_run_and_follows_the_next(monkeypatc
     assert f"{newer}/{newer}" in page.again().text and len(with_class(page, "point")) % (7 * 2 * 3) == 0
 
 
+@pytest.mark.slow
 def test_many_arms_get_a_panel_each(monkeypatch, tmp_path):
     history, arms = History(tmp_path / "events"), ["base", "lean", "c", "d"]
     for _ in range(2):
@@ -54,6 +57,7 @@ def test_many_arms_get_a_panel_each(monkeypatch, tmp_path):
     assert len(with_class(Drawn(monkeypatch, history.events, "gate"), "frame")) == 4 * 3
 
 
+@pytest.mark.slow
 def test_its_zip_holds_every_run(history):
     shown = ShownLedgers(history.events).refresh()
     archive = zipped(bearing_on(shown.find("gate"), shown.ledgers), "x")

@@ -42,6 +42,7 @@ def in_a_clone(command, project, tmp_path, monkeypatch, new_machine):
     return go
 
 
+@pytest.mark.slow
 def test_a_colleague_with_the_key_and_a_clone_finishes_a_private_run(command, provider, paused, in_a_clone):
     home = in_a_clone(with_the_key=True)
     done = command("resume", "long", "--budget", 10_000)
@@ -58,6 +59,7 @@ def private_file(command):
     return command("store", "--json").json()[0]["private_texts"]
 
 
+@pytest.mark.slow
 def test_the_texts_of_two_machines_are_merged_and_then_disclosed(command, paused, in_a_clone):
     first = private_file(command)
     in_a_clone(with_the_key=True)
@@ -81,6 +83,7 @@ def test_what_is_no_private_db_is_not_merged(command, content):
     assert (done.status, own.read_bytes()) == (2, before) and "other.db" in done.err
 
 
+@pytest.mark.slow
 def test_a_colleague_with_keys_of_their_own_and_a_copy_of_the_texts_finishes_a_private_run(
     command, paused, own_home, new_machine, tmp_path, monkeypatch
 ):
@@ -115,6 +118,7 @@ def test_merging_the_stores_own_file_adds_nothing(command):
 
 
 @pytest.mark.parametrize("can_fetch", [True, False])
+@pytest.mark.slow
 def test_an_answer_on_another_machine_is_not_left_unjudged_in_silence(
     command, in_a_clone, monkeypatch, can_fetch
 ):
@@ -167,6 +171,7 @@ def test_the_colleague_cannot_go_on_with_another_prompt(command, paused, in_a_cl
     assert view("long").answers == paused
 
 
+@pytest.mark.slow
 def test_with_the_key_lost_questions_are_still_known_again(command, provider, in_a_clone):
     command("run", write_plan(rule=RULE | UNREACHABLE))
     in_a_clone(with_the_key=True)
@@ -203,6 +208,7 @@ def test_resume_finds_a_run_in_any_ledger_of_the_users(command, provider):
     ],
     ids=["the same name", "the same rule", "neither"],
 )
+@pytest.mark.slow
 def test_without_the_key_an_earlier_attempt_counts(command, provider, new_machine, changes, attempt):
     command("run", write_plan(rule=RULE | UNREACHABLE))
     new_machine()
@@ -212,6 +218,7 @@ def test_without_the_key_an_earlier_attempt_counts(command, provider, new_machin
     assert any("attempt 2 of 2" in each["text"] for each in shown["cautions"]) == (attempt == 2)
 
 
+@pytest.mark.slow
 def test_an_earlier_pass_is_shown_and_costs_nothing(command, provider, new_machine):
     command("run", write_plan())
     new_machine()
@@ -220,6 +227,7 @@ def test_an_earlier_pass_is_shown_and_costs_nothing(command, provider, new_machi
     assert view("mine-2/long").attempt == "attempt 2 of 2"
 
 
+@pytest.mark.slow
 def test_a_new_ledger_cites_the_one_before_and_a_freeze_says_if_that_is_gone(command, provider, new_machine):
     command("run", write_plan())
     (before,) = command("verify", "--json").json()["ledgers"]

@@ -14,6 +14,8 @@ import pytest
 from tests.privacy.conftest import PAIR, RULE, everything_in, write_plan
 from tests.support.providers import SimulatedProviders
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import json, os, sys, urllib.request
 turns = [{"role": "system", "content": sys.argv[1]}, {"role": "user", "content": sys.stdin.read()}]

@@ -77,6 +77,7 @@ def test_a_newcomers_plan_is_private(command):
     assert not read_plan("plan.toml").publish_texts
 
 
+@pytest.mark.slow
 def test_the_author_sees_all_and_a_stranger_only_after_disclosure(command, provider, new_machine, own_home):
     assert command("run", write_plan(background="Our margins are thin.")).status == 0
     for text in ("Be brief", "margins are thin", '"odd"', "What is"):
@@ -117,6 +118,7 @@ def test_an_amendment_to_a_public_plan_does_not_call_every_text_new(command):
     assert "(private)" not in said
 
 
+@pytest.mark.slow
 def test_a_report_with_texts_says_that_it_holds_an_earlier_plan(command, provider):
     command("preregister", write_plan())
     command("amend", plan := write_plan(arms=arms("Be curt.")), "--reason", "A better prompt.")
@@ -146,6 +148,7 @@ def test_names_that_do_not_fit_leave_the_tags_numbered(command, names):
     ids=lambda change: next(iter(change)),
 )
 @pytest.mark.parametrize("publish_texts", [False, True])
+@pytest.mark.slow
 def test_a_changed_arm_is_another_design_and_an_unchanged_one_is_not(
     command, provider, change, publish_texts
 ):
@@ -157,6 +160,7 @@ def test_a_changed_arm_is_another_design_and_an_unchanged_one_is_not(
     assert command("audit", "again", "--json").json()["disagreements"] == []
 
 
+@pytest.mark.slow
 def test_a_changed_system_file_is_another_design_too(command, provider):
     careful, _ = arms()
     in_a_file = [careful, {"name": "terse", "kind": "prompt", "system_file": "terse.txt"}]

@@ -64,6 +64,7 @@ def of_every_kind(request):
     return request.getfixturevalue("lab") if request.param == "lab" else ROOT / request.param
 
 
+@pytest.mark.slow
 def test_a_second_start_verifies_no_line_and_tells_the_same(of_every_kind, verified):
     first = told(start(of_every_kind))
     assert first and verified
@@ -74,6 +75,7 @@ def test_a_second_start_verifies_no_line_and_tells_the_same(of_every_kind, verif
         assert run.inquiry.rule is VERSIONS[run.fold.rule_version]
 
 
+@pytest.mark.slow
 def test_an_audit_can_be_remembered_in_mid_run(of_every_kind, monkeypatch):
     unbroken, take = told(LedgerSet(of_every_kind).refresh()), Follower._take
 
@@ -87,6 +89,7 @@ def test_an_audit_can_be_remembered_in_mid_run(of_every_kind, monkeypatch):
     assert told(LedgerSet(of_every_kind).refresh()) == unbroken
 
 
+@pytest.mark.slow
 def test_an_audit_that_was_put_off_finds_the_same(of_every_kind):
     shown = start(of_every_kind, only="no-such-name")
     assert not shown.experiments

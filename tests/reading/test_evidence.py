@@ -8,6 +8,8 @@ from tests.support.ledgers import answer_everything, finished_experiment, small_
 from tests.support.witnesses import Cosigner
 from tests.witness.test_witnesses import add_by_command, witness  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 PLAN_FIRST, ONLY_ATTEMPT, NAMED_MODEL = 0, 1, 3
 
 

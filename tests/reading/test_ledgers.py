@@ -80,6 +80,7 @@ def test_private_texts_stay_out_until_disclosed(tmp_path):
     assert MARKER in facts.question(after, 1)["text"]
 
 
+@pytest.mark.slow
 def test_a_run_grows_and_no_event_is_taken_twice(tmp_path, monkeypatch):
     taken, apply = [], History.apply
     monkeypatch.setattr(
@@ -111,6 +112,7 @@ def test_a_run_grows_and_no_event_is_taken_twice(tmp_path, monkeypatch):
     assert taken == list(seen().seqs)
 
 
+@pytest.mark.slow
 def test_lines_past_the_checkpoint_give_no_label(command, tmp_path):
     folder = tmp_path / "lab"
     forge(folder, audit=False)
@@ -190,6 +192,7 @@ def test_history_queue_and_deadline(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_links_go_both_ways_and_only_by_hash(tmp_path):
     forge(tmp_path / "first")
     cited = {
@@ -229,6 +232,7 @@ def begin_and_leave(folder, questions, **changes):
             raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_shared_name_is_read_as_the_labelled_run_only_if_the_rest_are_its_lost_starts(tmp_path, command):
     begin_and_leave(tmp_path / "lost", sums())
     finished_experiment(tmp_path / "lab", questions=sums())

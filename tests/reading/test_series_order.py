@@ -21,6 +21,8 @@ from tests.support import claims
 from tests.support.histories import RULE, History, spoil
 from tests.support.ledgers import finished_experiment, small_plan, sums
 
+pytestmark = pytest.mark.slow
+
 PRICES = [{"input": 10, "output": 30}]
 
 

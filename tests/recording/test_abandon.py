@@ -26,6 +26,7 @@ def test_a_paused_run_is_left_alone_and_can_go_on(ledger, step):
     assert experiment.conclude().label == "SUPPORTED"
 
 
+@pytest.mark.slow
 def test_the_command_abandons_a_run_that_it_would_not_analyse(ledger, command):
     experiment = paused(ledger)
     refusal = command("analyse", "trial", ledger.folder)
@@ -39,6 +40,7 @@ def test_the_command_abandons_a_run_that_it_would_not_analyse(ledger, command):
         pass
 
 
+@pytest.mark.slow
 def test_no_other_run_can_be_abandoned(ledger):
     experiment = frozen(ledger)
     with pytest.raises(Refused, match="is frozen: only a paused run"):

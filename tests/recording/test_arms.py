@@ -95,6 +95,7 @@ def test_a_commands_calls_are_charged_to_their_questions_and_it_never_holds_the_
     assert not any(key in published(ledger.folder) for key in (KEY, "another-providers-key"))
 
 
+@pytest.mark.slow
 def test_commands_run_only_when_allowed_and_never_by_a_shell_or_a_worker(ledger, server):
     plan = with_command("print(ask(), sys.argv[1])", "$HOME; touch made")
     experiment = ledger.preregister(plan, sums(1))
@@ -131,6 +132,7 @@ def test_a_command_that_fails_leaves_its_question_unanswered_and_its_errors_priv
     assert said in answers and "a secret" in answers
 
 
+@pytest.mark.slow
 def test_an_outage_is_no_part_of_a_commands_time(ledger, server):
     refusals = [(429, {"retry-after": "2.5"}, b"{}")]
     server.intercept = lambda path, body: len(body["messages"]) == 1 and refusals and refusals.pop()
@@ -161,6 +163,7 @@ def test_the_trial_names_a_commands_mistake(ledger, server, script, arguments, s
 
 
 @pytest.mark.parametrize(("status", "said"), [(401, "refused the key"), (404, "No such model")])
+@pytest.mark.slow
 def test_the_trial_names_the_servers_refusal(ledger, server, monkeypatch, status, said):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.intercept = lambda path, body: (status, {}, f"No such model for {KEY}".encode())

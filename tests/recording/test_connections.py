@@ -7,9 +7,12 @@ from contextlib import closing
 import httpcore
 import httpcore._backends.sync as sockets
 import httpx
+import pytest
 
 from ledger_core.recording.endpoint import Connections
 from tests.support.providers import SimulatedProviders
+
+pytestmark = pytest.mark.slow
 
 
 def delayed(function, seconds):

@@ -63,6 +63,7 @@ def test_a_frozen_private_experiment_goes_on_with_the_very_same_questions(folder
     assert "lacked the private questions" in recorded(folder, "experiment.annotated")[0]["note"]
 
 
+@pytest.mark.slow
 def test_a_new_plan_on_lost_questions_is_linked_to_the_old(folder, lose_store):
     finished_experiment(folder, small_plan(publish_texts=False), audit=False)
     lose_store()
@@ -148,6 +149,7 @@ def test_a_run_on_the_other_side_of_a_fork_is_an_attempt(tmp_path, monkeypatch, 
         assert "attempt 2 of 2" in said and "NOT SUPPORTED" in said
 
 
+@pytest.mark.slow
 def test_showing_one_experiment_recomputes_no_other(folder, monkeypatch):
     for number in range(3):
         finished_experiment(folder, small_plan(name=f"e{number}"), sums(start=10 * number), audit=False)

@@ -150,6 +150,7 @@ def test_the_plans_token_limit_is_put_into_an_agents_requests_that_have_none(led
     assert audited(ledger, experiment).faults == []
 
 
+@pytest.mark.slow
 def test_a_url_that_is_asked_for_outside_any_answer_is_refused_and_spends_nothing(ledger, server):
     experiment, http = frozen(ledger), httpx.Client(verify=False)
     with pytest.raises(Refused, match="inside the agent"), experiment.run(server=server.url) as run:
@@ -160,6 +161,7 @@ def test_a_url_that_is_asked_for_outside_any_answer_is_refused_and_spends_nothin
     assert [arm.correct for arm in audited(ledger, experiment).arms] == [2, 2]
 
 
+@pytest.mark.slow
 def test_one_url_for_questions_that_are_open_together_pauses_the_run_and_spends_nothing(ledger, server):
     experiment, http, together = frozen(ledger), httpx.Client(verify=False), threading.Barrier(2)
 
@@ -193,6 +195,7 @@ def test_the_proxy_streams_and_counts_a_stream_that_the_agent_hangs_up_on(ledger
     assert run.totals()[0].loading_tokens == 10
 
 
+@pytest.mark.slow
 def test_a_questions_url_is_its_own_and_ends_with_it(ledger, server):
     urls, http = [], httpx.Client(verify=False)
     with frozen(ledger).run(server=server.url) as run:
@@ -315,6 +318,7 @@ def test_a_stream_that_breaks_is_lost(ledger, server):
     assert [call["outcome"] for call in recorded(ledger.folder, "call.failed")] == ["lost"] * 2
 
 
+@pytest.mark.slow
 def test_a_wait_for_a_pooled_connection_is_no_part_of_a_calls_time(ledger, server):
     """The server holds the first call while the second waits for the one connection."""
     held = []

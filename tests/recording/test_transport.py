@@ -179,6 +179,7 @@ def test_other_traffic_counts_against_a_run_unless_the_plan_said_shared(ledger, 
 
 
 @pytest.mark.parametrize("allowed", [0, 1])
+@pytest.mark.slow
 def test_a_time_out_is_charged_its_token_limit_where_the_plan_allows_one(ledger, vllm, allowed):
     vllm.before_call(1, lambda: vllm.fail_next("hang"))
     experiment = on_vllm(ledger, vllm, faults={"timeouts": allowed}, run={"max_tokens": 50})
@@ -208,6 +209,7 @@ def through_a_mock(ledger, respond, count=1, **changes):
     return audited(ledger, experiment)
 
 
+@pytest.mark.slow
 def test_refusals_cost_nothing_and_are_waited_out_past_the_sdks_retries(ledger):
     statuses = [429, 503, 200, 529, 429, 429, 200]
 

@@ -162,6 +162,7 @@ def test_a_signal_to_a_program_that_uses_the_library(survived, name):
         signal.signal(number, was)
 
 
+@pytest.mark.slow
 def test_an_agent_may_print_to_a_terminal_that_is_gone(survived, monkeypatch):
     class Talkative(FromItsFolder):
         def _agent(self, arm, http):
@@ -187,6 +188,7 @@ def publish(study):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.slow
 def test_git_stash(survived, seed):
     def stash(study):
         git(study.folder, "stash")
@@ -242,6 +244,7 @@ def test_git_pull_with_autostash(survived, tmp_path, seed):
     assert (study.folder / "notes.md").exists() and git(study.folder, "stash", "list") == ""
 
 
+@pytest.mark.slow
 def test_a_folder_that_takes_no_more(survived, monkeypatch):
     def no_room(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -328,6 +331,7 @@ def rename(study):
     ("driver", "seed"),
     [(FromItsFolder, 0), *(pytest.param(ByCommand, seed, marks=pytest.mark.slow) for seed in range(2))],
 )
+@pytest.mark.slow
 def test_a_renamed_project(survived, tmp_path, own_home, driver, seed):
     study = survived(driver, rename, seed=seed)
     assert causes(study) == ["its project's folder was moved during the run"]

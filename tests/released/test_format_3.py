@@ -62,6 +62,7 @@ def test_a_store_gives_back_its_lines(command, restored, name):
     ).read_bytes()
 
 
+@pytest.mark.slow
 def test_the_run_that_it_paused_goes_on_to_a_label(command, restored):
     folder = restored("private")
     with SimulatedProviders() as server:

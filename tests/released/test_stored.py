@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from ledger_core import Ledger, answers_frame, read_experiment
 from tests.released.fixtures import FORMAT_1
 from tests.support.ledgers import finished_experiment, small_plan, sums
@@ -54,6 +56,7 @@ def test_its_store_gives_back_the_lines_and_the_private_texts(command, lab):
     assert list(answers_frame(lab, "private", private=True)["answer"][:2]) == ["20", "22"]
 
 
+@pytest.mark.slow
 def test_it_takes_new_events_and_keeps_every_old_byte(command, lab):
     finished_experiment(lab, small_plan(name="new"), sums(20, start=100))
     assert (lab / "000000.jsonl").read_bytes().startswith(LINES)

@@ -58,6 +58,7 @@ def view_of(folder, name):
     ],
     ids=["preregistered", "frozen"],
 )
+@pytest.mark.slow
 def test_its_plan_file_still_matches_and_runs_under_rule_3(tmp_path, own_home, keys, questions, label):
     folder = restored_2("mishaps", tmp_path, own_home)
     with Ledger(folder) as ledger:

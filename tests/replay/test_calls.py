@@ -86,6 +86,7 @@ def test_another_providers_format_never_passes(folder, replay, wire):
     )
 
 
+@pytest.mark.slow
 def test_a_paused_run_is_replayed_once_it_has_ended(folder, replay):
     def answer(run, arm, number):
         toy_call(run.questions[number - 1].text).record(run, arm, number)

@@ -30,6 +30,7 @@ def test_the_file_reads_as_its_folder_does(command, events, report, words):
     assert from_file.status == 0 and from_file.json() == command(*words, events, "--json").json()
 
 
+@pytest.mark.slow
 def test_verify_pins_the_owner_and_a_kept_checkpoint(command, events, report):
     (of_folder,) = command("verify", events, "--json").json()["ledgers"]
     pins = ("--key", of_folder["owner"], "--checkpoint", events / "mine/checkpoint")

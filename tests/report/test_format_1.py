@@ -123,6 +123,7 @@ def test_an_edit_fails_though_it_claims_the_old_release(command, forged, old, ne
     assert done.status == 1 and "does not follow from its events" in done.err
 
 
+@pytest.mark.slow
 def test_no_report_can_claim_another_format_or_wording(command, report, forged, monkeypatch):
     monkeypatch.undo()
     for file, other in ((SENT, 2), (report, 1)):

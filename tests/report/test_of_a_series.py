@@ -11,6 +11,8 @@ from tests.report.forging import drawn_again
 from tests.support.histories import History
 from tests.support.ledgers import finished_experiment, sums
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def history(tmp_path):

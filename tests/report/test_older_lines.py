@@ -40,6 +40,7 @@ def file(command, upgraded, tmp_path):
     return tmp_path / "out.html"
 
 
+@pytest.mark.slow
 def test_they_go_as_hashes_and_are_named_as_unchecked(command, upgraded, file):
     lines = lines_of(file)
     hashes = sum("hash" in line for line in lines)
@@ -87,6 +88,7 @@ def test_a_checkpoint_that_ends_on_a_hash_still_needs_one_of_the_ledgers_keys(tm
     assert "no valid signature" in str(LedgerSet(tmp_path, carried={}).refresh().failures[0])
 
 
+@pytest.mark.slow
 def test_an_older_experiment_cannot_hide_its_own_call_as_a_hash(command, upgraded, tmp_path, forged):
     view = next(each for each in LedgerSet(upgraded).refresh().experiments if each.label)
     command("report", view.name, upgraded, "--html", file := tmp_path / "out.html")

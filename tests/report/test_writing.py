@@ -186,6 +186,7 @@ def test_markdown_sets_as_code_what_github_would_act_on(word):
     ]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_reported_is_refused_and_nothing_is_lost(command, events, tmp_path, file):
     assert "give --html FILE" in command("report", "trial", events).err
     finished_experiment(tmp_path / "mine", audit=False)

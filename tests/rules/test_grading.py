@@ -265,6 +265,7 @@ FLOODS += [r"\boxed{", r"\frac{1}{", "<think ", "Answer: ", "1万", "111 ", "答
 
 
 @pytest.mark.parametrize("piece", FLOODS)
+@pytest.mark.slow
 def test_a_flood_is_wrong(piece):
     reply = piece * (20_000 // len(piece))
     assert not any(

@@ -17,6 +17,7 @@ PLAN = Path("plan.toml")
 
 
 @pytest.mark.parametrize("changes", [{}, {"data": {"files": "files.txt", "questions": 5}}])
+@pytest.mark.slow
 def test_a_plan_is_queued_as_written_and_a_worker_runs_it(tmp_path, vllm, changes):
     (folder := tmp_path / "plans").mkdir()
     write_files(folder / "files.txt")
@@ -96,6 +97,7 @@ def queued_by(line):
         return request.plan, request.data
 
 
+@pytest.mark.slow
 def test_the_printed_line_queues_what_was_estimated(last_line, vllm):
     files = write_files(Path("-my files.txt"), rows=60)
     options = ("--questions", 6, "--two-file-share", 0.5, "--window", 600, "--prices", 3, 1e-5, 15)
@@ -109,12 +111,14 @@ def test_the_printed_line_queues_what_was_estimated(last_line, vllm):
 
 
 @pytest.mark.parametrize("share", [0, 1])
+@pytest.mark.slow
 def test_its_window_holds_the_longest_row(last_line, share):
     Path("files.txt").write_text(f"a\n{'слово ' * 150}, {'9-' * 200}\n\nb\noak, 1\n", encoding="utf-8")
     plan, _ = queued_by(last_line("files.txt", "--two-file-share", share))
     assert plan.agents.window > 2048
 
 
+@pytest.mark.slow
 def test_a_window_that_is_enough_is_kept(last_line):
     assert queued_by(last_line(write_files(Path("files.txt"))))[0].agents.window == 2048
 
@@ -128,6 +132,7 @@ def test_a_window_that_is_enough_is_kept(last_line):
         ("files.txt", "1", ("--prices", 1e-30, 1, 1), "input: must be a number"),
     ],
 )
+@pytest.mark.slow
 def test_it_says_why_it_offers_no_line(last_line, name, value, options, says):
     Path(name).write_text(f"trees\noak, {value}\n", encoding="utf-8")
     line = last_line(name, *options)
@@ -141,6 +146,7 @@ def test_estimate_refuses_a_name_in_two_files_as_submit_does():
             runner(verb, "files.txt")
 
 
+@pytest.mark.slow
 def test_the_plan_has_the_contract_whose_costs_were_counted(tmp_path):
     values = pilot_plan("short", files=2, rows=4, questions=8)
     run_pilot(tmp_path / "lab", values | {"agents": {"window": 2048, "contract": CONTRACT}})

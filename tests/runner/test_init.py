@@ -66,6 +66,7 @@ def as_a_reasoning_model(path, body):
     return None
 
 
+@pytest.mark.slow
 def test_two_reasoning_models_come_to_a_decision_on_list_prices(init, command):  # noqa: F811
     with SimulatedProviders(lambda _, user: ANSWERS.get(user, "ok"), as_a_reasoning_model) as server:
         init("gpt-5", "gpt-5-mini", variables={"OPENAI_BASE_URL": f"{server.url}/v1"})
@@ -78,6 +79,7 @@ def test_two_reasoning_models_come_to_a_decision_on_list_prices(init, command): 
     ("model", "variable"),
     [("claude-haiku-4-5", "ANTHROPIC_BASE_URL"), ("gemini-2.5-flash", "GOOGLE_GEMINI_BASE_URL")],
 )
+@pytest.mark.slow
 def test_one_model_is_asked_with_both_prompts_in_its_makers_format(init, command, model, variable):  # noqa: F811
     Path("questions.csv").write_text("question,answer\nWhat is the capital of Chad?,N'Djamena\n")
     with SimulatedProviders(lambda system, _: "N'Djamena" if "word" in system else "Lagos") as server:

@@ -88,6 +88,7 @@ def test_a_command_runs_only_when_allowed_and_its_file_is_frozen(plan, provider,
     assert [(arm["calls"], arm["correct"]) for arm in totals] == [(3, 3), (3, 3)]
 
 
+@pytest.mark.slow
 def test_a_wrong_model_name_is_met_at_the_trial_and_spends_nothing(plan, provider, ledger):
     provider.intercept = lambda *_: (404, {"content-type": "application/json"}, b'{"error": "no model m"}')
     with pytest.raises(Refused, match=r"(?s)trial call failed.*no model m"):

@@ -31,6 +31,7 @@ def theirs(as_colleague, ledger):
     return ledger
 
 
+@pytest.mark.slow
 def test_beside_a_colleagues_ledger_the_user_gets_their_own_and_keeps_it(run, theirs, tmp_path, caplog):
     before = contents(theirs)
     run(command="freeze")

@@ -58,6 +58,7 @@ def test_a_worker_takes_what_it_can_serve_in_order(files, ledger, vllm, capsys):
     assert all(f" {int(each.estimate):,} " in shown for each in predictions)
 
 
+@pytest.mark.slow
 def test_a_request_tests_the_specialists_against_both_single_agents(files, ledger, vllm):
     submit(files, "both")
     rule = read_experiment("both").plan.rule
@@ -71,6 +72,7 @@ def test_a_request_tests_the_specialists_against_both_single_agents(files, ledge
     assert result.label == "NOT SUPPORTED" and "times G-rows's processed tokens" in result.reason
 
 
+@pytest.mark.slow
 def test_a_request_on_other_files_is_no_second_attempt(files, ledger, vllm, tmp_path):
     submit(files, "first")
     submit(write_files(tmp_path / "others.txt", marker="thing"), "others")

@@ -16,6 +16,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_a_stranger_repeats_a_published_experiment(run, tmp_path, ledger, vllm, monkeypatch):
     run(command="freeze", report_by="2020-01-01")
     theirs = shutil.move(ledger, tmp_path / "clone" / "theirs")

@@ -22,6 +22,8 @@ from tests.support.specialists import (
     write_plan,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def audited(ledger, name="trial"):
     """The experiment, and each arm's missing answers, once it is seen that nothing was asked twice."""
@@ -40,7 +42,6 @@ def kinds(result):
 
 
 @pytest.mark.parametrize("mishap", ["drop", "no usage"])
-@pytest.mark.slow
 def test_a_lost_call_costs_its_own_question_even_if_the_server_restarted(run, vllm, ledger, mishap):
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: (vllm.restart(), vllm.fail_next(mishap)))
     run()
@@ -103,7 +104,6 @@ def test_a_full_queue_is_waited_out_and_costs_nothing(run, vllm, ledger):
 
 
 @pytest.mark.parametrize("calls", [10, 19, 30])
-@pytest.mark.slow
 def test_after_a_pause_and_a_cold_cache_each_arm_costs_what_it_would_have(run, vllm, tmp_path, calls):
     arms, unbroken, broken = [*ARMS, WHOLE_CACHE], tmp_path / "a" / "one", tmp_path / "b" / "two"
     run("--ledger", unbroken, arms=arms, corpus={"two_file_share": 0})
@@ -122,7 +122,6 @@ def test_after_a_pause_and_a_cold_cache_each_arm_costs_what_it_would_have(run, v
 
 
 @pytest.mark.parametrize(("stop", "lost"), [(signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGKILL, 1)])
-@pytest.mark.slow
 def test_a_run_that_is_stopped_goes_on_in_another_process(run, vllm, ledger, tmp_path, stop, lost):
     has_come, may_go_on = threading.Event(), threading.Event()
     vllm.before_call(IN_THE_SPECIALISTS_QUESTIONS, lambda: (has_come.set(), may_go_on.wait(60)))
@@ -146,7 +145,6 @@ def test_a_run_that_is_stopped_goes_on_in_another_process(run, vllm, ledger, tmp
         run()
 
 
-@pytest.mark.slow
 def test_a_worker_takes_a_paused_request_up_again(vllm, ledger, tmp_path):
     submit(write_files(tmp_path / "files.txt"), "asked")
     vllm.before_call(9, lambda: setattr(vllm, "api_key", "changed"))

@@ -20,6 +20,7 @@ def stage(name="trial"):
     return read_experiment(name).stage
 
 
+@pytest.mark.slow
 def test_every_kind_of_arm_runs_and_equals_the_servers_counters(run, ledger, vllm, capsys):
     vllm.null_on_miss, vllm.counter_lag = True, 1
     run(arms=[STATELESS_GENERALIST, *ARMS, WHOLE_CACHE], agents={"window": 900})
@@ -114,6 +115,7 @@ def test_a_rehearsal_that_breaks_says_why(run, vllm):
         run("--rehearse")
 
 
+@pytest.mark.slow
 def test_the_window_must_hold_the_longest_prompt_with_its_reply(run, ledger, vllm):
     def agents(window):
         return {"window": window, "reply_tokens": 24, "contract": CONTRACT}

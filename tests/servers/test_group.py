@@ -41,6 +41,7 @@ def frozen_items():
     return {(item["subject"], item["name"]): item for item in frozen["identity"]}
 
 
+@pytest.mark.slow
 def test_each_call_goes_to_the_server_of_its_model_and_all_are_counted(command, servers):
     big, small = servers
     small.answer = lambda messages: (
@@ -56,6 +57,7 @@ def test_each_call_goes_to_the_server_of_its_model_and_all_are_counted(command, 
     assert items["server", "version of org/small"]["value"] == "0.33.0"
 
 
+@pytest.mark.slow
 def test_a_call_that_only_the_second_server_counted_is_a_fault(command, servers):
     big, small = servers
     small.before_call(4, lambda: setattr(small, "counter_error", 5))
@@ -78,6 +80,7 @@ def test_any_other_plan_takes_one_server(command, servers, kind):
     assert done.status == 2 and "give --server once" in done.err
 
 
+@pytest.mark.slow
 def test_a_pause_names_every_server_in_the_command_that_goes_on(command, servers):
     big, small = servers
     small.before_call(3, lambda: setattr(small, "api_key", "another"))

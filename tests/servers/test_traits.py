@@ -53,6 +53,7 @@ def test_a_server_that_lacks_nothing_is_held_to_everything(command, vllm):
 
 
 @pytest.mark.parametrize(("spoil", "key", "value", "evidence"), LACKS)
+@pytest.mark.slow
 def test_what_it_lacks_is_signed_and_costs_no_label(command, vllm, caplog, spoil, key, value, evidence):
     spoil(vllm)
     assert command("freeze", "plan.toml", "--server", vllm.url).status == 0

@@ -65,6 +65,7 @@ def test_a_refused_append_leaves_the_ledger_as_it_was(folder, checkpoint):
         assert writer.append(NOTE, "a", {}).seq == 2
 
 
+@pytest.mark.slow
 def test_the_folder_follows_a_quick_append_unprompted_and_at_the_close(folder):
     with Writer(folder, Notes, create=True) as writer:
         writer.append(NOTE, None, {}, checkpoint=False)

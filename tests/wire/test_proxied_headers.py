@@ -25,6 +25,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Pass: {PASS}\nX-Team: the run's")
 
 
+@pytest.mark.slow
 def test_the_proxy_adds_the_headers_and_azures_key(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Other: anthropics-own-pass")
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azures-own-pass")

@@ -35,6 +35,7 @@ def test_openssl_accepts_the_token(tsa):
     assert b"OK" in tsa.openssl("ts -verify -data message -in token -CAfile root.pem")
 
 
+@pytest.mark.slow
 def test_no_changed_byte_moves_the_time_or_gives_a_traceback(tsa):
     token, root = request_token(tsa.url, MESSAGE), tsa.root.read_bytes()
     times = set()

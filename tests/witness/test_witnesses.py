@@ -117,6 +117,7 @@ def test_a_faulty_witness_is_a_warning_and_catches_up_later(writer, witness, cap
     assert Witnesses(writer).ask() and seen(writer.folder, witness) == [3]
 
 
+@pytest.mark.slow
 def test_witnesses_that_hang_or_are_down_share_one_deadline_and_hold_up_no_other(
     writer, witness, caplog, monkeypatch
 ):
