@@ -96,9 +96,7 @@ def _is_of_the_same_arms(plan: Plan, new: rule.Check, earlier: Plan, old: rule.C
 
 
 def _names(check: rule.Check) -> list[str]:
-    return (
-        [check.arm] if isinstance(check, rule.FloorCheck | rule.LimitCheck) else [check.arm, check.baseline]
-    )
+    return [check.arm, check.baseline] if hasattr(check, "baseline") else [check.arm]
 
 
 def _arms(plan: Plan, check: rule.Check) -> list[str]:
