@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.inspecting.tasks import Server
@@ -10,6 +12,15 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))  # Inspect keeps traces there.
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_anthropic(tmp_path_factory, monkeypatch):
+    """As with the extra `inspect`. Inspect would import it for any model, in a fifth of a worker's time."""
+    folder = tmp_path_factory.mktemp("no-anthropic")
+    (folder / "anthropic.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    return folder / "anthropic.py"
 
 
 @pytest.fixture

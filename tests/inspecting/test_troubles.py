@@ -221,7 +221,8 @@ def test_a_package_of_the_repository_that_is_not_frozen_is_refused(project, run,
 
 
 @pytest.mark.parametrize(("wire", "judges_wire"), [("anthropic", "gemini"), ("gemini", "anthropic")])
-def test_other_providers_serve_the_arms_and_the_scorers(project, command, wire, judges_wire):
+def test_other_providers_serve_the_arms_and_the_scorers(project, command, wire, judges_wire, no_anthropic):
+    no_anthropic.unlink()
     write_task(project, scorer="model_graded_qa()", config="GenerateConfig(max_tokens=50)")
     write_plan(
         project, server={"kind": "other", "wire": wire}, grader={"model": "judge", "wire": judges_wire}

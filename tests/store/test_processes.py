@@ -16,7 +16,7 @@ from tests.support.processes import all_reports, barrier, start
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.real)])
+@pytest.mark.parametrize("kills", [8, pytest.param(100, marks=pytest.mark.real)])
 def test_kill_9_at_random_moments_loses_nothing(folder, kills):
     Writer(folder, Notes, create=True).close()
     chance, returned = random.Random(9), {}

@@ -8,9 +8,11 @@ from functools import lru_cache, partial
 import pytest
 import typer
 
-from ledger_core.chain import signatures
+from ledger_core.chain import excerpt, line, signatures
 from ledger_core.recording import retry
+from ledger_core.rules import dirichlet
 from ledger_core.rules.graders import GRADERS
+from ledger_core.store import two_cores
 
 SYNCING_CONNECT = sqlite3.connect
 
@@ -50,6 +52,13 @@ def shortcuts(request, tmp_path_factory):
             patch.setitem(GRADERS, name, lru_cache(4096)(grader))
         # And it would verify the same signatures again.
         patch.setattr(signatures, "_verifies", _remembering(signatures._verifies))
+        # And it would parse the same lines. One that fails raises, and so is never kept.
+        check_line = lru_cache(20_000)(line.check_line)
+        patch.setattr(two_cores, "check_line", check_line)
+        patch.setattr(excerpt, "check_line", check_line)
+        # And it would search for the same ends of its intervals.
+        lower = lru_cache(256)(dirichlet._lower)
+        patch.setattr(dirichlet, "_lower", lambda units, *bounds: lower(tuple(units), *bounds))
         if not any(item.get_closest_marker("real") for item in request.session.items):
             # A sync matters only when the power fails. What a killed process wrote is kept without it.
             patch.setattr(os, "fsync", lambda file: None)
