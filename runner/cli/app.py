@@ -66,6 +66,7 @@ def main(name: str = "science-engine", *, plain: bool = False) -> None:
     gc.disable()
     app = build_app(sys.argv[1] if sys.argv[1:] else None, plain=plain)
     gc.freeze()
+    gc.set_threshold(2000)  # As from Python 3.13. No more, since replies wait in httpx's cycles.
     gc.enable()
     atexit.register(gc.freeze)
     run_app(app, name)
