@@ -6,6 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
+# The threads of a model, or of NumPy, spin where they share a core with other tests.
+test test-slow test-real: export OMP_NUM_THREADS = 1
+
 .PHONY: demo page check test test-slow lint test-real real-parts bench pins
 
 demo: .venv/embedded.ready
@@ -36,9 +39,8 @@ lint: .venv/dev.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# A model gets one thread, since threads that share a core with other tests spin.
 test-real: .venv/dev.ready .venv/embedded.ready real-parts
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -m real -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -q -m real -n 2 --dist loadgroup
 
 real-parts:
 	tests/support/system-packages

@@ -109,6 +109,7 @@ class GitHub:
             "PYTHONPATH": ROOT,
             "HOME": self._fresh(),
             "CI": "true",
+            "OMP_NUM_THREADS": 1,
             "RUNNER_TEMP": temporary,
             "GITHUB_EVENT_NAME": context["github.event_name"],
             "GITHUB_RUN_ATTEMPT": context["github.run_attempt"],

@@ -59,7 +59,8 @@ def environment(home, url):
     (home / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.invalid\n")
     if (fetched := platformdirs.user_cache_path("science-engine") / "browser").is_dir():
         shutil.copytree(fetched, home / "science-engine/cache/browser")  # What `site` would download again.
-    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "TMPDIR") if name in os.environ} | {
+    inherited = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "TMPDIR")
+    return {name: os.environ[name] for name in inherited if name in os.environ} | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "LANG": "C.UTF-8",
         "HOME": str(home),

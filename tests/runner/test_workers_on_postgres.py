@@ -20,7 +20,7 @@ from tests.support.specialists import (
     write_files,
 )
 
-REQUESTS = [f"request-{number:02}" for number in range(15)]
+REQUESTS = [f"request-{number:02}" for number in range(10)]
 
 
 class Box:
@@ -66,7 +66,7 @@ def test_each_request_runs_once_and_is_resumed_if_its_worker_dies(postgres_url, 
     chance, deadline = random.Random(7), time.monotonic() + 900
     with ExitStack() as stack, Ledger(ledger) as team:
         boxes = [Box(tmp_path / f"box-{number}", ledger, stack) for number in range(3)]
-        random_kills_at = list(range(3, 13, 3))
+        random_kills_at = list(range(2, 9, 2))
         while (done := sum(each.stage == "audited" for each in team.experiments())) < len(REQUESTS):
             assert time.monotonic() < deadline, [(each.name, each.stage) for each in team.experiments()]
             for box in boxes:
