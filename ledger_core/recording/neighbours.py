@@ -102,8 +102,9 @@ class Sight:
         def text_if_here(name: str, text: Text) -> str | None:
             return log_of(name).text_if_here(text)
 
+        ledger = named(writer.folder).name
         own = {
-            name: Neighbour(named(writer.folder).name, name, state, writer.event, partial(text_if_here, name))
+            name: Neighbour(ledger, name, state, writer.event, partial(text_if_here, name))
             for name, state in dict(writer.state().experiments).items()
         }
         return cls(writer.folder, writer.locator.keys, writer.opener(), own)
